@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.22)
+project(tgjit VERSION 0.1.0 LANGUAGES C)
+
+if(NOT CMAKE_BUILD_TYPE AND PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla -ffp-contract=off)
+
+find_package(OpenMP REQUIRED)
+find_package(LLVM 19.1 REQUIRED CONFIG)
+
+# One library a folder; each may use those before it.
+set(below "")
+foreach(folder base symbolic shape runtime ops jit io onnx engine)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.c)
+  if(sources)
+    add_library(tgjit_${folder} STATIC ${sources})
+    target_include_directories(tgjit_${folder} PUBLIC include src ${LLVM_INCLUDE_DIRS})
+    target_compile_definitions(tgjit_${folder} PUBLIC _GNU_SOURCE TGJIT_VERSION="${PROJECT_VERSION}")
+    target_link_libraries(tgjit_${folder} PUBLIC ${below} OpenMP::OpenMP_C LLVM m)
+    set(below tgjit_${folder})
+  endif()
+endforeach()

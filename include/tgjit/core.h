@@ -1,0 +1,135 @@
+/* What every part of tgjit shares: errors, element types, arrays and contexts. */
+#ifndef TGJIT_CORE_H
+#define TGJIT_CORE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define TG_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The library's version, as "major.minor.patch". */
+TG_API const char *tg_version(void);
+
+/* ---- Errors ---- */
+
+/* The numbers are stable. Functions that return a status return TG_OK, which is 0, on success. */
+typedef enum tg_status {
+  TG_OK = 0,
+  TG_ERROR_ARGUMENT = 1,    /* a null pointer, an unknown name, a bad option, a missing input */
+  TG_ERROR_SHAPE = 2,       /* ranks or sizes that do not agree */
+  TG_ERROR_DTYPE = 3,       /* an element type that the operation does not take */
+  TG_ERROR_GUARD = 4,       /* the sizes of this call break a condition of the graph */
+  TG_ERROR_INDEX = 5,       /* an index that came from data is out of range */
+  TG_ERROR_UNSUPPORTED = 6, /* valid, but beyond what tgjit implements */
+  TG_ERROR_FORMAT = 7,      /* damaged or malformed file or text */
+  TG_ERROR_IO = 8,          /* the operating system refused a file operation */
+  TG_ERROR_MEMORY = 9,      /* out of memory */
+  TG_ERROR_LIMIT = 10,      /* a rank, depth or size past a stated limit */
+  TG_ERROR_CANCELLED = 11,  /* tg_call_cancel stopped the run */
+  TG_ERROR_VARIANT = 12,    /* the call needs a compilation, which the program's options forbid */
+  TG_ERROR_INTERNAL = 13    /* a fault in tgjit or LLVM */
+} tg_status;
+
+/* Filled in on failure only. Every `tg_error *` parameter may be NULL. */
+typedef struct tg_error {
+  tg_status code;
+  char message[1020];
+} tg_error;
+
+/* ---- Element types ---- */
+
+typedef enum tg_dtype {
+  TG_BOOL = 0, /* one byte; any value but 0 is true */
+  TG_I8 = 1,
+  TG_I16 = 2,
+  TG_I32 = 3,
+  TG_I64 = 4,
+  TG_U8 = 5,
+  TG_U16 = 6,
+  TG_U32 = 7,
+  TG_U64 = 8,
+  TG_F16 = 9,
+  TG_BF16 = 10,
+  TG_F32 = 11,
+  TG_F64 = 12
+} tg_dtype;
+
+/* "f32" and the like; NULL for a number that is no dtype. */
+TG_API const char *tg_dtype_name(tg_dtype dtype);
+/* Bytes per element; 0 for a number that is no dtype. */
+TG_API size_t tg_dtype_size(tg_dtype dtype);
+
+/* ---- Arrays ---- */
+
+#define TG_MAX_RANK 12
+
+/* Elements in memory. Copying the struct copies no element. */
+typedef struct tg_array {
+  void *data; /* the element whose indices are all 0 */
+  tg_dtype dtype;
+  int rank;
+  int64_t sizes[TG_MAX_RANK];
+  int64_t strides[TG_MAX_RANK]; /* in elements; may be zero or negative */
+  void (*release)(void *owner); /* NULL when the memory is borrowed */
+  void *owner;
+} tg_array;
+
+/* Describes the caller's row-major memory, which stays the caller's. A rank above TG_MAX_RANK is
+ * reported by the function that receives the array. */
+TG_API tg_array tg_array_wrap(const void *data, tg_dtype dtype, const int64_t *sizes, int rank);
+/* Allocates a row-major array of zeros; free it with tg_array_release. */
+TG_API tg_status tg_array_new(tg_array *array, tg_dtype dtype, const int64_t *sizes, int rank,
+                              tg_error *error);
+/* Frees the memory if the array owns it, and empties the struct. */
+TG_API void tg_array_release(tg_array *array);
+/* The number of elements. */
+TG_API int64_t tg_array_count(const tg_array *array);
+
+/* ---- Contexts ---- */
+
+/* Owns expressions, views and tensors, which live until it is freed. One thread at a time may use a
+ * context and what it owns. */
+typedef struct tg_context tg_context;
+typedef struct tg_tensor tg_tensor;
+
+typedef enum tg_device { TG_DEVICE_CPU = 0 } tg_device;
+
+/* Options structs begin with their own size, so that fields can be added; zero means the default
+ * in every other field, and a NULL pointer means all defaults. */
+typedef struct tg_context_options {
+  size_t size;
+  tg_device device;
+} tg_context_options;
+
+/* NULL when memory runs out or the options are not valid. */
+TG_API tg_context *tg_context_new(const tg_context_options *options);
+/* Programs compiled from the context stay usable. NULL is allowed. */
+TG_API void tg_context_free(tg_context *context);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* ---- Lists ----
+ * Each expands to two arguments, a pointer and a count; the list lives until the end of the statement.
+ * TG_SIZES(rows, 784) lists integers, and TG_LIST(x, y) tensors. */
+#ifdef __cplusplus
+#include <array>
+template <typename T, typename... Items>
+std::array<T, sizeof...(Items)> tg_items_of(Items... items) {
+  return {{static_cast<T>(items)...}};
+}
+#define TG_ITEMS(type, ...) \
+  tg_items_of<type>(__VA_ARGS__).data(), (int)std::tuple_size<decltype(tg_items_of<type>(__VA_ARGS__))>::value
+#else
+#define TG_ITEMS(type, ...) (type[]){__VA_ARGS__}, (int)(sizeof((type[]){__VA_ARGS__}) / sizeof(type))
+#endif
+#define TG_SIZES(...) TG_ITEMS(int64_t, __VA_ARGS__)
+#define TG_LIST(...) TG_ITEMS(tg_tensor *, __VA_ARGS__)
+
+#endif

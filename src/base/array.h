@@ -1,0 +1,12 @@
+// The library's side of tg_array.
+#pragma once
+
+#include "tgjit/core.h"
+
+// Checks the dtype, the rank, that no size is negative, that the bytes fit in 63 bits, and that there is
+// data unless the array is empty.
+tg_status array_validate(const tg_array *array, tg_error *error);
+size_t array_bytes(const tg_array *array);
+bool array_is_row_major(const tg_array *array);
+// Writes the elements in row-major order. Neither side need be aligned.
+void array_copy_row_major(void *to, const tg_array *from);

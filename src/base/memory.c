@@ -1,0 +1,51 @@
+#include "base/memory.h"
+
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#include "base/integer.h"
+
+enum { SMALL_PAGE = 4096, HUGE_PAGE = 2 << 20 };
+
+static AllocationHook *allocation_hook;
+
+void memory_set_hook(AllocationHook *hook) { allocation_hook = hook; }
+
+static bool allowed(size_t bytes) {
+  return bytes <= PTRDIFF_MAX / 2 && (!allocation_hook || allocation_hook(bytes));
+}
+
+void *memory_allocate(size_t bytes) { return allowed(bytes) ? calloc(1, bytes ? bytes : 1) : NULL; }
+
+void memory_free(void *memory) { free(memory); }
+
+// The kernel only uses huge pages for aligned ranges, so map more than is needed and trim it.
+static char *map_huge_pages(size_t bytes) {
+  char *mapped = mmap(NULL, bytes + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (mapped == MAP_FAILED) return NULL;
+  size_t before = -(uintptr_t)mapped % HUGE_PAGE;
+  if (before) munmap(mapped, before);
+  munmap(mapped + before + bytes, HUGE_PAGE - before);
+  madvise(mapped + before, bytes, MADV_HUGEPAGE);
+  return mapped + before;
+}
+
+bool pages_reserve(Pages *pages, size_t bytes) {
+  if (pages->data && pages->bytes >= bytes) return true;
+  pages_free(pages);
+  if (!allowed(bytes)) return false;
+  bytes = (size_t)round_up(max_i64((int64_t)bytes, 1), bytes >= SMALL_PAGE ? SMALL_PAGE : CACHE_LINE);
+  pages->data = bytes >= HUGE_PAGE ? map_huge_pages(bytes) : aligned_alloc(CACHE_LINE, bytes);
+  pages->bytes = pages->data ? bytes : 0;
+  return pages->data != NULL;
+}
+
+void pages_free(Pages *pages) {
+  if (pages->bytes >= HUGE_PAGE) {
+    munmap(pages->data, pages->bytes);
+  } else {
+    free(pages->data);
+  }
+  *pages = (Pages){0};
+}

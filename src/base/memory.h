@@ -1,0 +1,25 @@
+// All of the library's memory comes from here, so that one hook sees every allocation.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum { CACHE_LINE = 64 };
+
+// Asked before each allocation, which fails when it answers false. Set it while the library is idle.
+typedef bool AllocationHook(size_t bytes);
+void memory_set_hook(AllocationHook *hook);
+
+// Zeroed; NULL on failure.
+void *memory_allocate(size_t bytes);
+void memory_free(void *memory);
+
+// Room for tensor elements: aligned to a cache line, not zeroed, and on huge pages when large.
+typedef struct {
+  char *data;
+  size_t bytes;
+} Pages;
+
+// Makes `pages` at least this large; growing loses the contents. On failure it is left empty.
+bool pages_reserve(Pages *pages, size_t bytes);
+void pages_free(Pages *pages);

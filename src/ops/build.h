@@ -1,0 +1,91 @@
+// Makes primitives. Each function applies its shape rule, raising or leaving guards with the current
+// layer, folds what it can, and returns an equal node if there is one already. Nothing here broadcasts
+// or converts, and axes are not negative: the composite operations see to that.
+#pragma once
+
+#include "ops/graph.h"
+#include "shape/movement.h"
+
+// ---- Sources ----
+
+Node *op_input(Graph *graph, const char *name, tg_dtype dtype, const Shape *shape);
+// Copies the elements.
+Node *op_constant(Graph *graph, tg_dtype dtype, const Shape *shape, const void *data);
+// Shares the blob, in which `data` lies.
+Node *op_constant_in(Graph *graph, tg_dtype dtype, const Shape *shape, Blob *blob, const void *data);
+Node *op_scalar(Graph *graph, tg_dtype dtype, Scalar value);
+// Integers or bools given by an expression over the shape's indices: an iota, or a size as a value.
+// Movements, concatenations and integer arithmetic of formulas are formulas, so that shape
+// computations cost nothing in a call.
+Node *op_formula(Graph *graph, tg_dtype dtype, const Shape *shape, Expr formula);
+// An i64 vector.
+Node *op_sizes(Graph *graph, const Expr *values, int count);
+
+// The elements of an integer or bool node as an expression over its indices; NULL when they come from
+// data, or from a constant that is neither short nor evenly spaced.
+Expr node_formula(const Node *node);
+// True when every element is known to be one value.
+bool node_uniform_value(const Node *node, Scalar *value);
+// What a movement does to its operand.
+View node_view(const Node *node);
+
+// ---- Elementwise ----
+
+Node *op_unary(Op op, Node *x);
+Node *op_binary(Op op, Node *a, Node *b);
+Node *op_where(Node *condition, Node *then, Node *otherwise);
+Node *op_cast(Node *x, tg_dtype dtype);
+Node *op_bitcast(Node *x, tg_dtype dtype);
+
+// ---- Movements ----
+
+Node *op_reshape(Node *x, const Shape *shape);  // one size may be -1
+Node *op_permute(Node *x, const int *order);
+Node *op_expand(Node *x, const Shape *shape);  // equal ranks
+// The range must lie inside the axis, as one from resolve_slice does; this is not checked.
+Node *op_slice(Node *x, int axis, Range range);
+Node *op_pad(Node *x, int axis, Expr before, Expr after, Node *fill);  // `fill` has rank 0
+// Requires room for one window, or falls short by at most one stride, which gives no windows.
+Node *op_window(Node *x, int axis, Expr size, Expr stride, Expr dilation);
+Node *op_contiguous(Node *x);
+
+// ---- Indexing ----
+
+Node *op_concat(Node *const *parts, int count, int axis);
+// The general gather, of which take, take-along-axis and gather-nd are cases. `indices` has one integer
+// tensor per axis of `x`, or NULL, and all have one shape, the result's. An axis with NULL takes the
+// result's own index along axis `follows[axis]`. Negative indices count from the end, and are checked.
+// As a node: the operands are `x` and one index tensor per axis, a formula where there was NULL, and
+// `axes` holds those whose indices still need wrapping and checking at run time.
+Node *op_gather(Node *x, Node *const *indices, const int *follows);
+// `x` with `updates` written, in row-major order, where the same gather would read. `combine` is ADD,
+// MUL, MIN, MAX, or SCATTER to replace. As a node: like a gather, with `updates` as the last operand.
+Node *op_scatter(Node *x, Node *const *indices, const int *follows, Node *updates, Op combine);
+
+// ---- Combining ----
+
+// `combine` is ADD, MUL, MIN or MAX. Reduced axes stay, with size 1. Half floats accumulate in f32.
+Node *op_reduce(Op combine, Node *x, AxisSet axes);
+Node *op_scan(Op combine, Node *x, int axis);  // inclusive
+// The i64 positions that sort along the axis. Stable; NaN counts as the largest value.
+Node *op_argsort(Node *x, int axis, bool descending);
+// [..., m, k] by [..., k, n], with the same leading sizes.
+Node *op_matmul(Node *a, Node *b);
+// [batch, channels, spatial...] by [filters, channels / groups, taps...].
+Node *op_conv(Node *image, Node *filters, const ConvOptions *options);
+
+// ---- Control ----
+
+// A size that a call reads from a one-element integer tensor; a fresh symbol unless `x` is a formula.
+// It may be negative. Not inside a loop.
+Expr op_measure(Node *x);
+
+// A loop is built in place. Nodes that use its counter, `loop->attributes.symbol`, or one of its states
+// are its body; all others run once, outside. The counter may appear in slices and formulas, but in no
+// shape. `outer` is the loop around it, or NULL.
+Node *op_loop(Graph *graph, Expr count, Node *outer);
+Node *op_loop_state(Node *loop, Node *initial);
+// `nexts[i]` is what `states[i]` holds in the next iteration. Fills `results` with each state's last
+// value, then each of `kept` stacked along a new first axis.
+void op_loop_end(Node *loop, Node *const *states, Node *const *nexts, int state_count, Node *const *kept,
+                 int kept_count, Node **results);

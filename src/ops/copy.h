@@ -1,0 +1,23 @@
+// Rebuilds nodes in another graph, which is how graphs are specialised and rewritten. The copies go
+// through the builders, so they fold again.
+#pragma once
+
+#include "ops/build.h"
+
+typedef struct {
+  Arena *arena;  // for the copier's own tables
+  Graph *to;
+  Rewriter sizes;  // applied to every expression
+  Map nodes, layers;
+} Copier;
+
+Copier copier_new(Arena *arena, Graph *to);
+// Makes the layer's copy the current layer of `to`. It has the name, id and position, but neither the
+// inputs nor the conditions.
+Layer *copier_enter_layer(Copier *copier, const Layer *layer);
+// Copies one node, whose dependencies have been copied or set, within the copy of its layer.
+Node *copier_copy(Copier *copier, const Node *node);
+// Has a node stand for `copy` from now on.
+void copier_set(Copier *copier, const Node *node, Node *copy);
+// NULL when the node has been neither copied nor set.
+Node *copier_get(const Copier *copier, const Node *node);

@@ -1,0 +1,113 @@
+// The graph: immutable nodes, each one primitive, and the layers that made them.
+#pragma once
+
+#include "base/blob.h"
+#include "ops/primitives.h"
+#include "shape/view.h"
+
+typedef struct Graph Graph;
+typedef struct Layer Layer;
+typedef struct Node Node;
+typedef LIST(Node *) NodeList;
+typedef LIST(Layer *) LayerList;
+
+typedef struct {
+  const char *file;  // NULL when unknown
+  int line;
+} SourcePosition;
+
+// One operation as the user sees it. Errors and profiles speak in layers.
+struct Layer {
+  int id;
+  const char *op;    // "softmax", "MatMul"
+  const char *name;  // the user's, or NULL
+  SourcePosition position;
+  LayerList inputs;  // a program checks the conditions of every layer that its outputs descend from
+  Conditions conditions;
+};
+
+enum { MAX_SPATIAL_RANK = 3 };
+
+typedef struct {
+  int64_t groups;
+  int64_t strides[MAX_SPATIAL_RANK], dilations[MAX_SPATIAL_RANK];
+  Expr before[MAX_SPATIAL_RANK], after[MAX_SPATIAL_RANK];  // zeros around the image
+} ConvOptions;
+
+// What a node needs beside its operands and shape; fields that its primitive does not use are zero.
+typedef struct {
+  int axis;      // SLICE, PAD, WINDOW, CONCAT, SCAN, ARGSORT
+  AxisSet axes;  // REDUCE, GATHER, SCATTER
+  Op combine;    // REDUCE, SCAN, SCATTER
+  int number;    // LOOP_END: how many states. LOOP_RESULT: which result, states first
+  union {
+    const char *name;  // INPUT
+    struct {
+      Blob *blob;        // NULL when the graph's arena holds the elements
+      const void *data;  // row-major; need not be aligned
+    } constant;
+    Expr formula;  // over the indices of the node's shape
+    Expr symbol;   // MEASURE, and the counter of a LOOP
+    uint8_t order[MAX_RANK];
+    struct {
+      Expr start, step;
+    } slice;
+    Expr pad_before;
+    struct {
+      Expr stride, dilation;
+    } window;
+    bool descending;  // ARGSORT
+    ConvOptions conv;
+  };
+} Attributes;
+
+struct Node {
+  Op op;
+  int id;  // order of creation, so a node comes after all that it depends on
+  Graph *graph;
+  Layer *layer;  // the first that made it
+  tg_dtype dtype;
+  Shape shape;
+  Attributes attributes;
+  int operand_count;
+  // After the operands come the sources (MEASURE and LOOP nodes) of the symbols that it uses.
+  int dependency_count;
+  Node **operands;
+  Node *loop;      // the innermost LOOP whose iterations change it, or NULL; a LOOP's is the one around it
+  bool is_static;  // computed from constants alone, with no symbol anywhere
+};
+
+struct Graph {
+  Arena arena;
+  ExprPool *pool;
+  Layer *layer;  // the one being built
+  int node_count, layer_count;
+  Table nodes;  // for common subexpressions
+};
+
+// Both raise. The graph is freed with `owner`, or before that by graph_free.
+Graph *graph_new(Arena *owner);
+void graph_free(Graph *graph);
+
+// Starts a layer, to which the nodes and conditions that follow belong. Strings are copied.
+Layer *graph_begin_layer(Graph *graph, const char *op, const char *name, SourcePosition position);
+void layer_add_input(Graph *graph, Layer *layer, Layer *input);
+// The user's name for it, else "softmax_7".
+const char *layer_name(Arena *arena, const Layer *layer);
+// For errors: "softmax 'probabilities' at model.c:12".
+void layer_describe(const Layer *layer, char *text, size_t size);
+
+static inline Conditions *graph_conditions(Graph *graph) { return &graph->layer->conditions; }
+static inline Expr graph_integer(Graph *graph, int64_t value) { return expr_constant(graph->pool, value); }
+static inline OpClass node_class(const Node *node) { return op_traits[node->op].op_class; }
+// Negative axes count from the end.
+static inline Expr node_size(const Node *node, int axis) {
+  return node->shape.sizes[axis < 0 ? axis + node->shape.rank : axis];
+}
+// "f32[batch, 784]", in the graph's arena.
+const char *node_type_text(const Node *node);
+
+// Everything that the roots depend on, themselves included, by id. What is left out is dead code.
+NodeList graph_live_nodes(Arena *arena, Node *const *roots, int root_count);
+// The same for layers.
+LayerList graph_live_layers(Arena *arena, Layer *const *roots, int root_count);

@@ -1,0 +1,53 @@
+// Symbolic shapes, and the conditions on sizes that building with them leaves for call time.
+#pragma once
+
+#include "symbolic/expr.h"
+
+// Users get TG_MAX_RANK axes; windows and tiles pass through twice as many.
+enum { MAX_RANK = 2 * TG_MAX_RANK };
+
+typedef struct {
+  ExprPool *pool;
+  int rank;
+  Expr sizes[MAX_RANK];
+} Shape;
+
+typedef uint32_t AxisSet;  // bit a stands for axis a
+
+Shape shape_of(ExprPool *pool, const Expr *sizes, int rank);
+Shape shape_of_constants(ExprPool *pool, const int64_t *sizes, int rank);
+// Raises TG_ERROR_LIMIT past MAX_RANK.
+void shape_append(Shape *shape, Expr size);
+
+bool shape_equal(const Shape *a, const Shape *b);
+bool shape_is_constant(const Shape *shape);
+Expr shape_count(const Shape *shape);
+// The index that runs along an axis: slot `axis`, with the axis's size as its extent.
+Expr shape_index(const Shape *shape, int axis);
+// The row-major position of an element, and back.
+Expr shape_flatten(const Shape *shape, const Expr *indices);
+void shape_unflatten(const Shape *shape, Expr position, Expr *indices);
+// "[batch, 784]"
+const char *shape_text(Arena *arena, const Shape *shape);
+
+// A condition that each call must meet.
+typedef struct {
+  Expr condition;
+  const char *meaning;  // what it is for, such as "cannot reshape [n] to [n/3, 3]"
+} Guard;
+
+typedef struct {
+  Arena *arena;
+  LIST(Guard) guards;
+  // What nearly every call will meet. The graph is right without them, and faster with them.
+  ExprList assumptions;
+} Conditions;
+
+// Nothing when the condition is proved; raises TG_ERROR_SHAPE with the message when it is disproved;
+// else a guard. A condition with indices or loop counters must hold for all their values.
+PRINTF_LIKE(3) void require(Conditions *conditions, Expr condition, const char *format, ...);
+void assume(Conditions *conditions, Expr condition);
+
+// NumPy's rule, in its general form: sizes that are not provably equal give select(a == 1, b, a),
+// the guard that they are equal or one is 1, and the assumption that they are equal.
+Shape shape_broadcast(Conditions *conditions, const Shape *a, const Shape *b);
