@@ -1,0 +1,11 @@
+// Makes and checks the tensors of the public API.
+#pragma once
+
+#include "engine/context.h"
+
+// Raises. The name, which may be NULL, is copied.
+tg_tensor *tensor_new(tg_context *context, Node *node, Layer *layer, const char *name);
+// A tensor that carries a copy of the error. Never raises, and never returns NULL.
+tg_tensor *tensor_poisoned(tg_context *context, const tg_error *error);
+// The tensor itself, or a poisoned one in place of NULL.
+tg_tensor *tensor_or_poison(const tg_tensor *tensor);

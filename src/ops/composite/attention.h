@@ -1,0 +1,15 @@
+// Scaled dot-product attention.
+#pragma once
+
+#include "ops/build.h"
+
+typedef struct {
+  Node *mask;  // broadcasts to [..., queries, keys]: a bool is true where a key is seen, a number is added
+  Expr causal_offset;  // query i sees the keys up to i + causal_offset; NULL when it sees all
+  double scale;        // 0 for 1 / sqrt(depth)
+  double soft_cap;     // scores become cap * tanh(score / cap) before they are masked; 0 for none
+} AttentionOptions;
+
+// [..., heads, queries, depth] against [..., key heads, keys, depth] and [..., key heads, keys, width].
+// Each key head serves a run of heads. A query that sees no key gives zeros.
+Node *nd_attention(Node *queries, Node *keys, Node *values, const AttentionOptions *options);
