@@ -6,6 +6,8 @@
 // Checks the dtype, the rank, that no size is negative, that the bytes fit in 63 bits, and that there is
 // data unless the array is empty.
 tg_status array_validate(const tg_array *array, tg_error *error);
+// The same, without looking at the data.
+tg_status array_validate_shape(const tg_array *array, tg_error *error);
 size_t array_bytes(const tg_array *array);
 bool array_is_row_major(const tg_array *array);
 // Writes the elements in row-major order. Neither side need be aligned.

@@ -1,0 +1,23 @@
+# Finds LLVM 19 to 22. -DLLVM_DIR=<prefix>/lib/cmake/llvm chooses among several.
+
+# LLVM's package accepts neither a bare major version nor a range, so ask for each release in turn.
+# A miss forgets LLVM_DIR, which the next try needs again.
+set(chosen_llvm "${LLVM_DIR}")
+foreach(major RANGE 19 22)
+  if(chosen_llvm)
+    find_package(LLVM ${major}.1 QUIET CONFIG PATHS "${chosen_llvm}" NO_DEFAULT_PATH)
+  else()
+    find_package(LLVM ${major}.1 QUIET CONFIG PATHS /usr/lib/llvm-${major})
+  endif()
+  if(LLVM_FOUND)
+    break()
+  endif()
+endforeach()
+
+if(NOT LLVM_FOUND)
+  message(FATAL_ERROR "tgjit needs LLVM 19 to 22: install llvm-19-dev, or set LLVM_DIR.")
+endif()
+if(NOT TARGET LLVM)
+  message(FATAL_ERROR "The LLVM in ${LLVM_DIR} has no shared library (LLVM_BUILD_LLVM_DYLIB).")
+endif()
+message(STATUS "Using LLVM ${LLVM_PACKAGE_VERSION} from ${LLVM_DIR}")

@@ -1,0 +1,40 @@
+# One Criterion executable a folder: tests/ops becomes <build>/tests/test_ops.
+
+find_package(PkgConfig QUIET)
+if(PKG_CONFIG_FOUND)
+  pkg_check_modules(CRITERION QUIET IMPORTED_TARGET criterion)
+endif()
+if(NOT CRITERION_FOUND)
+  message(STATUS "Criterion (libcriterion-dev) was not found: the tests will not be built")
+  return()
+endif()
+
+add_library(test_settings INTERFACE)
+target_include_directories(test_settings INTERFACE .)
+target_compile_definitions(test_settings INTERFACE TGJIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(test_settings INTERFACE tgjit_internal PkgConfig::CRITERION)
+
+# An archive, so that a test takes only the helpers that it calls, and needs only what they need.
+file(GLOB support CONFIGURE_DEPENDS support/*.c)
+if(support)
+  add_library(test_support STATIC ${support})
+  target_link_libraries(test_support PUBLIC test_settings)
+endif()
+
+# A folder's tests link it and those before it; only the two that run machine code link LLVM.
+list(TRANSFORM TGJIT_FOLDERS PREPEND tgjit_ OUTPUT_VARIABLE everything)
+set(so_far "")
+foreach(folder IN LISTS TGJIT_FOLDERS)
+  if(folder MATCHES "^(jit|engine)$")
+    set(parts ${everything})
+  else()
+    list(APPEND so_far tgjit_${folder})
+    set(parts ${so_far})
+  endif()
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.c)
+  if(sources)
+    add_executable(test_${folder} ${sources})
+    target_link_libraries(test_${folder} PRIVATE ${parts} test_settings $<TARGET_NAME_IF_EXISTS:test_support>)
+    add_test(NAME ${folder} COMMAND test_${folder})
+  endif()
+endforeach()
