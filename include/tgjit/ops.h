@@ -1,0 +1,333 @@
+/* Operations on tensors. tgjit/tensor.h says who owns them and how errors travel.
+ *
+ * Where nothing else is said they follow NumPy: operands broadcast, and negative axes and indices count
+ * from the end. Dtypes are promoted by the table in docs/c-api.md. What cannot be proved about symbolic
+ * sizes here is checked in each call of the program. */
+#ifndef TGJIT_OPS_H
+#define TGJIT_OPS_H
+
+#include "tgjit/tensor.h"
+
+/* Each expands to a pointer and a count. */
+#define TG_AXES(...) TG_ITEMS(int64_t, __VA_ARGS__)
+#define TG_ALL_AXES NULL, 0
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* ---- Arithmetic ---- Integers wrap, and dividing one by 0 gives 0. */
+
+TG_API tg_tensor *tg_add(tg_tensor *a, tg_tensor *b);
+TG_API tg_tensor *tg_sub(tg_tensor *a, tg_tensor *b);
+TG_API tg_tensor *tg_mul(tg_tensor *a, tg_tensor *b);
+/* Python's /, // and %; then C's fmod, whose result has the sign of `a`. */
+TG_API tg_tensor *tg_div(tg_tensor *a, tg_tensor *b);
+TG_API tg_tensor *tg_floor_div(tg_tensor *a, tg_tensor *b);
+TG_API tg_tensor *tg_mod(tg_tensor *a, tg_tensor *b);
+TG_API tg_tensor *tg_fmod(tg_tensor *a, tg_tensor *b);
+TG_API tg_tensor *tg_pow(tg_tensor *a, tg_tensor *b);
+/* NaN wins. */
+TG_API tg_tensor *tg_minimum(tg_tensor *a, tg_tensor *b);
+TG_API tg_tensor *tg_maximum(tg_tensor *a, tg_tensor *b);
+/* Either bound may be NULL. */
+TG_API tg_tensor *tg_clip(tg_tensor *x, tg_tensor *low, tg_tensor *high);
+
+TG_API tg_tensor *tg_neg(tg_tensor *x);
+TG_API tg_tensor *tg_abs(tg_tensor *x);
+TG_API tg_tensor *tg_sign(tg_tensor *x);
+TG_API tg_tensor *tg_square(tg_tensor *x);
+TG_API tg_tensor *tg_floor(tg_tensor *x);
+TG_API tg_tensor *tg_ceil(tg_tensor *x);
+TG_API tg_tensor *tg_trunc(tg_tensor *x);
+/* Halves go to the even neighbour. */
+TG_API tg_tensor *tg_round(tg_tensor *x);
+
+/* These convert integers to f32. */
+TG_API tg_tensor *tg_reciprocal(tg_tensor *x);
+TG_API tg_tensor *tg_sqrt(tg_tensor *x);
+TG_API tg_tensor *tg_rsqrt(tg_tensor *x);
+TG_API tg_tensor *tg_exp(tg_tensor *x);
+TG_API tg_tensor *tg_expm1(tg_tensor *x);
+TG_API tg_tensor *tg_log(tg_tensor *x);
+TG_API tg_tensor *tg_log1p(tg_tensor *x);
+TG_API tg_tensor *tg_sin(tg_tensor *x);
+TG_API tg_tensor *tg_cos(tg_tensor *x);
+TG_API tg_tensor *tg_tan(tg_tensor *x);
+TG_API tg_tensor *tg_tanh(tg_tensor *x);
+TG_API tg_tensor *tg_erf(tg_tensor *x);
+
+/* Floats become integers by truncation, saturating, and NaN becomes 0. */
+TG_API tg_tensor *tg_cast(tg_tensor *x, tg_dtype dtype);
+/* Reads the same bits as another dtype of equal width. */
+TG_API tg_tensor *tg_bitcast(tg_tensor *x, tg_dtype dtype);
+
+/* ---- Comparisons and logic ---- */
+
+TG_API tg_tensor *tg_equal(tg_tensor *a, tg_tensor *b);
+TG_API tg_tensor *tg_not_equal(tg_tensor *a, tg_tensor *b);
+TG_API tg_tensor *tg_less(tg_tensor *a, tg_tensor *b);
+TG_API tg_tensor *tg_less_equal(tg_tensor *a, tg_tensor *b);
+TG_API tg_tensor *tg_greater(tg_tensor *a, tg_tensor *b);
+TG_API tg_tensor *tg_greater_equal(tg_tensor *a, tg_tensor *b);
+TG_API tg_tensor *tg_is_nan(tg_tensor *x);
+TG_API tg_tensor *tg_is_inf(tg_tensor *x);
+
+/* Any value but 0 is true. */
+TG_API tg_tensor *tg_logical_and(tg_tensor *a, tg_tensor *b);
+TG_API tg_tensor *tg_logical_or(tg_tensor *a, tg_tensor *b);
+TG_API tg_tensor *tg_logical_xor(tg_tensor *a, tg_tensor *b);
+TG_API tg_tensor *tg_logical_not(tg_tensor *x);
+TG_API tg_tensor *tg_where(tg_tensor *condition, tg_tensor *then, tg_tensor *otherwise);
+
+TG_API tg_tensor *tg_bitwise_and(tg_tensor *a, tg_tensor *b);
+TG_API tg_tensor *tg_bitwise_or(tg_tensor *a, tg_tensor *b);
+TG_API tg_tensor *tg_bitwise_xor(tg_tensor *a, tg_tensor *b);
+TG_API tg_tensor *tg_bitwise_not(tg_tensor *x);
+/* A count that is negative or too large shifts all bits out. */
+TG_API tg_tensor *tg_shift_left(tg_tensor *a, tg_tensor *b);
+TG_API tg_tensor *tg_shift_right(tg_tensor *a, tg_tensor *b);
+
+/* ---- Activations ---- As PyTorch defines them. */
+
+TG_API tg_tensor *tg_relu(tg_tensor *x);
+TG_API tg_tensor *tg_leaky_relu(tg_tensor *x, double slope);
+TG_API tg_tensor *tg_elu(tg_tensor *x, double alpha);
+TG_API tg_tensor *tg_selu(tg_tensor *x);
+TG_API tg_tensor *tg_sigmoid(tg_tensor *x);
+TG_API tg_tensor *tg_silu(tg_tensor *x);
+TG_API tg_tensor *tg_gelu(tg_tensor *x);
+TG_API tg_tensor *tg_gelu_tanh(tg_tensor *x);
+TG_API tg_tensor *tg_softplus(tg_tensor *x);
+TG_API tg_tensor *tg_softsign(tg_tensor *x);
+TG_API tg_tensor *tg_mish(tg_tensor *x);
+TG_API tg_tensor *tg_hard_sigmoid(tg_tensor *x);
+TG_API tg_tensor *tg_hard_swish(tg_tensor *x);
+
+/* ---- Movements ---- */
+
+/* One size may be -1. */
+TG_API tg_tensor *tg_reshape(tg_tensor *x, const char *shape);
+TG_API tg_tensor *tg_reshape_sized(tg_tensor *x, tg_expr *const *sizes, int rank);
+TG_API tg_tensor *tg_broadcast_to(tg_tensor *x, const char *shape);
+TG_API tg_tensor *tg_broadcast_to_sized(tg_tensor *x, tg_expr *const *sizes, int rank);
+/* Merges the axes from `first` to `last` inclusive. */
+TG_API tg_tensor *tg_flatten(tg_tensor *x, int first, int last);
+/* Axis a of the result is axis order[a] of `x`; TG_ALL_AXES reverses them. */
+TG_API tg_tensor *tg_transpose(tg_tensor *x, const int64_t *order, int count);
+TG_API tg_tensor *tg_swap_axes(tg_tensor *x, int a, int b);
+/* TG_ALL_AXES removes those whose size is the constant 1. */
+TG_API tg_tensor *tg_squeeze(tg_tensor *x, const int64_t *axes, int count);
+/* The axes are those of the result. */
+TG_API tg_tensor *tg_unsqueeze(tg_tensor *x, const int64_t *axes, int count);
+TG_API tg_tensor *tg_flip(tg_tensor *x, const int64_t *axes, int count);
+
+/* Python's start:stop:step along one axis, so bounds clamp; NULL omits a part. */
+TG_API tg_tensor *tg_slice(tg_tensor *x, int axis, tg_expr *start, tg_expr *stop, tg_expr *step);
+/* What stands between NumPy's brackets, with expressions: "1:, :n/2, ::-1" or "..., None, -1". */
+TG_API tg_tensor *tg_index(tg_tensor *x, const char *subscripts);
+
+typedef enum tg_pad_mode {
+  TG_PAD_CONSTANT = 0, /* v v | a b c | v v */
+  TG_PAD_EDGE = 1,     /* a a | a b c | c c */
+  TG_PAD_REFLECT = 2,  /* c b | a b c | b a */
+  TG_PAD_WRAP = 3      /* b c | a b c | a b */
+} tg_pad_mode;
+
+/* One width per axis on each side; negative ones crop. */
+TG_API tg_tensor *tg_pad(tg_tensor *x, const char *before, const char *after, tg_pad_mode mode, double value);
+TG_API tg_tensor *tg_pad_sized(tg_tensor *x, tg_expr *const *before, int before_count, tg_expr *const *after,
+                               int after_count, tg_pad_mode mode, double value);
+/* Whole copies. The counts line up with the last axes, and extra ones make new leading axes. */
+TG_API tg_tensor *tg_tile(tg_tensor *x, const char *counts);
+TG_API tg_tensor *tg_tile_sized(tg_tensor *x, tg_expr *const *counts, int count);
+/* Each element `count` times in a row. */
+TG_API tg_tensor *tg_repeat(tg_tensor *x, tg_expr *count, int axis);
+
+TG_API tg_tensor *tg_concat(tg_tensor *const *parts, int count, int axis);
+TG_API tg_tensor *tg_stack(tg_tensor *const *parts, int count, int axis);
+/* One result per size, or `count` equal ones; see tg_result. */
+TG_API tg_tensor *tg_split(tg_tensor *x, const char *sizes, int axis);
+TG_API tg_tensor *tg_split_sized(tg_tensor *x, tg_expr *const *sizes, int count, int axis);
+TG_API tg_tensor *tg_split_evenly(tg_tensor *x, int count, int axis);
+
+/* Zeroes what lies above (below) the diagonal where column - row is `diagonal`; NULL means 0. */
+TG_API tg_tensor *tg_tril(tg_tensor *x, tg_expr *diagonal);
+TG_API tg_tensor *tg_triu(tg_tensor *x, tg_expr *diagonal);
+
+/* ---- Indexing by tensors ---- An index out of range fails the call with TG_ERROR_INDEX. */
+
+/* The axis is replaced by the axes of `indices`; with axis 0, an embedding. */
+TG_API tg_tensor *tg_take(tg_tensor *x, tg_tensor *indices, int axis);
+TG_API tg_tensor *tg_take_along_axis(tg_tensor *x, tg_tensor *indices, int axis);
+/* The last axis of `indices` holds coordinates in the axes of `x` after the `batch_rank` shared ones. */
+TG_API tg_tensor *tg_gather_nd(tg_tensor *x, tg_tensor *indices, int batch_rank);
+
+typedef enum tg_scatter_mode {
+  TG_SCATTER_REPLACE = 0, /* of several updates to one place, the last in row-major order stays */
+  TG_SCATTER_ADD = 1,
+  TG_SCATTER_MUL = 2,
+  TG_SCATTER_MIN = 3,
+  TG_SCATTER_MAX = 4
+} tg_scatter_mode;
+
+/* A copy of `x`, in its dtype, with `updates` written where the three functions above would read. */
+TG_API tg_tensor *tg_put(tg_tensor *x, tg_tensor *indices, tg_tensor *updates, int axis,
+                         tg_scatter_mode mode);
+TG_API tg_tensor *tg_put_along_axis(tg_tensor *x, tg_tensor *indices, tg_tensor *updates, int axis,
+                                    tg_scatter_mode mode);
+TG_API tg_tensor *tg_scatter_nd(tg_tensor *x, tg_tensor *indices, tg_tensor *updates, tg_scatter_mode mode);
+
+/* ---- Reductions ----
+ * With `keep`, reduced axes stay with size 1. The dtype is kept, except that bools add and multiply as
+ * i64. The minimum of no elements is the dtype's highest value, and the maximum its lowest. */
+
+TG_API tg_tensor *tg_sum(tg_tensor *x, const int64_t *axes, int count, bool keep);
+TG_API tg_tensor *tg_product(tg_tensor *x, const int64_t *axes, int count, bool keep);
+TG_API tg_tensor *tg_min(tg_tensor *x, const int64_t *axes, int count, bool keep);
+TG_API tg_tensor *tg_max(tg_tensor *x, const int64_t *axes, int count, bool keep);
+TG_API tg_tensor *tg_any(tg_tensor *x, const int64_t *axes, int count, bool keep);
+TG_API tg_tensor *tg_all(tg_tensor *x, const int64_t *axes, int count, bool keep);
+/* These convert integers to f32. The variance divides by the number of elements less `correction`. */
+TG_API tg_tensor *tg_mean(tg_tensor *x, const int64_t *axes, int count, bool keep);
+TG_API tg_tensor *tg_variance(tg_tensor *x, const int64_t *axes, int count, bool keep, int correction);
+TG_API tg_tensor *tg_log_sum_exp(tg_tensor *x, const int64_t *axes, int count, bool keep);
+/* The i64 position of the first extreme, or of the first NaN. */
+TG_API tg_tensor *tg_argmin(tg_tensor *x, int axis, bool keep);
+TG_API tg_tensor *tg_argmax(tg_tensor *x, int axis, bool keep);
+
+TG_API tg_tensor *tg_cumsum(tg_tensor *x, int axis);
+TG_API tg_tensor *tg_cumprod(tg_tensor *x, int axis);
+/* Stable; NaN counts as the largest value. */
+TG_API tg_tensor *tg_sort(tg_tensor *x, int axis, bool descending);
+TG_API tg_tensor *tg_argsort(tg_tensor *x, int axis, bool descending);
+/* Two results: the values, in order, and their i64 positions. */
+TG_API tg_tensor *tg_top_k(tg_tensor *x, tg_expr *k, int axis, bool largest);
+
+/* ---- Products, softmax and norms ---- Every bias, and every norm's scale, may be NULL. */
+
+TG_API tg_tensor *tg_matmul(tg_tensor *a, tg_tensor *b);
+/* x @ weights.T + bias, for weights [outputs, inputs]. */
+TG_API tg_tensor *tg_linear(tg_tensor *x, tg_tensor *weights, tg_tensor *bias);
+
+TG_API tg_tensor *tg_softmax(tg_tensor *x, int axis);
+TG_API tg_tensor *tg_log_softmax(tg_tensor *x, int axis);
+
+/* Over `axis` and all after it. */
+TG_API tg_tensor *tg_layer_norm(tg_tensor *x, tg_tensor *scale, tg_tensor *bias, int axis, double epsilon);
+TG_API tg_tensor *tg_rms_norm(tg_tensor *x, tg_tensor *scale, int axis, double epsilon);
+/* For [batch, channels, ...], with one of each parameter per channel. */
+TG_API tg_tensor *tg_batch_norm(tg_tensor *x, tg_tensor *mean, tg_tensor *variance, tg_tensor *scale,
+                                tg_tensor *bias, double epsilon);
+TG_API tg_tensor *tg_group_norm(tg_tensor *x, tg_tensor *scale, tg_tensor *bias, int groups, double epsilon);
+TG_API tg_tensor *tg_instance_norm(tg_tensor *x, tg_tensor *scale, tg_tensor *bias, double epsilon);
+
+typedef struct tg_attention_options {
+  size_t size;
+  /* Broadcasts to [..., queries, keys]. A bool is true where a key is seen; a number is added. */
+  tg_tensor *mask;
+  /* The queries are the last positions of the keys' sequence, and see no later key. */
+  bool causal;
+  double scale;    /* default: 1 / sqrt(depth) */
+  double soft_cap; /* scores become cap * tanh(score / cap) before they are masked; default: none */
+} tg_attention_options;
+
+/* [..., heads, queries, depth] against [..., key heads, keys, depth] and [..., key heads, keys, width].
+ * Each key head serves a run of heads. A query that sees no key gives zeros. */
+TG_API tg_tensor *tg_attention(tg_tensor *queries, tg_tensor *keys, tg_tensor *values,
+                               const tg_attention_options *options);
+
+/* ---- Images ---- [batch, channels, spatial...], with one to three spatial axes. */
+
+#define TG_MAX_SPATIAL_RANK 3
+
+typedef enum tg_padding {
+  TG_PADDING_EXPLICIT = 0,   /* `before` and `after` */
+  TG_PADDING_SAME_UPPER = 1, /* ceil(size / stride) windows, with the odd padding after the image */
+  TG_PADDING_SAME_LOWER = 2  /* or before it */
+} tg_padding;
+
+typedef struct tg_conv_options {
+  size_t size;
+  int64_t strides[TG_MAX_SPATIAL_RANK];   /* default: 1 */
+  int64_t dilations[TG_MAX_SPATIAL_RANK]; /* default: 1 */
+  tg_padding padding;
+  int64_t before[TG_MAX_SPATIAL_RANK];
+  int64_t after[TG_MAX_SPATIAL_RANK];
+  int64_t groups;                              /* default: 1 */
+  int64_t output_padding[TG_MAX_SPATIAL_RANK]; /* tg_conv_transpose only: added after the result */
+} tg_conv_options;
+
+/* `filters` is [outputs, channels / groups, taps...]. */
+TG_API tg_tensor *tg_conv(tg_tensor *image, tg_tensor *filters, tg_tensor *bias,
+                          const tg_conv_options *options);
+/* `filters` is [channels, outputs / groups, taps...]. Padding is cut from the result; SAME leaves
+ * size * stride. */
+TG_API tg_tensor *tg_conv_transpose(tg_tensor *image, tg_tensor *filters, tg_tensor *bias,
+                                    const tg_conv_options *options);
+
+typedef struct tg_pool_options {
+  size_t size;
+  int64_t strides[TG_MAX_SPATIAL_RANK];   /* default: the window's sizes */
+  int64_t dilations[TG_MAX_SPATIAL_RANK]; /* default: 1 */
+  tg_padding padding;
+  int64_t before[TG_MAX_SPATIAL_RANK];
+  int64_t after[TG_MAX_SPATIAL_RANK];
+  bool ceil_mode;         /* keeps a last window that overhangs, unless it starts past the image */
+  bool count_include_pad; /* padding, but not overhang, counts in an average */
+} tg_pool_options;
+
+/* `window` has one size per spatial axis, or one for all. */
+TG_API tg_tensor *tg_max_pool(tg_tensor *image, const int64_t *window, int count,
+                              const tg_pool_options *options);
+TG_API tg_tensor *tg_average_pool(tg_tensor *image, const int64_t *window, int count,
+                                  const tg_pool_options *options);
+/* The spatial axes stay, with size 1. */
+TG_API tg_tensor *tg_global_max_pool(tg_tensor *image);
+TG_API tg_tensor *tg_global_average_pool(tg_tensor *image);
+
+typedef enum tg_resize_mode { TG_RESIZE_NEAREST = 0, TG_RESIZE_LINEAR = 1 } tg_resize_mode;
+
+/* Where element i of the result lies in the source, with scale = size / source size. */
+typedef enum tg_coordinates {
+  TG_COORDINATES_HALF_PIXEL = 0,   /* (i + 0.5) / scale - 0.5 */
+  TG_COORDINATES_ASYMMETRIC = 1,   /* i / scale */
+  TG_COORDINATES_ALIGN_CORNERS = 2 /* i * (source size - 1) / (size - 1) */
+} tg_coordinates;
+
+/* Gives the last axes new sizes. NEAREST rounds ASYMMETRIC coordinates down, and halves of others up. */
+TG_API tg_tensor *tg_resize(tg_tensor *x, const char *sizes, tg_resize_mode mode, tg_coordinates coordinates);
+TG_API tg_tensor *tg_resize_sized(tg_tensor *x, tg_expr *const *sizes, int count, tg_resize_mode mode,
+                                  tg_coordinates coordinates);
+
+/* ---- Recurrent layers ----
+ * `x` is [steps, batch, inputs], and the weights are [gates * hidden, inputs] and [gates * hidden, hidden].
+ * Gates are in ONNX's order: input, output, forget, cell for an LSTM; update, reset, hidden for a GRU.
+ * The results are the sequence [steps, batch, hidden], the last hidden state, and an LSTM's last cell. */
+
+typedef struct tg_recurrent_options {
+  size_t size;
+  tg_tensor *input_bias, *recurrent_bias; /* [gates * hidden] */
+  tg_tensor *lengths;        /* integers [batch]; past its length a row keeps its state and emits zeros */
+  tg_tensor *initial_hidden; /* [batch, hidden] */
+  tg_tensor *initial_cell;   /* LSTM only: [batch, hidden] */
+  tg_tensor *peepholes;      /* LSTM only: [3 * hidden], for the input, output and forget gates */
+  bool reverse;
+  bool linear_before_reset; /* GRU only: the reset gate scales the product, as in PyTorch, not the state */
+} tg_recurrent_options;
+
+TG_API tg_tensor *tg_lstm(tg_tensor *x, tg_tensor *input_weights, tg_tensor *recurrent_weights,
+                          const tg_recurrent_options *options);
+TG_API tg_tensor *tg_gru(tg_tensor *x, tg_tensor *input_weights, tg_tensor *recurrent_weights,
+                         const tg_recurrent_options *options);
+/* With tanh. */
+TG_API tg_tensor *tg_rnn(tg_tensor *x, tg_tensor *input_weights, tg_tensor *recurrent_weights,
+                         const tg_recurrent_options *options);
+
+#ifdef __cplusplus
+}
+#endif
+
+#include "tgjit/positions.h"
+
+#endif
