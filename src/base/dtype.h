@@ -36,6 +36,11 @@ typedef union {
 // `element` need not be aligned. Storing rounds floats to nearest even and wraps integers.
 Scalar scalar_load(tg_dtype dtype, const void *element);
 void scalar_store(tg_dtype dtype, void *element, Scalar value);
+// What storing and loading would give.
+Scalar scalar_narrow(tg_dtype dtype, Scalar value);
+// Loads or stores `count` elements that lie `step` bytes apart.
+void scalars_load(tg_dtype dtype, const char *elements, int64_t step, Scalar *values, int count);
+void scalars_store(tg_dtype dtype, char *elements, int64_t step, const Scalar *values, int count);
 // As OP_CAST does it: integers wrap; floats become integers by truncation, saturating, and NaN
 // becomes 0; f16 and bf16 are reached through f32.
 Scalar scalar_cast(Scalar value, tg_dtype from, tg_dtype to);

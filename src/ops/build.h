@@ -1,6 +1,7 @@
 // Makes primitives. Each function applies its shape rule, raising or leaving guards with the current
 // layer, folds what it can, and returns an equal node if there is one already. Nothing here broadcasts
-// or converts, and axes are not negative: the composite operations see to that.
+// or converts, and axes are not negative: the composite operations see to that. Where sizes must agree
+// and are not provably equal, they are guarded, and a slice gives the operands one expression for them.
 #pragma once
 
 #include "ops/graph.h"
@@ -14,6 +15,8 @@ Node *op_constant(Graph *graph, tg_dtype dtype, const Shape *shape, const void *
 // Shares the blob, in which `data` lies.
 Node *op_constant_in(Graph *graph, tg_dtype dtype, const Shape *shape, Blob *blob, const void *data);
 Node *op_scalar(Graph *graph, tg_dtype dtype, Scalar value);
+// One value everywhere, as an expanded scalar.
+Node *op_full(Graph *graph, tg_dtype dtype, const Shape *shape, Scalar value);
 // Integers or bools given by an expression over the shape's indices: an iota, or a size as a value.
 // Movements, concatenations and integer arithmetic of formulas are formulas, so that shape
 // computations cost nothing in a call.
@@ -24,6 +27,9 @@ Node *op_sizes(Graph *graph, const Expr *values, int count);
 // The elements of an integer or bool node as an expression over its indices; NULL when they come from
 // data, or from a constant that is neither short nor evenly spaced.
 Expr node_formula(const Node *node);
+// The same elements one by one, in row-major order. False when they are not all known, or when their
+// number is symbolic or above `capacity`. Constants of any spacing will do.
+bool node_values(const Node *node, Expr *values, int capacity, int *count);
 // True when every element is known to be one value.
 bool node_uniform_value(const Node *node, Scalar *value);
 // What a movement does to its operand.
@@ -55,8 +61,8 @@ Node *op_concat(Node *const *parts, int count, int axis);
 // The general gather, of which take, take-along-axis and gather-nd are cases. `indices` has one integer
 // tensor per axis of `x`, or NULL, and all have one shape, the result's. An axis with NULL takes the
 // result's own index along axis `follows[axis]`. Negative indices count from the end, and are checked.
-// As a node: the operands are `x` and one index tensor per axis, a formula where there was NULL, and
-// `axes` holds those whose indices still need wrapping and checking at run time.
+// As a node: the operands are `x` and one index tensor per axis, and `axes` holds those whose indices
+// still need wrapping and checking at run time. Each of the others is an i64 FORMULA that is in range.
 Node *op_gather(Node *x, Node *const *indices, const int *follows);
 // `x` with `updates` written, in row-major order, where the same gather would read. `combine` is ADD,
 // MUL, MIN, MAX, or SCATTER to replace. As a node: like a gather, with `updates` as the last operand.
@@ -77,12 +83,12 @@ Node *op_conv(Node *image, Node *filters, const ConvOptions *options);
 // ---- Control ----
 
 // A size that a call reads from a one-element integer tensor; a fresh symbol unless `x` is a formula.
-// It may be negative. Not inside a loop.
+// It may be negative. Not inside a loop. As a node: its operand is an i64 of rank 0.
 Expr op_measure(Node *x);
 
 // A loop is built in place. Nodes that use its counter, `loop->attributes.symbol`, or one of its states
 // are its body; all others run once, outside. The counter may appear in slices and formulas, but in no
-// shape. `outer` is the loop around it, or NULL.
+// shape. `outer` is the loop around it, or NULL. A negative count means 0.
 Node *op_loop(Graph *graph, Expr count, Node *outer);
 Node *op_loop_state(Node *loop, Node *initial);
 // `nexts[i]` is what `states[i]` holds in the next iteration. Fills `results` with each state's last

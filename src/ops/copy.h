@@ -1,5 +1,6 @@
-// Rebuilds nodes in another graph, which is how graphs are specialised and rewritten. The copies go
-// through the builders, so they fold again.
+// Rebuilds nodes in another graph, which is how graphs are specialised and rewritten. The copies fold
+// again. Their shapes are the originals' rewritten, so shape rules neither run nor leave their guards again;
+// but a new fold may leave a new guard with the copied layer, which a program must check too.
 #pragma once
 
 #include "ops/build.h"

@@ -75,6 +75,7 @@ struct Node {
   Node **operands;
   Node *loop;      // the innermost LOOP whose iterations change it, or NULL; a LOOP's is the one around it
   bool is_static;  // computed from constants alone, with no symbol anywhere
+  bool has_ended;  // of a LOOP: its LOOP_END exists, so nothing more may join its body
 };
 
 struct Graph {
