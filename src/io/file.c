@@ -1,0 +1,70 @@
+// Exact reads, and writes that go to a draft which is then renamed.
+#include "io/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+tg_status file_error(tg_error *error, const char *action) {
+  return set_error(error, TG_ERROR_IO, "cannot %s: %s", action, strerror(errno));
+}
+
+static tg_status cut_short(size_t present, size_t bytes, const char *what, tg_error *error) {
+  return set_error(error, TG_ERROR_FORMAT, "the file is cut short: it holds %zu of the %zu bytes of %s",
+                   present, bytes, what);
+}
+
+tg_status file_read(FILE *file, void *to, size_t bytes, const char *what, tg_error *error) {
+  size_t got = fread(to, 1, bytes, file);
+  if (got == bytes) return TG_OK;
+  return ferror(file) ? file_error(error, "read") : cut_short(got, bytes, what, error);
+}
+
+tg_status file_expect(FILE *file, size_t bytes, const char *what, tg_error *error) {
+  struct stat info;
+  if (fstat(fileno(file), &info) != 0 || !S_ISREG(info.st_mode)) return TG_OK;
+  size_t left = (size_t)(info.st_size - ftello(file));
+  return left < bytes ? cut_short(left, bytes, what, error) : TG_OK;
+}
+
+// The draft lies in the file's own folder, since a rename cannot cross file systems.
+static FILE *open_draft(const char *path, char draft[PATH_MAX]) {
+  const char *slash = strrchr(path, '/');
+  int folder_length = slash ? (int)(slash + 1 - path) : 0;
+  for (int attempt = 0;; attempt++) {
+    if (snprintf(draft, PATH_MAX, "%.*s.tgjit-%d-%d", folder_length, path, gettid(), attempt) >= PATH_MAX) {
+      errno = ENAMETOOLONG;
+      return NULL;
+    }
+    FILE *file = fopen(draft, "wbxe");
+    if (file || errno != EEXIST) return file;
+  }
+}
+
+static bool write_parts(FILE *file, const FilePart *parts, int count) {
+  for (int i = 0; i < count; i++)
+    if (parts[i].bytes && fwrite(parts[i].data, 1, parts[i].bytes, file) != parts[i].bytes) return false;
+  return fflush(file) == 0 && fsync(fileno(file)) == 0;
+}
+
+tg_status file_replace(const char *path, const FilePart *parts, int count, tg_error *error) {
+  struct stat old;
+  bool exists = stat(path, &old) == 0;
+  if (exists && !S_ISREG(old.st_mode))
+    return set_error(error, TG_ERROR_IO, "cannot write: it exists, and is not a regular file");
+
+  char draft[PATH_MAX];
+  FILE *file = open_draft(path, draft);
+  if (!file) return file_error(error, "write");
+  if (exists) fchmod(fileno(file), old.st_mode & ACCESSPERMS);  // a private file stays private
+  tg_status status = write_parts(file, parts, count) ? TG_OK : file_error(error, "write");
+  if (fclose(file) != 0 && !status) status = file_error(error, "write");
+  if (!status && rename(draft, path) != 0) status = file_error(error, "write");
+  if (status) unlink(draft);
+  return status;
+}

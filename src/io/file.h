@@ -1,0 +1,22 @@
+// Reading and writing files. The errors here leave the path for the caller to add.
+#pragma once
+
+#include <stdio.h>
+
+#include "tgjit/core.h"
+
+// The error that errno describes, as "cannot <action>: <reason>".
+tg_status file_error(tg_error *error, const char *action);
+
+// Reads exactly this many bytes; a file that ends sooner is damaged. `what` names them in the error.
+tg_status file_read(FILE *file, void *to, size_t bytes, const char *what, tg_error *error);
+// Fails as file_read would if the file is known to end sooner, before memory is spent on its claims.
+tg_status file_expect(FILE *file, size_t bytes, const char *what, tg_error *error);
+
+typedef struct {
+  const void *data;
+  size_t bytes;
+} FilePart;
+
+// Replaces the file at `path` with these parts in a row, all at once or not at all.
+tg_status file_replace(const char *path, const FilePart *parts, int count, tg_error *error);
