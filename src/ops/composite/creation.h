@@ -7,10 +7,14 @@
 Node *nd_scalar(Graph *graph, tg_dtype dtype, double value);
 // A scalar in its partner's dtype.
 Node *nd_number(const Node *partner, double value);
+// What reducing nothing gives, as a scalar.
+Node *nd_identity(Graph *graph, Op combine, tg_dtype dtype);
 // A size as a scalar of any dtype.
 Node *nd_size_value(Graph *graph, tg_dtype dtype, Expr size);
 
 Node *nd_full(Graph *graph, tg_dtype dtype, const Shape *shape, double value);
+// Like op_formula, in any dtype.
+Node *nd_formula(Graph *graph, tg_dtype dtype, const Shape *shape, Expr formula);
 // Each element is its own index along the axis.
 Node *nd_iota(Graph *graph, tg_dtype dtype, const Shape *shape, int axis);
 // Python's range.

@@ -15,4 +15,5 @@ Node *nd_gather_nd(Node *x, Node *indices, int64_t batch_rank);
 // Each writes `updates`, broadcast and cast, where its gather would read. `combine` is as in op_scatter.
 Node *nd_put(Node *x, Node *indices, Node *updates, int64_t axis, Op combine);
 Node *nd_scatter_elements(Node *x, Node *indices, Node *updates, int64_t axis, Op combine);
+Node *nd_put_along_axis(Node *x, Node *indices, Node *updates, int64_t axis, Op combine);
 Node *nd_scatter_nd(Node *x, Node *indices, Node *updates, Op combine);

@@ -15,6 +15,10 @@ static inline bool has_axis(AxisSet axes, int axis) { return (axes >> axis) & 1;
 void require_rank(const Node *x, const char *role, int low, int high);
 // Requires the operand to have exactly this shape.
 void require_shape(const Node *x, const char *role, const Shape *shape);
+// The same, and gives it in those very sizes, where its own are equal to them only under a guard.
+Node *nd_conform(Node *x, const char *role, const Shape *shape);
+// The same for a vector.
+Node *nd_conform_vector(Node *x, const char *role, Expr size);
 
 // A NULL order reverses the axes.
 Node *nd_transpose(Node *x, const int64_t *order, int count);

@@ -1,4 +1,5 @@
-// Softmax and the norms. Half floats are computed in f32. Every scale and bias may be NULL.
+// Softmax and the norms. Results have the dtype of `x`, or f32 for integers; half floats are computed
+// in f32. Every scale and bias may be NULL.
 #pragma once
 
 #include "ops/build.h"

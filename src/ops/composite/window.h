@@ -25,4 +25,6 @@ typedef struct {
 
 // Raises unless it is from 1 to MAX_SPATIAL_RANK.
 int spatial_rank(const Node *image);
+// A stride, a dilation or a number of groups: 0 means 1, and a negative one raises.
+int64_t positive_option(int64_t value, const char *name);
 WindowAxis window_axis(const WindowOptions *options, int spatial_axis, Expr size, Expr taps);

@@ -1,0 +1,69 @@
+// Scaled dot-product attention: a product, a softmax and a product, which the compiler fuses.
+#include "ops/composite/attention.h"
+
+#include <math.h>
+
+#include "ops/composite/composite.h"
+
+// Repeats each key or value head for the query heads that it serves. A single one just broadcasts.
+static Node *share_heads(Node *x, const Node *queries) {
+  if (x->shape.rank < 3 || queries->shape.rank < 3) return x;
+  Graph *graph = x->graph;
+  Expr heads = node_size(queries, -3), own = node_size(x, -3), zero = graph_integer(graph, 0);
+  if (own == heads || expr_is(own, 1) || expr_is(heads, 1)) return x;
+  Expr run = expr_div(heads, own);
+  require(graph_conditions(graph), expr_equal(expr_mul(run, own), heads),
+          "%s query heads are not a multiple of %s key heads", expr_text(&graph->arena, heads),
+          expr_text(&graph->arena, own));
+  return nd_part(nd_repeat(x, -3, run), -3, zero, heads);
+}
+
+static Node *score(Node *queries, Node *keys, const AttentionOptions *options) {
+  Node *scale = options->scale != 0
+                    ? nd_number(queries, options->scale)
+                    : nd_rsqrt(nd_size_value(queries->graph, queries->dtype, node_size(queries, -1)));
+  Node *scores = nd_mul(nd_matmul(queries, nd_swap_axes(keys, -1, -2)), scale);
+  if (options->soft_cap == 0) return scores;
+  return nd_times(op_unary(OP_TANH, nd_times(scores, 1 / options->soft_cap)), options->soft_cap);
+}
+
+static Node *apply_mask(Node *scores, Node *mask) {
+  if (!mask) return scores;
+  if (mask->dtype != TG_BOOL)
+    return nd_add(scores, nd_broadcast_to(op_cast(mask, scores->dtype), &scores->shape));
+  return nd_where(nd_broadcast_to(mask, &scores->shape), scores, nd_number(scores, -INFINITY));
+}
+
+static Node *keys_seen(Node *mask) {
+  if (mask->dtype == TG_BOOL) return mask;
+  mask = nd_widen(mask);
+  return nd_not_equal(mask, nd_number(mask, -INFINITY));
+}
+
+// The softmax of a fully masked row is NaN. Asking the masks for such rows keeps the data's own NaNs.
+static Node *zero_blind_queries(Node *result, Node *mask, Node *causal, Expr causal_offset) {
+  if (!mask && (!causal || expr_proves_nonnegative(causal_offset))) return result;
+  Node *seen = mask ? nd_with_rank(keys_seen(mask), 1) : causal;
+  if (causal) seen = nd_logical(OP_AND, seen, causal);
+  return nd_where(nd_reduce(OP_MAX, seen, one_axis(-1, seen->shape.rank), true), result,
+                  nd_number(result, 0));
+}
+
+Node *nd_attention(Node *queries, Node *keys, Node *values, const AttentionOptions *options) {
+  require_rank(queries, "the queries", 2, MAX_RANK);
+  require_rank(keys, "the keys", 2, MAX_RANK);
+  require_rank(values, "the values", 2, MAX_RANK);
+  Node *operands[] = {queries, keys, values};
+  nd_promote(operands, 3);
+  queries = nd_widen(operands[0]);
+  keys = share_heads(nd_widen(operands[1]), queries);
+  values = share_heads(nd_widen(operands[2]), queries);
+
+  Node *causal = NULL;
+  if (options->causal_offset)
+    causal = nd_triangle_mask(queries->graph, node_size(queries, -2), node_size(keys, -2),
+                              options->causal_offset, false);
+  Node *scores = apply_mask(apply_mask(score(queries, keys, options), options->mask), causal);
+  Node *result = nd_matmul(nd_softmax(scores, one_axis(-1, scores->shape.rank)), values);
+  return nd_narrow(zero_blind_queries(result, options->mask, causal, options->causal_offset), operands[0]);
+}

@@ -1,0 +1,136 @@
+// Each form of indexing is one Access, which a gather reads and a scatter writes.
+#include "ops/composite/indexing.h"
+
+#include <inttypes.h>
+
+#include "ops/composite/movement.h"
+
+typedef struct {
+  Shape shape;  // of what is read or written
+  Node *indices[MAX_RANK];
+  int follows[MAX_RANK];
+} Access;
+
+static void require_integers(const Node *indices) {
+  if (!dtype_is_integer(indices->dtype))
+    raise_error(TG_ERROR_DTYPE, "expected integer indices, got %s", node_type_text(indices));
+}
+
+// Appends whole axes of `x` to what is accessed.
+static void follow_axes(Access *access, const Node *x, int first, int end) {
+  for (int axis = first; axis < end; axis++) {
+    access->follows[axis] = access->shape.rank;
+    shape_append(&access->shape, node_size(x, axis));
+  }
+}
+
+// Stretches indices over the accessed shape, whose last `trailing` axes they lack.
+static Node *spread(Node *indices, int trailing, const Access *access) {
+  Shape shape = indices->shape;
+  for (int i = 0; i < trailing; i++) shape_append(&shape, graph_integer(indices->graph, 1));
+  return nd_broadcast_to(op_reshape(indices, &shape), &access->shape);
+}
+
+static Access access_slices(const Node *x, Node *indices, int64_t given_axis) {
+  require_integers(indices);
+  int rank = x->shape.rank, axis = resolve_axis(given_axis, rank);
+  Access access = {.shape.pool = x->graph->pool};
+  follow_axes(&access, x, 0, axis);
+  for (int i = 0; i < indices->shape.rank; i++) shape_append(&access.shape, node_size(indices, i));
+  follow_axes(&access, x, axis + 1, rank);
+  access.indices[axis] = spread(indices, rank - axis - 1, &access);
+  return access;
+}
+
+static Access access_elements(const Node *x, Node *indices, int64_t given_axis) {
+  require_integers(indices);
+  int rank = x->shape.rank, indexed = resolve_axis(given_axis, rank);
+  require_rank(indices, "the indices", rank, rank);
+  Access access = {.shape = indices->shape};
+  for (int axis = 0; axis < rank; axis++) {
+    access.follows[axis] = axis;
+    if (axis != indexed)
+      require(graph_conditions(x->graph), expr_less_equal(node_size(indices, axis), node_size(x, axis)),
+              "along axis %d there are more indices than elements", axis);
+  }
+  access.indices[indexed] = indices;
+  return access;
+}
+
+static int coordinate_count(const Node *indices, int indexed_rank) {
+  Expr count = node_size(indices, -1);
+  if (!expr_is_constant(count) || count->value < 1 || count->value > indexed_rank)
+    raise_error(TG_ERROR_SHAPE, "expected indices whose last size is a constant from 1 to %d, got %s",
+                indexed_rank, node_type_text(indices));
+  return (int)count->value;
+}
+
+static Access access_coordinates(const Node *x, Node *indices, int64_t batch_rank) {
+  require_integers(indices);
+  int rank = x->shape.rank;
+  if (batch_rank < 0 || batch_rank >= rank || batch_rank >= indices->shape.rank)
+    raise_error(TG_ERROR_SHAPE, "the batch rank, %" PRId64 ", must be at least 0 and below both ranks",
+                batch_rank);
+  int first = (int)batch_rank, end = first + coordinate_count(indices, rank - first);
+  Access access = {.shape.pool = x->graph->pool};
+  follow_axes(&access, x, 0, first);
+  for (int axis = first; axis < indices->shape.rank - 1; axis++)
+    shape_append(&access.shape, node_size(indices, axis));
+  follow_axes(&access, x, end, rank);
+  for (int axis = first; axis < end; axis++)
+    access.indices[axis] =
+        spread(nd_pick(indices, -1, graph_integer(x->graph, axis - first)), rank - end, &access);
+  return access;
+}
+
+static Node *gather(Node *x, Access access) { return op_gather(x, access.indices, access.follows); }
+
+static Node *scatter(Node *x, Access access, Node *updates, Op combine) {
+  updates = nd_broadcast_to(op_cast(updates, x->dtype), &access.shape);
+  return op_scatter(x, access.indices, access.follows, updates, combine);
+}
+
+// The shape with another size along an axis.
+static Shape resized(const Shape *shape, int axis, Expr size) {
+  Shape result = *shape;
+  result.sizes[axis] = size;
+  return result;
+}
+
+Node *nd_take(Node *x, Node *indices, int64_t axis) { return gather(x, access_slices(x, indices, axis)); }
+
+Node *nd_gather_elements(Node *x, Node *indices, int64_t axis) {
+  return gather(x, access_elements(x, indices, axis));
+}
+
+Node *nd_take_along_axis(Node *x, Node *indices, int64_t axis) {
+  int indexed = resolve_axis(axis, x->shape.rank);
+  require_rank(indices, "the indices", x->shape.rank, x->shape.rank);
+  Shape others = resized(&x->shape, indexed, node_size(indices, indexed));
+  Shape result = shape_broadcast(graph_conditions(x->graph), &others, &indices->shape);
+  Shape source = resized(&result, indexed, node_size(x, indexed));
+  return nd_gather_elements(nd_broadcast_to(x, &source), nd_broadcast_to(indices, &result), indexed);
+}
+
+Node *nd_gather_nd(Node *x, Node *indices, int64_t batch_rank) {
+  return gather(x, access_coordinates(x, indices, batch_rank));
+}
+
+Node *nd_put(Node *x, Node *indices, Node *updates, int64_t axis, Op combine) {
+  return scatter(x, access_slices(x, indices, axis), updates, combine);
+}
+
+Node *nd_scatter_elements(Node *x, Node *indices, Node *updates, int64_t axis, Op combine) {
+  return scatter(x, access_elements(x, indices, axis), updates, combine);
+}
+
+Node *nd_put_along_axis(Node *x, Node *indices, Node *updates, int64_t axis, Op combine) {
+  int indexed = resolve_axis(axis, x->shape.rank);
+  require_rank(indices, "the indices", x->shape.rank, x->shape.rank);
+  Shape written = resized(&x->shape, indexed, node_size(indices, indexed));
+  return nd_scatter_elements(x, nd_broadcast_to(indices, &written), updates, indexed, combine);
+}
+
+Node *nd_scatter_nd(Node *x, Node *indices, Node *updates, Op combine) {
+  return scatter(x, access_coordinates(x, indices, 0), updates, combine);
+}

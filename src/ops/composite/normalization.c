@@ -1,0 +1,88 @@
+// Softmax and the norms. Divisions and roots are taken once per row, never per element.
+#include "ops/composite/normalization.h"
+
+#include <inttypes.h>
+
+#include "ops/composite/arithmetic.h"
+#include "ops/composite/movement.h"
+#include "ops/composite/promotion.h"
+#include "ops/composite/reduction.h"
+
+static Node *below_peak(Node *x, AxisSet axes) { return nd_sub(x, nd_reduce(OP_MAX, x, axes, true)); }
+
+Node *nd_softmax(Node *x, AxisSet axes) {
+  Node *weights = op_unary(OP_EXP, below_peak(nd_widen(x), axes));
+  return nd_narrow(nd_mul(weights, nd_reciprocal(nd_reduce(OP_ADD, weights, axes, true))), x);
+}
+
+Node *nd_log_softmax(Node *x, AxisSet axes) {
+  Node *shifted = below_peak(nd_widen(x), axes);
+  Node *sum = nd_reduce(OP_ADD, op_unary(OP_EXP, shifted), axes, true);
+  return nd_narrow(nd_sub(shifted, op_unary(OP_LOG, sum)), x);
+}
+
+static Node *inverse_root_mean_square(Node *x, AxisSet axes, double epsilon) {
+  return nd_rsqrt(nd_plus(nd_mean(nd_square(x), axes, true), epsilon));
+}
+
+Standardized nd_standardize(Node *x, AxisSet axes, double epsilon) {
+  Node *wide = nd_widen(x), *mean = nd_mean(wide, axes, true), *centred = nd_sub(wide, mean);
+  Node *inverse_deviation = inverse_root_mean_square(centred, axes, epsilon);
+  return (Standardized){nd_mul(centred, inverse_deviation), mean, inverse_deviation};
+}
+
+static Node *scale_and_shift(Node *x, Node *scale, Node *shift) {
+  if (scale) x = nd_mul(x, nd_broadcast_to(op_cast(scale, x->dtype), &x->shape));
+  return shift ? nd_add(x, nd_broadcast_to(op_cast(shift, x->dtype), &x->shape)) : x;
+}
+
+Node *nd_layer_norm(Node *x, Node *scale, Node *bias, AxisSet axes, double epsilon) {
+  return nd_narrow(scale_and_shift(nd_standardize(x, axes, epsilon).result, scale, bias), x);
+}
+
+Node *nd_rms_norm(Node *x, Node *scale, AxisSet axes, double epsilon) {
+  Node *wide = nd_widen(x);
+  return nd_narrow(scale_and_shift(nd_mul(wide, inverse_root_mean_square(wide, axes, epsilon)), scale, NULL),
+                   x);
+}
+
+// A vector of parameters, in the dtype of `x` and lined up with its channels. NULL stays NULL.
+static Node *per_channel(Node *parameters, const char *role, const Node *x) {
+  if (!parameters) return NULL;
+  return nd_along_axis(op_cast(nd_conform_vector(parameters, role, node_size(x, 1)), x->dtype), 1,
+                       x->shape.rank);
+}
+
+static Node *scale_and_shift_channels(Node *x, Node *scale, Node *bias) {
+  scale = per_channel(scale, "the scale", x);
+  return scale_and_shift(x, scale, per_channel(bias, "the bias", x));
+}
+
+// The factor and the shift come from the parameters alone, so they fold into constants.
+Node *nd_batch_norm(Node *x, Node *scale, Node *bias, Node *mean, Node *variance, double epsilon) {
+  require_rank(x, "the operand", 2, MAX_RANK);
+  Node *wide = nd_widen(x);
+  Node *factor = nd_rsqrt(nd_plus(per_channel(variance, "the variance", wide), epsilon));
+  if (scale) factor = nd_mul(factor, per_channel(scale, "the scale", wide));
+  Node *offset = nd_mul(per_channel(mean, "the mean", wide), factor);
+  Node *shift = bias ? nd_sub(per_channel(bias, "the bias", wide), offset) : op_unary(OP_NEG, offset);
+  return nd_narrow(scale_and_shift(wide, factor, shift), x);
+}
+
+Node *nd_group_norm(Node *x, Node *scale, Node *bias, int64_t groups, double epsilon) {
+  require_rank(x, "the operand", 2, MAX_RANK);
+  if (groups < 1) raise_error(TG_ERROR_ARGUMENT, "expected at least one group, got %" PRId64, groups);
+  Graph *graph = x->graph;
+  Expr channels = node_size(x, 1), count = graph_integer(graph, groups);
+  require(graph_conditions(graph), expr_equal(expr_mod(channels, count), graph_integer(graph, 0)),
+          "cannot divide %s channels into %" PRId64 " groups", expr_text(&graph->arena, channels), groups);
+  Node *grouped = nd_unflatten(x, 1, count, expr_div(channels, count));
+  Node *standard = nd_standardize(grouped, axes_from(2, grouped->shape.rank), epsilon).result;
+  return nd_narrow(scale_and_shift_channels(op_reshape(standard, &x->shape), scale, bias), x);
+}
+
+Node *nd_instance_norm(Node *x, Node *scale, Node *bias, double epsilon) {
+  require_rank(x, "the operand", 2, MAX_RANK);
+  Node *standard = nd_standardize(x, axes_from(2, x->shape.rank), epsilon).result;
+  return nd_narrow(scale_and_shift_channels(standard, scale, bias), x);
+}

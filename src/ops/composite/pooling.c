@@ -1,0 +1,71 @@
+// Pooling: a reduction over sliding windows of a padded image.
+#include "ops/composite/pooling.h"
+
+#include <inttypes.h>
+
+#include "ops/composite/composite.h"
+
+static WindowAxis pool_axis(const Node *image, const PoolOptions *options, int i) {
+  if (options->taps[i] < 1)
+    raise_error(TG_ERROR_ARGUMENT, "a window's size must be positive, not %" PRId64, options->taps[i]);
+  return window_axis(&options->window, i, node_size(image, 2 + i),
+                     graph_integer(image->graph, options->taps[i]));
+}
+
+// The padding after the image, with the overhang of ceil mode: enough to round the number of windows up,
+// but too little for one that starts past the image.
+static Expr padding_with_overhang(const PoolOptions *options, WindowAxis axis) {
+  if (!options->ceil_mode || options->window.padding != PADDING_EXPLICIT) return axis.after;
+  return expr_min(expr_plus(axis.after, axis.stride - 1), expr_plus(axis.span, -1));
+}
+
+static Node *pool(Op combine, Node *image, const PoolOptions *options) {
+  Graph *graph = image->graph;
+  int rank = spatial_rank(image);
+  Node *x = image, *fill = nd_identity(graph, combine, image->dtype);
+  for (int i = 0; i < rank; i++) {
+    WindowAxis axis = pool_axis(image, options, i);
+    x = nd_pad_axis(x, 2 + i, axis.before, padding_with_overhang(options, axis), PAD_CONSTANT, fill);
+    x = op_window(x, 2 + i, graph_integer(graph, options->taps[i]), graph_integer(graph, axis.stride),
+                  graph_integer(graph, axis.dilation));
+  }
+  return nd_reduce(combine, x, axes_from(2 + rank, x->shape.rank), false);
+}
+
+Node *nd_max_pool(Node *image, const PoolOptions *options) { return pool(OP_MAX, image, options); }
+
+Node *nd_sum_pool(Node *image, const PoolOptions *options) { return pool(OP_ADD, image, options); }
+
+// How many taps of each window along one axis count in its average.
+static Node *counted_taps(const Node *image, const Node *sums, const PoolOptions *options, int i) {
+  Graph *graph = image->graph;
+  WindowAxis axis = pool_axis(image, options, i);
+  Expr zero = graph_integer(graph, 0), taps = graph_integer(graph, options->taps[i]);
+  Expr before = options->count_include_pad ? axis.before : zero;
+  Expr after = options->count_include_pad ? axis.after : zero;
+  if (before == axis.before && after == padding_with_overhang(options, axis))
+    return nd_size_value(graph, sums->dtype, taps);
+
+  Shape line = shape_of(graph->pool, &sums->shape.sizes[2 + i], 1);
+  Expr start = expr_sub(expr_times(shape_index(&line, 0), axis.stride), axis.before);
+  Expr first = expr_ceil_div(expr_sub(expr_times(before, -1), start), axis.dilation);
+  Expr end = expr_ceil_div(expr_sub(expr_add(node_size(image, 2 + i), after), start), axis.dilation);
+  Expr count = expr_max(expr_sub(expr_min(end, taps), expr_max(first, zero)), graph_integer(graph, 1));
+  return nd_along_axis(nd_formula(graph, sums->dtype, &line, count), 2 + i, sums->shape.rank);
+}
+
+Node *nd_average_pool(Node *image, const PoolOptions *options) {
+  Node *sums = nd_sum_pool(nd_widen(image), options), *counts = counted_taps(image, sums, options, 0);
+  for (int i = 1; i < spatial_rank(image); i++)
+    counts = nd_mul(counts, counted_taps(image, sums, options, i));
+  return nd_narrow(nd_div(sums, counts), image);
+}
+
+static AxisSet spatial_axes(const Node *image) {
+  require_rank(image, "the image", 2, MAX_RANK);
+  return axes_from(2, image->shape.rank);
+}
+
+Node *nd_global_max_pool(Node *image) { return nd_reduce(OP_MAX, image, spatial_axes(image), true); }
+
+Node *nd_global_average_pool(Node *image) { return nd_mean(image, spatial_axes(image), true); }

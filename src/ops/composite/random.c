@@ -1,0 +1,84 @@
+// Random numbers: a hash of each element's position, keyed by the draw.
+#include "ops/composite/random.h"
+
+#include <math.h>
+
+#include "ops/composite/arithmetic.h"
+#include "ops/composite/creation.h"
+
+static Node *with_word(Op op, Node *bits, uint64_t word) {
+  return nd_binary(op, bits, op_scalar(bits->graph, TG_U64, (Scalar){.u = word}));
+}
+
+static Node *xor_shift(Node *bits, int count) {
+  return nd_binary(OP_XOR, bits, with_word(OP_SHIFT_RIGHT, bits, count));
+}
+
+// SplitMix64's output for the state `counter` times its increment.
+static Node *scramble(Node *counter) {
+  Node *bits = with_word(OP_MUL, counter, 0x9e3779b97f4a7c15U);
+  bits = with_word(OP_MUL, xor_shift(bits, 30), 0xbf58476d1ce4e5b9U);
+  bits = with_word(OP_MUL, xor_shift(bits, 27), 0x94d049bb133111ebU);
+  return xor_shift(bits, 31);
+}
+
+Node *nd_random_bits(Graph *graph, const Shape *shape, Draw draw) {
+  require_sizes(graph, shape);
+  Expr indices[MAX_RANK];
+  for (int axis = 0; axis < shape->rank; axis++) indices[axis] = shape_index(shape, axis);
+  Node *position = nd_formula(graph, TG_U64, shape, shape_flatten(shape, indices));
+  Node *seed = scramble(op_scalar(graph, TG_U64, (Scalar){.u = ~draw.seed}));
+  Node *key = scramble(with_word(OP_XOR, seed, draw.number));
+  return scramble(nd_binary(OP_XOR, position, key));
+}
+
+// In [0, 1), in f64 for f64 and else in f32, with as many bits as that holds.
+static Node *unit_interval(Node *bits, tg_dtype dtype) {
+  bool is_double = dtype == TG_F64;
+  int precision = is_double ? 53 : 24;
+  Node *whole = op_cast(with_word(OP_SHIFT_RIGHT, bits, 64 - precision), is_double ? TG_I64 : TG_I32);
+  return nd_times(op_cast(whole, is_double ? TG_F64 : TG_F32), ldexp(1, -precision));
+}
+
+static Node *uniform_floats(Node *bits, tg_dtype dtype, double low, double high) {
+  // Weighing the ends cannot overflow, as high - low can.
+  Node *share = unit_interval(bits, dtype);
+  Node *rest = nd_sub(nd_number(share, 1), share);
+  Node *x = op_cast(nd_add(nd_times(rest, low), nd_times(share, high)), dtype);
+  // Rounding may leave the range.
+  Node *inside = nd_logical(OP_AND, nd_less_equal(nd_number(x, low), x), nd_less(x, nd_number(x, high)));
+  return nd_where(inside, x, nd_number(x, low));
+}
+
+static Node *uniform_integers(Node *bits, tg_dtype dtype, double low, double high) {
+  double first = ceil(low), end = ceil(high);
+  double lowest = scalar_cast(scalar_lowest(dtype), dtype, TG_F64).f;
+  double highest = scalar_cast(scalar_highest(dtype), dtype, TG_F64).f;
+  if (first >= end || first < lowest || end > highest + 1)
+    raise_error(TG_ERROR_ARGUMENT, "the range from %g to %g is empty or too wide for %s", low, high,
+                dtype_name(dtype));
+  if (end - first < 0x1p64) bits = with_word(OP_REM, bits, (uint64_t)(end - first));
+  return nd_plus(op_cast(bits, dtype), first);
+}
+
+Node *nd_uniform(Graph *graph, tg_dtype dtype, const Shape *shape, double low, double high, Draw draw) {
+  if (dtype == TG_BOOL) raise_error(TG_ERROR_DTYPE, "expected a float or integer dtype, got bool");
+  if (!isfinite(low) || !isfinite(high) || low >= high)
+    raise_error(TG_ERROR_ARGUMENT, "expected finite bounds with low < high, got %g and %g", low, high);
+  Node *bits = nd_random_bits(graph, shape, draw);
+  return dtype_is_float(dtype) ? uniform_floats(bits, dtype, low, high)
+                               : uniform_integers(bits, dtype, low, high);
+}
+
+// The Box-Muller transform.
+Node *nd_normal(Graph *graph, tg_dtype dtype, const Shape *shape, double mean, double deviation, Draw draw) {
+  if (!dtype_is_float(dtype))
+    raise_error(TG_ERROR_DTYPE, "expected a float dtype, got %s", dtype_name(dtype));
+  if (!(deviation >= 0))
+    raise_error(TG_ERROR_ARGUMENT, "the deviation must be at least 0, not %g", deviation);
+  Node *bits = nd_random_bits(graph, shape, draw);
+  Node *unit = unit_interval(bits, dtype);
+  Node *radius = op_unary(OP_SQRT, nd_times(op_unary(OP_LOG, nd_sub(nd_number(unit, 1), unit)), -2));
+  Node *angle = nd_times(unit_interval(scramble(bits), dtype), 2 * M_PI);
+  return op_cast(nd_plus(nd_times(nd_mul(radius, op_unary(OP_COS, angle)), deviation), mean), dtype);
+}

@@ -1,0 +1,34 @@
+// How the windows of convolutions and poolings lie over an image.
+#include "ops/composite/window.h"
+
+#include <inttypes.h>
+
+#include "ops/composite/movement.h"
+
+int spatial_rank(const Node *image) {
+  require_rank(image, "the image", 3, 2 + MAX_SPATIAL_RANK);
+  return image->shape.rank - 2;
+}
+
+int64_t positive_option(int64_t value, const char *name) {
+  if (value < 0) raise_error(TG_ERROR_ARGUMENT, "%s must be positive, not %" PRId64, name, value);
+  return value ? value : 1;
+}
+
+WindowAxis window_axis(const WindowOptions *options, int spatial_axis, Expr size, Expr taps) {
+  WindowAxis axis = {
+      .stride = positive_option(options->strides[spatial_axis], "a stride"),
+      .dilation = positive_option(options->dilations[spatial_axis], "a dilation"),
+      .before = expr_constant(size->pool, options->before[spatial_axis]),
+      .after = expr_constant(size->pool, options->after[spatial_axis]),
+  };
+  axis.span = expr_plus(expr_times(expr_plus(taps, -1), axis.dilation), 1);
+  if (options->padding == PADDING_EXPLICIT) return axis;
+
+  Expr last_start = expr_plus(expr_round_up(size, axis.stride), -axis.stride);
+  Expr total = expr_max(expr_sub(expr_add(last_start, axis.span), size), expr_constant(size->pool, 0));
+  Expr smaller = expr_div(total, expr_constant(size->pool, 2));
+  axis.before = options->padding == PADDING_SAME_UPPER ? smaller : expr_sub(total, smaller);
+  axis.after = expr_sub(total, axis.before);
+  return axis;
+}
