@@ -1,0 +1,51 @@
+// The module tgjit._core, and its ways into the package's Python side.
+#define IMPORTS_NUMPY
+#include "module.h"
+
+#include "program.h"
+
+// Takes `arguments` over.
+static PyObject *call_python(const char *module_name, const char *function_name, PyObject *arguments) {
+  if (!arguments) return NULL;
+  PyObject *module = PyImport_ImportModule(module_name);
+  PyObject *result = module ? PyObject_CallMethod(module, function_name, "O", arguments) : NULL;
+  Py_XDECREF(module);
+  Py_DECREF(arguments);
+  return result;
+}
+
+PyObject *raise_status(tg_status code, PyObject *message) {
+  PyObject *exception = call_python("tgjit._errors", "Error", Py_BuildValue("(iN)", (int)code, message));
+  if (exception) PyErr_SetObject((PyObject *)Py_TYPE(exception), exception);
+  Py_XDECREF(exception);
+  return NULL;
+}
+
+PyObject *raise_tg_error(const tg_error *error) {
+  Py_ssize_t length = (Py_ssize_t)strlen(error->message);
+  return raise_status(error->code, PyUnicode_DecodeUTF8(error->message, length, "backslashreplace"));
+}
+
+PyObject *text_from_name(const char *name) {
+  return PyUnicode_DecodeUTF8(name, (Py_ssize_t)strlen(name), "surrogateescape");
+}
+
+PyArray_Descr *descr_from_dtype(tg_dtype dtype) {
+  PyObject *arguments = Py_BuildValue("(s)", tg_dtype_name(dtype));
+  return (PyArray_Descr *)call_python("tgjit._dtypes", "numpy_dtype", arguments);
+}
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tgjit._core", .m_size = -1};
+
+PyMODINIT_FUNC PyInit__core(void);
+
+PyMODINIT_FUNC PyInit__core(void) {
+  import_array();
+  PyObject *module = PyModule_Create(&definition);
+  if (!module) return NULL;
+  if (PyModule_AddType(module, &program_type) < 0 ||
+      PyModule_AddStringConstant(module, "__version__", tg_version()) < 0 ||
+      PyModule_AddIntConstant(module, "MAX_RANK", TG_MAX_RANK) < 0)
+    Py_CLEAR(module);
+  return module;
+}

@@ -1,0 +1,25 @@
+// What the files of tgjit._core share. Include it first, as Python.h asks.
+#pragma once
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#define NPY_NO_DEPRECATED_API NPY_1_23_API_VERSION
+#define NPY_TARGET_VERSION NPY_1_23_API_VERSION
+#define PY_ARRAY_UNIQUE_SYMBOL tgjit_numpy_api
+#ifndef IMPORTS_NUMPY
+#define NO_IMPORT_ARRAY
+#endif
+#include <numpy/arrayobject.h>
+
+#include "tgjit/core.h"
+
+// Both raise tgjit.Error and return NULL. The second takes `message` over; if that is NULL, the
+// exception from making it stands.
+PyObject *raise_tg_error(const tg_error *error);
+PyObject *raise_status(tg_status code, PyObject *message);
+
+// Names come from files, and need not be UTF-8.
+PyObject *text_from_name(const char *name);
+
+PyArray_Descr *descr_from_dtype(tg_dtype dtype);

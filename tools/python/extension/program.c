@@ -1,0 +1,193 @@
+// Making a Program from an ONNX model, and describing it.
+#include "program.h"
+
+#include "recycler.h"
+#include "tgjit/onnx.h"
+
+typedef const tg_port *PortGetter(const tg_program *program, int index);
+
+typedef struct {
+  Py_buffer source;  // the model, or its path
+  int source_is_path;
+  tg_onnx_options onnx;
+  tg_compile_options compile;
+} Request;
+
+static tg_program *compile_model(const Request *request, tg_error *error) {
+  tg_context *context = tg_context_new(NULL);
+  if (!context) {
+    *error = (tg_error){TG_ERROR_MEMORY, "out of memory"};
+    return NULL;
+  }
+  const Py_buffer *source = &request->source;
+  tg_model *model = request->source_is_path ? tg_onnx_load(context, source->buf, &request->onnx, error)
+                                            : tg_onnx_load_bytes(context, source->buf, (size_t)source->len,
+                                                                 &request->onnx, error);
+  tg_program *program = NULL;
+  if (model)
+    program = tg_compile(tg_model_inputs(model), tg_model_input_count(model), tg_model_outputs(model),
+                         tg_model_output_count(model), &request->compile, error);
+  tg_context_free(context);
+  return program;
+}
+
+static tg_program *compile_request(const Request *request) {
+  if (request->source_is_path && memchr(request->source.buf, 0, (size_t)request->source.len)) {
+    PyErr_SetString(PyExc_ValueError, "the path has a null byte in it");
+    return NULL;
+  }
+  tg_error error;
+  PyThreadState *thread = PyEval_SaveThread();
+  tg_program *program = compile_model(request, &error);
+  PyEval_RestoreThread(thread);
+  if (!program) raise_tg_error(&error);
+  return program;
+}
+
+static bool ports_init(Ports *ports, const tg_program *program, PortGetter *get, int count) {
+  ports->items = PyMem_Calloc((size_t)count, sizeof(Port));
+  if (!ports->items) return PyErr_NoMemory();
+  ports->count = count;
+  for (int i = 0; i < count; i++) {
+    Port *port = &ports->items[i];
+    port->dtype = tg_port_dtype(get(program, i));
+    port->size_shift = __builtin_ctzl(tg_dtype_size(port->dtype));
+    port->name = text_from_name(tg_port_name(get(program, i)));
+    port->descr = port->name ? descr_from_dtype(port->dtype) : NULL;
+    if (!port->descr) return false;
+    PyUnicode_InternInPlace(&port->name);
+  }
+  return true;
+}
+
+static void ports_free(Ports *ports) {
+  for (int i = 0; i < ports->count; i++) {
+    Py_XDECREF(ports->items[i].name);
+    Py_XDECREF(ports->items[i].descr);
+  }
+  PyMem_Free(ports->items);
+}
+
+// Takes `value` over.
+static bool set_item(PyObject *dict, PyObject *key, PyObject *value) {
+  bool done = key && value && PyDict_SetItem(dict, key, value) == 0;
+  Py_XDECREF(value);
+  return done;
+}
+
+static PyObject *index_by_name(const Ports *ports) {
+  PyObject *indices = PyDict_New();
+  for (int i = 0; indices && i < ports->count; i++)
+    if (!set_item(indices, ports->items[i].name, PyLong_FromLong(i))) Py_CLEAR(indices);
+  return indices;
+}
+
+// Takes `program` over.
+static bool adopt(Program *self, tg_program *program) {
+  if (self->program) {
+    tg_program_free(program);
+    PyErr_SetString(PyExc_RuntimeError, "the session already has a model");
+    return false;
+  }
+  self->program = program;
+  self->ready = ports_init(&self->inputs, program, tg_program_input, tg_program_input_count(program)) &&
+                ports_init(&self->outputs, program, tg_program_output, tg_program_output_count(program)) &&
+                (self->output_indices = index_by_name(&self->outputs)) && (self->recycler = recycler_new());
+  return self->ready;
+}
+
+static int program_init(Program *self, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
+  Request request = {.onnx.size = sizeof request.onnx, .compile.size = sizeof request.compile};
+  Py_ssize_t folder_length;
+  int forbid_variants;
+  if (!PyArg_ParseTuple(arguments, "y*pz#izzp:Session", &request.source, &request.source_is_path,
+                        &request.onnx.data_folder, &folder_length, &request.compile.threads,
+                        &request.compile.cpu, &request.compile.facts, &forbid_variants))
+    return -1;
+  request.compile.forbid_variants = forbid_variants;
+  tg_program *program = compile_request(&request);
+  PyBuffer_Release(&request.source);
+  return program && adopt(self, program) ? 0 : -1;
+}
+
+static void program_dealloc(Program *self) {
+  free_idle_callers(self);
+  tg_program_free(self->program);
+  ports_free(&self->inputs);
+  ports_free(&self->outputs);
+  Py_XDECREF(self->output_indices);
+  if (self->recycler) recycler_close(self->recycler);
+  Py_TYPE(self)->tp_free(self);
+}
+
+bool program_is_ready(const Program *self) {
+  if (!self->ready) PyErr_SetString(PyExc_RuntimeError, "the session has no model");
+  return self->ready;
+}
+
+static PyObject *describe_shape(const tg_port *port) {
+  PyObject *shape = PyList_New(tg_port_rank(port));
+  for (int axis = 0; shape && axis < tg_port_rank(port); axis++) {
+    int64_t size = tg_port_size(port, axis);
+    PyObject *item = size >= 0 ? PyLong_FromLongLong(size) : text_from_name(tg_port_size_text(port, axis));
+    PyList_SET_ITEM(shape, axis, item);
+    if (!item) Py_CLEAR(shape);
+  }
+  return shape;
+}
+
+static PyObject *describe_ports(const Program *self, const Ports *ports, PortGetter *get) {
+  PyObject *list = program_is_ready(self) ? PyList_New(ports->count) : NULL;
+  for (int i = 0; list && i < ports->count; i++) {
+    const Port *port = &ports->items[i];
+    PyObject *item =
+        Py_BuildValue("OsN", port->name, tg_dtype_name(port->dtype), describe_shape(get(self->program, i)));
+    PyList_SET_ITEM(list, i, item);
+    if (!item) Py_CLEAR(list);
+  }
+  return list;
+}
+
+static PyObject *program_inputs(Program *self, PyObject *Py_UNUSED(nothing)) {
+  return describe_ports(self, &self->inputs, tg_program_input);
+}
+
+static PyObject *program_outputs(Program *self, PyObject *Py_UNUSED(nothing)) {
+  return describe_ports(self, &self->outputs, tg_program_output);
+}
+
+static PyObject *program_stats(Program *self, PyObject *Py_UNUSED(nothing)) {
+  PyObject *stats = program_is_ready(self) ? PyDict_New() : NULL;
+  for (tg_statistic statistic = 0; stats && tg_statistic_name(statistic); statistic++) {
+    PyObject *key = PyUnicode_FromString(tg_statistic_name(statistic));
+    if (!set_item(stats, key, PyLong_FromLongLong(tg_program_statistic(self->program, statistic))))
+      Py_CLEAR(stats);
+    Py_XDECREF(key);
+  }
+  return stats;
+}
+
+PyDoc_STRVAR(run_doc,
+             "run($self, /, output_names, input_feed)\n--\n\n"
+             "Returns the named outputs (all of them for None) as new NumPy arrays.\n\n"
+             "input_feed maps each input's name to an array of its dtype, which is read in place.");
+PyDoc_STRVAR(stats_doc,
+             "stats($self, /)\n--\n\n"
+             "Figures by name. \"compilations\" counts the times that machine code was made or loaded.");
+
+static PyMethodDef methods[] = {
+    {"run", (PyCFunction)(void (*)(void))program_run, METH_VARARGS | METH_KEYWORDS, run_doc},
+    {"stats", (PyCFunction)program_stats, METH_NOARGS, stats_doc},
+    {"_inputs", (PyCFunction)program_inputs, METH_NOARGS, NULL},
+    {"_outputs", (PyCFunction)program_outputs, METH_NOARGS, NULL},
+    {0},
+};
+
+PyTypeObject program_type = {.tp_name = "tgjit._core.Program",
+                             .tp_basicsize = sizeof(Program),
+                             .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+                             .tp_new = PyType_GenericNew,
+                             .tp_init = (initproc)program_init,
+                             .tp_dealloc = (destructor)program_dealloc,
+                             .tp_methods = methods,
+                             .ob_base = PyVarObject_HEAD_INIT(NULL, 0)};

@@ -1,0 +1,38 @@
+// tgjit._core.Program, the base of tgjit.Session. The GIL guards all of its fields.
+#pragma once
+
+#include "module.h"
+#include "tgjit/program.h"
+
+// What each call needs to know about an input or output, ready made.
+typedef struct {
+  PyObject *name;
+  PyArray_Descr *descr;
+  tg_dtype dtype;
+  int size_shift;  // log2 of an element's bytes
+} Port;
+
+typedef struct {
+  Port *items;
+  int count;
+} Ports;
+
+typedef struct Caller Caller;
+
+typedef struct {
+  PyObject base;
+  tg_program *program;
+  Ports inputs, outputs;
+  PyObject *output_indices;  // a dict, by name
+  PyObject *recycler;
+  Caller *idle_callers;
+  bool ready;
+} Program;
+
+extern PyTypeObject program_type;
+
+// Raises unless __init__ has succeeded.
+bool program_is_ready(const Program *self);
+
+PyObject *program_run(Program *self, PyObject *arguments, PyObject *keywords);
+void free_idle_callers(Program *self);

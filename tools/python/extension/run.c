@@ -1,0 +1,231 @@
+// Session.run. It takes a dict of plain arrays as it is, and leaves all other feeds to Python to tidy.
+#include "program.h"
+#include "recycler.h"
+
+// Smaller outputs are cheaper to take from NumPy's own allocator than to recycle.
+enum { RECYCLED_BYTES = 16 << 10 };
+
+typedef struct {
+  bool wanted;
+  PyObject *array;
+} Result;
+
+// One run in progress. Each thread takes its own from the program's idle ones, so that runs overlap.
+struct Caller {
+  Caller *next;
+  tg_call *call;
+  PyObject **inputs;  // held, since another thread may empty the dict that they came in
+  Result *results;
+};
+
+static void caller_free(Caller *caller) {
+  tg_call_free(caller->call);
+  PyMem_Free(caller->inputs);
+  PyMem_Free(caller->results);
+  PyMem_Free(caller);
+}
+
+static Caller *caller_new(const Program *self) {
+  Caller *caller = PyMem_Calloc(1, sizeof *caller);
+  if (!caller) return NULL;
+  caller->call = tg_call_new(self->program);
+  caller->inputs = PyMem_Calloc((size_t)self->inputs.count, sizeof *caller->inputs);
+  caller->results = PyMem_Calloc((size_t)self->outputs.count, sizeof *caller->results);
+  if (caller->call && caller->inputs && caller->results) return caller;
+  caller_free(caller);
+  return NULL;
+}
+
+static Caller *take_caller(Program *self) {
+  Caller *caller = self->idle_callers;
+  if (!caller) return caller_new(self);
+  self->idle_callers = caller->next;
+  return caller;
+}
+
+static void return_caller(Program *self, Caller *caller) {
+  tg_call_reset(caller->call);
+  for (int i = 0; i < self->inputs.count; i++) Py_CLEAR(caller->inputs[i]);
+  for (int i = 0; i < self->outputs.count; i++) Py_CLEAR(caller->results[i].array);
+  caller->next = self->idle_callers;
+  self->idle_callers = caller;
+}
+
+void free_idle_callers(Program *self) {
+  while (self->idle_callers) caller_free(take_caller(self));
+}
+
+// ---- Inputs ----
+
+static bool is_regular(PyObject *object, const Port *port) {
+  if (!object || !PyArray_Check(object)) return false;
+  PyArrayObject *array = (PyArrayObject *)object;
+  return (PyArray_DESCR(array) == port->descr || PyArray_EquivTypes(PyArray_DESCR(array), port->descr)) &&
+         PyArray_ISALIGNED(array) && PyArray_NDIM(array) <= TG_MAX_RANK;
+}
+
+static tg_array borrow(PyArrayObject *source, const Port *port) {
+  tg_array array = {.data = PyArray_DATA(source), .dtype = port->dtype, .rank = PyArray_NDIM(source)};
+  for (int axis = 0; axis < array.rank; axis++) {
+    array.sizes[axis] = PyArray_DIM(source, axis);
+    array.strides[axis] = PyArray_STRIDE(source, axis) >> port->size_shift;
+  }
+  return array;
+}
+
+// False, with no exception, when the feeds need tidying first.
+static bool bind_regular_feeds(const Program *self, Caller *caller, PyObject *feeds) {
+  if (!PyDict_Check(feeds) || PyDict_GET_SIZE(feeds) != self->inputs.count) return false;
+  for (int i = 0; i < self->inputs.count; i++) {
+    const Port *port = &self->inputs.items[i];
+    Py_XSETREF(caller->inputs[i], Py_XNewRef(PyDict_GetItem(feeds, port->name)));
+    if (!is_regular(caller->inputs[i], port)) return false;
+    tg_call_set_input_at(caller->call, i, borrow((PyArrayObject *)caller->inputs[i], port));
+  }
+  return true;
+}
+
+static bool bind_feeds(Program *self, Caller *caller, PyObject *feeds) {
+  if (bind_regular_feeds(self, caller, feeds)) return true;
+  PyObject *tidy = PyObject_CallMethod((PyObject *)self, "_regular_feeds", "(O)", feeds);
+  if (!tidy) return false;
+  tg_call_reset(caller->call);
+  bool bound = bind_regular_feeds(self, caller, tidy);
+  Py_DECREF(tidy);
+  if (!bound) raise_status(TG_ERROR_INTERNAL, PyUnicode_FromString("the inputs could not be converted"));
+  return bound;
+}
+
+// ---- Outputs ----
+
+// -1 after raising.
+static long output_index(const Program *self, PyObject *name) {
+  PyObject *index = PyDict_GetItem(self->output_indices, name);
+  if (index) return PyLong_AsLong(index);
+  PyObject *known = PyDict_Keys(self->output_indices);
+  if (known)
+    raise_status(TG_ERROR_ARGUMENT,
+                 PyUnicode_FromFormat("unknown output %R (the model has %R)", name, known));
+  Py_XDECREF(known);
+  return -1;
+}
+
+// `names` is a tuple, and an empty one asks for everything.
+static bool choose_outputs(const Program *self, Caller *caller, PyObject *names) {
+  for (int i = 0; i < self->outputs.count; i++) caller->results[i].wanted = PyTuple_GET_SIZE(names) == 0;
+  for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(names); i++) {
+    long index = output_index(self, PyTuple_GET_ITEM(names, i));
+    if (index < 0) return false;
+    caller->results[index].wanted = true;
+  }
+  return true;
+}
+
+static bool is_sized(const tg_array *output) {
+  for (int axis = 0; axis < output->rank; axis++)
+    if (output->sizes[axis] < 0) return false;
+  return true;
+}
+
+static size_t output_bytes(const tg_array *output, const Port *port) {
+  return (size_t)tg_array_count(output) << port->size_shift;
+}
+
+static PyObject *new_array(const tg_array *output, const Port *port) {
+  npy_intp sizes[TG_MAX_RANK];
+  for (int axis = 0; axis < output->rank; axis++) sizes[axis] = output->sizes[axis];
+  Py_INCREF(port->descr);
+  return PyArray_NewFromDescr(&PyArray_Type, port->descr, output->rank, sizes, NULL, NULL, 0, NULL);
+}
+
+// The shape of an output that the run can write straight into its array, else NULL.
+static const tg_array *direct_output(const Caller *caller, int index) {
+  const tg_array *output = caller->results[index].wanted ? tg_call_output(caller->call, index) : NULL;
+  return output && is_sized(output) ? output : NULL;
+}
+
+static bool bind_new_arrays(const Program *self, Caller *caller) {
+  for (int i = 0; i < self->outputs.count; i++) {
+    const tg_array *output = direct_output(caller, i);
+    if (!output) continue;
+    const Port *port = &self->outputs.items[i];
+    PyObject *array = caller->results[i].array = new_array(output, port);
+    if (!array) return false;
+    tg_call_set_output_at(caller->call, i, PyArray_DATA((PyArrayObject *)array), output_bytes(output, port));
+  }
+  return true;
+}
+
+static bool bind_outputs(const Program *self, Caller *caller) {
+  size_t bytes = 0;
+  for (int i = 0; i < self->outputs.count; i++) {
+    const tg_array *output = direct_output(caller, i);
+    if (output) bytes += output_bytes(output, &self->outputs.items[i]);
+  }
+  if (bytes < RECYCLED_BYTES) return bind_new_arrays(self, caller);
+  PyObject *usual = recycler_enter(self->recycler);
+  if (!usual) return false;
+  bool bound = bind_new_arrays(self, caller);
+  return recycler_leave(self->recycler, usual) && bound;
+}
+
+// An output whose size only the run revealed is still in the call's memory.
+static PyObject *take_result(const Program *self, Caller *caller, long index) {
+  Result *result = &caller->results[index];
+  if (!result->array) {
+    const tg_array *output = tg_call_output(caller->call, (int)index);
+    const Port *port = &self->outputs.items[index];
+    size_t bytes = output_bytes(output, port);
+    result->array = new_array(output, port);
+    if (result->array && bytes) memcpy(PyArray_DATA((PyArrayObject *)result->array), output->data, bytes);
+  }
+  return Py_XNewRef(result->array);
+}
+
+static PyObject *list_results(const Program *self, Caller *caller, PyObject *names) {
+  Py_ssize_t named = PyTuple_GET_SIZE(names), count = named ? named : self->outputs.count;
+  PyObject *list = PyList_New(count);
+  for (Py_ssize_t i = 0; list && i < count; i++) {
+    long index = named ? output_index(self, PyTuple_GET_ITEM(names, i)) : i;
+    PyObject *array = index < 0 ? NULL : take_result(self, caller, index);
+    PyList_SET_ITEM(list, i, array);
+    if (!array) Py_CLEAR(list);
+  }
+  return list;
+}
+
+// ---- The call ----
+
+static PyObject *run(Program *self, Caller *caller, PyObject *names, PyObject *feeds) {
+  tg_error error;
+  if (!choose_outputs(self, caller, names) || !bind_feeds(self, caller, feeds)) return NULL;
+  if (tg_call_prepare(caller->call, &error)) return raise_tg_error(&error);
+  if (!bind_outputs(self, caller)) return NULL;
+  PyThreadState *thread = PyEval_SaveThread();
+  tg_status status = tg_call_run(caller->call, &error);
+  PyEval_RestoreThread(thread);
+  return status ? raise_tg_error(&error) : list_results(self, caller, names);
+}
+
+static PyObject *tuple_of_names(PyObject *names) {
+  if (names == Py_None) return PyTuple_New(0);
+  if (PyUnicode_Check(names) || PyDict_Check(names))
+    return PyErr_Format(PyExc_TypeError, "output_names must be a list of names or None, and is a %s",
+                        Py_TYPE(names)->tp_name);
+  return PySequence_Tuple(names);
+}
+
+PyObject *program_run(Program *self, PyObject *arguments, PyObject *keywords) {
+  static char *parameters[] = {"output_names", "input_feed", NULL};
+  PyObject *output_names, *feeds;
+  if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OO:run", parameters, &output_names, &feeds) ||
+      !program_is_ready(self))
+    return NULL;
+  PyObject *names = tuple_of_names(output_names);
+  if (!names) return NULL;
+  Caller *caller = take_caller(self);
+  PyObject *results = caller ? run(self, caller, names, feeds) : PyErr_NoMemory();
+  if (caller) return_caller(self, caller);
+  Py_DECREF(names);
+  return results;
+}

@@ -1,0 +1,33 @@
+"""The library's element types, in NumPy's and ONNX's terms."""
+
+from typing import Any
+
+import numpy as np
+
+from tgjit._errors import Error, Status
+
+_NUMPY_NAMES = {
+    "bool": "bool",
+    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
+}
+_ONNX_NAMES = _NUMPY_NAMES | {"bf16": "bfloat16", "f32": "float", "f64": "double"}
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    """The dtype for a name such as "f32"."""
+    if name != "bf16":
+        return np.dtype(_NUMPY_NAMES[name])
+    try:
+        import ml_dtypes
+    except ImportError:
+        message = "a bf16 input or output needs the ml_dtypes package, since NumPy has no such dtype"
+        raise Error(Status.UNSUPPORTED, message) from None
+    bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return bfloat16
+
+
+def onnx_type(name: str) -> str:
+    """The type as onnxruntime spells it: "tensor(float)" for "f32"."""
+    return f"tensor({_ONNX_NAMES[name]})"

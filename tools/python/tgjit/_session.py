@@ -1,0 +1,64 @@
+"""A compiled ONNX model, with the methods of onnxruntime's InferenceSession."""
+
+import os
+from typing import NamedTuple
+
+from tgjit import _core
+from tgjit._dtypes import numpy_dtype, onnx_type
+from tgjit._feeds import Array, regular_feeds
+
+
+class Port(NamedTuple):
+    """An input or output. A size that can change is given as text, such as "past + seq"."""
+
+    name: str
+    type: str
+    shape: list[int | str]
+
+
+class Session(_core.Program):
+    """A model compiled for every size of its dynamic dimensions. Threads may call `run` at once."""
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | bytes | bytearray | memoryview,
+        threads: int | None = None,
+        *,
+        cpu: str | None = None,
+        facts: str | None = None,
+        forbid_variants: bool = False,
+        data_folder: str | os.PathLike[str] | None = None,
+    ) -> None:
+        """Compiles an ONNX model, given by its path or as its bytes.
+
+        threads: the most that work on a call; by default, as many as OpenMP would use.
+        cpu: an LLVM processor name such as "x86-64-v3"; by default $TGJIT_CPU, else this machine's.
+        facts: what holds at every call, such as "batch == 1, seq <= 512".
+        forbid_variants: raise where a call would need a further compilation.
+        data_folder: where external data lies; by default, beside the model's file.
+        """
+        is_path = isinstance(model, str | os.PathLike)
+        if not is_path and not isinstance(model, bytes | bytearray | memoryview):
+            raise TypeError(f"model must be a path or bytes, and is a {type(model).__name__}")
+        super().__init__(
+            os.fsencode(model) if isinstance(model, str | os.PathLike) else model,
+            is_path,
+            None if data_folder is None else os.fsencode(data_folder),
+            0 if threads is None else threads,
+            cpu,
+            facts,
+            forbid_variants,
+        )
+        self._input_dtypes = {name: numpy_dtype(dtype) for name, dtype, _ in self._inputs()}
+
+    def get_inputs(self) -> list[Port]:
+        """The inputs, in the model's order."""
+        return [Port(name, onnx_type(dtype), shape) for name, dtype, shape in self._inputs()]
+
+    def get_outputs(self) -> list[Port]:
+        """The outputs, in the order in which `run` returns them by default."""
+        return [Port(name, onnx_type(dtype), shape) for name, dtype, shape in self._outputs()]
+
+    def _regular_feeds(self, feeds: object) -> dict[str, Array]:
+        """`run` calls this for feeds that it cannot take as they are."""
+        return regular_feeds(feeds, self._input_dtypes)
