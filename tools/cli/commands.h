@@ -1,0 +1,8 @@
+// The subcommands. Each returns if it succeeds, and calls fail otherwise.
+#pragma once
+
+#include "options.h"
+
+void command_run(const Options *options);
+void command_bench(const Options *options);
+void command_profile(const Options *options);

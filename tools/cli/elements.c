@@ -1,0 +1,79 @@
+// Makes up elements, and shows them.
+#include "elements.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "terminal.h"
+
+enum { PREVIEW_COUNT = 6 };
+
+typedef union {
+  int8_t i8;
+  int16_t i16;
+  int32_t i32;
+  int64_t i64;
+  uint8_t u8;
+  uint16_t u16;
+  uint32_t u32;
+  uint64_t u64;
+  _Float16 f16;
+  float f32;
+  double f64;
+} Element;
+
+static Element made_up(tg_dtype dtype, float value) {
+  switch (dtype) {
+    case TG_F16: return (Element){.f16 = (_Float16)value};
+    case TG_BF16: return (Element){.u16 = (uint16_t)((Element){.f32 = value}.u32 >> 16)};
+    case TG_F32: return (Element){.f32 = value};
+    case TG_F64: return (Element){.f64 = value};
+    default: return (Element){.u64 = 1};  // every target is little-endian
+  }
+}
+
+void elements_generate(const tg_array *array, uint64_t seed) {
+  size_t size = tg_dtype_size(array->dtype), count = (size_t)tg_array_count(array);
+  for (size_t i = 0; i < count; i++) {
+    seed = seed * 6364136223846793005U + 1442695040888963407U;  // Knuth's 64-bit generator
+    Element element = made_up(array->dtype, (float)(seed >> 56) / 128 - 1);
+    memcpy((char *)array->data + i * size, &element, size);
+  }
+}
+
+static char *element_text(const tg_array *array, int64_t index) {
+  Element element = {.u64 = 0};
+  size_t size = tg_dtype_size(array->dtype);
+  memcpy(&element, (char *)array->data + (size_t)index * size, size);
+  switch (array->dtype) {
+    case TG_BOOL: return text_new("%s", element.u8 ? "true" : "false");
+    case TG_I8: return text_new("%d", element.i8);
+    case TG_I16: return text_new("%d", element.i16);
+    case TG_I32: return text_new("%d", element.i32);
+    case TG_I64: return text_new("%" PRId64, element.i64);
+    case TG_F16: return text_new("%.4g", (double)element.f16);
+    case TG_BF16: return text_new("%.3g", (Element){.u32 = element.u32 << 16}.f32);
+    case TG_F32: return text_new("%g", element.f32);
+    case TG_F64: return text_new("%g", element.f64);
+    default: return text_new("%" PRIu64, element.u64);
+  }
+}
+
+// Takes `item` over.
+static void append(char **text, const char *separator, char *item) {
+  text_append(text, separator, item);
+  free(item);
+}
+
+char *elements_preview(const tg_array *array) {
+  char *text = text_new("%s[", tg_dtype_name(array->dtype));
+  for (int axis = 0; axis < array->rank; axis++)
+    append(&text, axis ? ", " : "", text_new("%" PRId64, array->sizes[axis]));
+  text_append(&text, "", "]");
+  int64_t count = tg_array_count(array);
+  for (int64_t i = 0; i < count && i < PREVIEW_COUNT; i++)
+    append(&text, i ? " " : " = ", element_text(array, i));
+  if (count > PREVIEW_COUNT) text_append(&text, " ", "...");
+  return text;
+}

@@ -1,0 +1,71 @@
+// The tgjit command: picks a subcommand, and gives help.
+#include <locale.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "commands.h"
+#include "terminal.h"
+
+typedef struct {
+  const char *name;
+  void (*perform)(const Options *options);
+  unsigned option_groups;
+  const char *summary, *example;
+} Command;
+
+static const Command commands[] = {
+    {"run", command_run, TAKES_MODEL | TAKES_INPUTS | TAKES_OUTPUT_DIR,
+     "Run a model once, on .npy files or generated inputs", "--input x=x.npy --output-dir out"},
+    {"bench", command_bench, TAKES_MODEL | TAKES_INPUTS | TAKES_TIMING,
+     "Time a model at each combination of sizes, on one compilation", "--dim batch=1,8,64 --dim seq=128"},
+    {"profile", command_profile, TAKES_MODEL | TAKES_INPUTS | TAKES_TIMING | TAKES_STEPS,
+     "Show where a model's time goes, kernel by kernel", "--dim batch=8"},
+    {0},
+};
+
+static void describe_all(void) {
+  say("usage: tgjit COMMAND MODEL.onnx [OPTION]...");
+  say("       tgjit --help | --version");
+  puts("\nCompiles a model once, and runs it at any size.\n\nCommands:");
+  for (const Command *command = commands; command->name; command++)
+    say("  %-10s%s", command->name, command->summary);
+  puts("\n'tgjit COMMAND --help' lists a command's options.");
+  say("The exit status is 0 for success, 1 for a failure and 2 for bad usage.");
+}
+
+static void describe(const Command *command) {
+  say("usage: tgjit %s MODEL.onnx [OPTION]...", command->name);
+  printf("\n%s.\n\nOptions:\n", command->summary);
+  options_describe(command->option_groups);
+  if (command->option_groups & TAKES_INPUTS)
+    puts("\nGenerated floats are fixed values in [-1, 1); integers are 1, and bools are true.");
+  printf("\nExample: tgjit %s model.onnx %s\n", command->name, command->example);
+}
+
+static void perform(int argc, char **argv) {
+  const Command *command = commands;
+  while (command->name && strcmp(command->name, argv[0]) != 0) command++;
+  if (!command->name) fail_usage("unknown %s '%s'", argv[0][0] == '-' ? "option" : "command", argv[0]);
+  Options options = options_parse(argc, argv, command->option_groups);
+  if (options.help) {
+    describe(command);
+  } else {
+    command->perform(&options);
+  }
+  options_free(&options);
+}
+
+int main(int argc, char **argv) {
+  setlocale(LC_CTYPE, "C.UTF-8");  // what names in models are written in
+  if (argc < 2) fail_usage("no command was given");
+  if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
+    describe_all();
+  } else if (strcmp(argv[1], "--version") == 0) {
+    say("tgjit %s", tg_version());
+  } else {
+    perform(argc - 1, argv + 1);
+  }
+  if (fflush(stdout) != 0 || ferror(stdout)) fail("cannot write to the standard output");
+  return EXIT_SUCCESS;
+}

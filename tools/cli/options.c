@@ -1,0 +1,115 @@
+// Every option, in one table that both the parser and the help read.
+#include "options.h"
+
+#include <getopt.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "terminal.h"
+
+typedef enum {
+  INPUT,
+  DIM,
+  OUTPUT_DIR,
+  SECONDS,
+  STEPS,
+  JSON,
+  THREADS,
+  CPU,
+  FACTS,
+  HELP,
+  OPTION_COUNT
+} OptionId;
+
+enum { FIRST_CODE = UCHAR_MAX + 1 };  // getopt's codes below this are letters
+
+static const struct {
+  const char *name, *argument;
+  unsigned groups;
+  const char *help;
+} table[OPTION_COUNT] = {
+    [INPUT] = {"input", "NAME=FILE", TAKES_INPUTS, "read an input from an .npy file; repeat for each"},
+    [DIM] = {"dim", "NAME=SIZES", TAKES_INPUTS, "size a symbol, and generate the inputs not given"},
+    [OUTPUT_DIR] = {"output-dir", "DIR", TAKES_OUTPUT_DIR, "write each output there as NAME.npy"},
+    [SECONDS] = {"seconds", "S", TAKES_TIMING, "measure each size for this long (default: 1)"},
+    [STEPS] = {"steps", NULL, TAKES_STEPS, "list each step in order, in place of kernels"},
+    [JSON] = {"json", NULL, TAKES_TIMING, "print JSON in place of a table"},
+    [THREADS] = {"threads", "N", TAKES_MODEL, "use at most N threads"},
+    [CPU] = {"cpu", "NAME", TAKES_MODEL, "compile for this processor, such as x86-64-v3"},
+    [FACTS] = {"facts", "TEXT", TAKES_MODEL, "rely on facts such as 'batch == 1, seq <= 512'"},
+    [HELP] = {"help", NULL, UINT_MAX, "show this help"},
+};
+
+void options_describe(unsigned groups) {
+  for (int id = 0; id < OPTION_COUNT; id++) {
+    if (!(table[id].groups & groups)) continue;
+    char *usage = text_new("--%s %s", table[id].name, table[id].argument ? table[id].argument : "");
+    say("  %-20s%s", usage, table[id].help);
+    free(usage);
+  }
+}
+
+static int parse_threads(const char *text) {
+  char *end;
+  long threads = strtol(text, &end, 10);
+  if (*end || threads < 1 || threads > INT_MAX) fail_usage("--threads takes 1 or more, and got '%s'", text);
+  return (int)threads;
+}
+
+static double parse_seconds(const char *text) {
+  char *end;
+  double seconds = strtod(text, &end);
+  if (*end || !isfinite(seconds) || seconds <= 0)
+    fail_usage("--seconds takes a number above 0, and got '%s'", text);
+  return seconds;
+}
+
+static void apply(Options *options, OptionId id, const char *value) {
+  if (table[id].argument && !*value) fail_usage("--%s needs %s", table[id].name, table[id].argument);
+  switch (id) {
+    case INPUT: options->inputs[options->input_count++] = value; break;
+    case DIM: dims_add(&options->dims, value); break;
+    case OUTPUT_DIR: options->output_dir = value; break;
+    case SECONDS: options->seconds = parse_seconds(value); break;
+    case STEPS: options->steps = true; break;
+    case JSON: options->json = true; break;
+    case THREADS: options->compile.threads = parse_threads(value); break;
+    case CPU: options->compile.cpu = value; break;
+    case FACTS: options->compile.facts = value; break;
+    default: options->help = true;
+  }
+}
+
+static void add_operand(Options *options, const char *text, unsigned groups) {
+  if (options->model || !(groups & TAKES_MODEL)) fail_usage("unexpected argument '%s'", text);
+  options->model = text;
+}
+
+Options options_parse(int argc, char **argv, unsigned groups) {
+  struct option known[OPTION_COUNT + 1] = {0}, *next = known;
+  for (int id = 0; id < OPTION_COUNT; id++)
+    if (table[id].groups & groups)
+      *next++ = (struct option){table[id].name, table[id].argument ? required_argument : no_argument, NULL,
+                                FIRST_CODE + id};
+
+  Options options = {.compile.size = sizeof options.compile, .seconds = 1};
+  options.inputs = allocate((size_t)argc, sizeof *options.inputs);
+  for (int code, at = 1; (code = getopt_long(argc, argv, "-:h", known, NULL)) != -1; at = optind) {
+    switch (code) {
+      case '?': fail_usage("%s does not take '%s'", argv[0], argv[at]);
+      case ':': fail_usage("%s needs a value", argv[at]);
+      case 'h': options.help = true; break;
+      case 1: add_operand(&options, optarg, groups); break;
+      default: apply(&options, code - FIRST_CODE, optarg);
+    }
+  }
+  for (int i = optind; i < argc; i++) add_operand(&options, argv[i], groups);
+  if (groups & TAKES_MODEL && !options.model && !options.help) fail_usage("%s needs a model", argv[0]);
+  return options;
+}
+
+void options_free(Options *options) {
+  free(options->inputs);
+  dims_free(&options->dims);
+}

@@ -1,0 +1,30 @@
+// The command line of a subcommand.
+#pragma once
+
+#include "dims.h"
+#include "tgjit/program.h"
+
+// Sets of options, which a subcommand takes whole.
+typedef enum {
+  TAKES_MODEL = 1,
+  TAKES_INPUTS = 2,
+  TAKES_OUTPUT_DIR = 4,
+  TAKES_TIMING = 8,
+  TAKES_STEPS = 16,
+} OptionGroup;
+
+typedef struct {
+  const char *model;
+  tg_compile_options compile;
+  const char **inputs;  // each NAME=FILE, or FILE alone
+  int input_count;
+  Dims dims;
+  const char *output_dir;
+  double seconds;
+  bool json, steps, help;
+} Options;
+
+// argv[0] is the subcommand. Fails on bad usage.
+Options options_parse(int argc, char **argv, unsigned groups);
+void options_free(Options *options);
+void options_describe(unsigned groups);

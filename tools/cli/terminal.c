@@ -1,0 +1,109 @@
+// Printing, escaping and failing.
+#include "terminal.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <wchar.h>
+#include <wctype.h>
+
+static void *needed(void *memory) {
+  if (memory) return memory;
+  fputs("tgjit: out of memory\n", stderr);
+  exit(EXIT_FAILURE);
+}
+
+void *allocate(size_t count, size_t size) { return needed(calloc(count ? count : 1, size)); }
+
+static char *formatted(const char *format, va_list arguments) {
+  char *text;
+  return needed(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *text_new(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  char *text = formatted(format, arguments);
+  va_end(arguments);
+  return text;
+}
+
+void text_append(char **list, const char *separator, const char *item) {
+  char *longer = *list ? text_new("%s%s%s", *list, separator, item) : text_new("%s", item);
+  free(*list);
+  *list = longer;
+}
+
+// Unicode's direction overrides count as printable, yet they reorder the rest of the line.
+static bool changes_direction(wchar_t c) {
+  return (c >= 0x202a && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+}
+
+size_t printable_length(const char *text) {
+  wchar_t character;
+  size_t length = mbrtowc(&character, text, MB_CUR_MAX, &(mbstate_t){0});
+  return length <= MB_CUR_MAX && iswprint((wint_t)character) && !changes_direction(character) ? length : 0;
+}
+
+static char *escaped(const char *text) {
+  char *result = allocate(strlen(text) + 1, strlen("\\xNN")), *end = result;
+  while (*text) {
+    size_t length = printable_length(text);
+    end = length ? mempcpy(end, text, length) : end + sprintf(end, "\\x%02x", (unsigned char)*text);
+    text += length ? length : 1;
+  }
+  return result;
+}
+
+static void print_line(FILE *stream, const char *prefix, const char *format, va_list arguments) {
+  char *text = formatted(format, arguments), *safe = escaped(text);
+  fprintf(stream, "%s%s\n", prefix, safe);
+  fflush(stream);
+  free(text);
+  free(safe);
+}
+
+void say(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  print_line(stdout, "", format, arguments);
+  va_end(arguments);
+}
+
+void fail(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  print_line(stderr, "tgjit: ", format, arguments);
+  va_end(arguments);
+  exit(EXIT_FAILURE);
+}
+
+void fail_usage(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  print_line(stderr, "tgjit: ", format, arguments);
+  va_end(arguments);
+  fputs("Try 'tgjit --help'.\n", stderr);
+  exit(EXIT_USAGE);
+}
+
+void check(tg_status status, const tg_error *error) {
+  if (status) fail("%s", error->message);
+}
+
+json_t *json_name(const char *name) {
+  json_t *string = json_string(name);
+  if (string) return string;
+  char *safe = escaped(name);
+  string = json_string(safe);
+  free(safe);
+  return string;
+}
+
+void say_json(json_t *value) {
+  char *text = needed(json_dumps(value, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6)));
+  puts(text);
+  free(text);
+  json_decref(value);
+}
