@@ -1,0 +1,16 @@
+"""Where the tests find the sources, and what was built from them ($TGJIT_BUILD, else build)."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def root():
+    return Path(__file__).parents[1]
+
+
+@pytest.fixture(scope="session")
+def build(root):
+    return Path(os.environ.get("TGJIT_BUILD", root / "build")).absolute()
