@@ -1,0 +1,188 @@
+// Walks the nodes in order, resolving names to values and handing each node to its operator's builder.
+#include "onnx/import.h"
+
+#include <inttypes.h>
+
+#include "onnx/inputs.h"
+#include "onnx/operator.h"
+
+enum { OLDEST_OPSET = 7, NEWEST_OPSET = 26 };
+
+// The names of one graph.
+struct Scope {
+  Arena *arena;
+  Graph *graph;
+  Storage *storage;
+  int64_t opset;
+  Scope *outer;
+  NameMap values;
+  NameMap initializers;  // each becomes a value when it is first read
+};
+
+typedef Node *LayerBody(Scope *scope, void *subject);
+
+// Runs `body` in the current layer, and names that layer in any error.
+static Node *build_in_layer(Scope *scope, LayerBody *body, void *subject) {
+  const Layer *layer = scope->graph->layer;
+  tg_error error;
+  Trap trap;
+  if (TRAPPED(&trap, &error)) {
+    char description[300];
+    layer_describe(layer, description, sizeof description);
+    prefix_error(&error, "%s", description);
+    raise_again(&error);
+  }
+  Node *result = body(scope, subject);
+  trap_leave(&trap);
+  return result;
+}
+
+static Layer *begin_layer(Scope *scope, const char *op, const char *name) {
+  return graph_begin_layer(scope->graph, op, *name ? name : NULL, (SourcePosition){0});
+}
+
+static const OnnxValue *define(Scope *scope, OnnxValue value) {
+  if (name_map_get(&scope->values, value.name))
+    raise_error(TG_ERROR_FORMAT, "the tensor '%s' is defined twice", value.name);
+  const OnnxValue *stored = COPY_ARRAY(scope->arena, OnnxValue, &value, 1);
+  name_map_put(scope->arena, &scope->values, value.name, stored);
+  return stored;
+}
+
+static Node *build_initializer(Scope *scope, void *tensor) {
+  return storage_constant(scope->storage, tensor);
+}
+
+static const OnnxValue *define_initializer(Scope *scope, OnnxTensor *tensor) {
+  Layer *reader = scope->graph->layer;
+  Layer *layer = begin_layer(scope, "initializer", tensor->name);
+  Node *node = build_in_layer(scope, build_initializer, tensor);
+  scope->graph->layer = reader;
+  return define(scope, (OnnxValue){tensor->name, node, layer});
+}
+
+static const OnnxValue *look_up(Scope *scope, const char *name) {
+  for (; scope; scope = scope->outer) {
+    const OnnxValue *value = name_map_get(&scope->values, name);
+    if (value) return value;
+    OnnxTensor *tensor = name_map_get(&scope->initializers, name);
+    if (tensor) return define_initializer(scope, tensor);
+  }
+  raise_error(TG_ERROR_FORMAT, "nothing in the graph makes the tensor '%s'", name);
+}
+
+// Has the current layer descend from the value's.
+static Node *read_value(Scope *scope, const char *name) {
+  const OnnxValue *value = look_up(scope, name);
+  layer_add_input(scope->graph, scope->graph->layer, value->layer);
+  return value->node;
+}
+
+static void define_output(Scope *scope, const Operation *op, int index) {
+  const char *name = op->node->outputs.items[index];
+  Node *node = op->outputs[index];
+  if (!node) raise_error(TG_ERROR_UNSUPPORTED, "output %d ('%s') is not supported", index, name);
+  if (node->shape.rank > TG_MAX_RANK)
+    raise_error(TG_ERROR_LIMIT, "rank %d is above the limit of %d", node->shape.rank, TG_MAX_RANK);
+  if (name_map_get(&scope->initializers, name))
+    raise_error(TG_ERROR_FORMAT, "its output '%s' is an initializer too", name);
+  define(scope, (OnnxValue){name, node, scope->graph->layer});
+}
+
+static Node *build_node(Scope *scope, void *subject) {
+  OnnxNode *node = subject;
+  Operation op = {.arena = scope->arena,
+                  .graph = scope->graph,
+                  .storage = scope->storage,
+                  .scope = scope,
+                  .opset = scope->opset,
+                  .node = node,
+                  .row = operator_find(node),
+                  .inputs = NEW_ARRAY(scope->arena, Node *, node->inputs.count),
+                  .input_count = node->inputs.count,
+                  .outputs = NEW_ARRAY(scope->arena, Node *, node->outputs.count),
+                  .output_count = node->outputs.count};
+  operator_check_inputs(op.row, node);
+  for (int i = 0; i < op.input_count; i++)
+    if (*node->inputs.items[i]) op.inputs[i] = read_value(scope, node->inputs.items[i]);
+  op.outputs[0] = op.row->build(&op);
+  for (int i = 0; i < op.output_count; i++)
+    if (wants_output(&op, i)) define_output(scope, &op, i);
+  return op.outputs[0];
+}
+
+static void build_nodes(Scope *scope, OnnxNodeList *nodes) {
+  FOR_EACH (node, nodes) {
+    begin_layer(scope, (*node)->op, onnx_node_name(*node));
+    build_in_layer(scope, build_node, *node);
+  }
+}
+
+// Checks the graph as a whole, and returns the nodes to build.
+static OnnxNodeList open_graph(Scope *scope, OnnxGraph *graph) {
+  OnnxNodeList nodes = onnx_order_nodes(scope->arena, graph);
+  operators_require_support(scope->arena, &nodes);
+  FOR_EACH (tensor, &graph->initializers)
+    name_map_put(scope->arena, &scope->initializers, (*tensor)->name, *tensor);
+  return nodes;
+}
+
+void import_branch(Operation *op, OnnxGraph *branch) {
+  if (branch->outputs.count != op->output_count)
+    raise_error(TG_ERROR_FORMAT, "it has %d outputs, and its branch %d", op->output_count,
+                branch->outputs.count);
+  Scope scope = {
+      .arena = op->arena, .graph = op->graph, .storage = op->storage, .opset = op->opset, .outer = op->scope};
+  Layer *layer = op->graph->layer;
+  OnnxNodeList nodes = open_graph(&scope, branch);
+  build_nodes(&scope, &nodes);
+  op->graph->layer = layer;
+  for (int i = 0; i < op->output_count; i++)
+    op->outputs[i] = read_value(&scope, branch->outputs.items[i].name);
+}
+
+typedef struct {
+  const OnnxPort *port;
+  NameMap dimension_names;
+} InputCursor;
+
+static Node *build_input(Scope *scope, void *subject) {
+  InputCursor *cursor = subject;
+  return onnx_input(scope->arena, scope->graph, cursor->port, &cursor->dimension_names);
+}
+
+static OnnxValueList define_inputs(Scope *scope, OnnxGraph *graph) {
+  OnnxValueList inputs = {0};
+  InputCursor cursor = {.dimension_names = onnx_dimension_names(scope->arena, graph)};
+  FOR_EACH (port, &graph->inputs) {
+    if (name_map_get(&scope->initializers, port->name)) continue;
+    if (!*port->name) raise_error(TG_ERROR_FORMAT, "an input of the graph has no name");
+    cursor.port = port;
+    Layer *layer = begin_layer(scope, "input", port->name);
+    Node *node = build_in_layer(scope, build_input, &cursor);
+    PUSH(scope->arena, &inputs, *define(scope, (OnnxValue){port->name, node, layer}));
+  }
+  return inputs;
+}
+
+static void check_opset(int64_t opset) {
+  if (opset < OLDEST_OPSET || opset > NEWEST_OPSET)
+    raise_error(TG_ERROR_UNSUPPORTED,
+                "opset %" PRId64 " is not supported, only %d to %d; onnx.version_converter converts models",
+                opset, OLDEST_OPSET, NEWEST_OPSET);
+}
+
+OnnxImport onnx_import(Arena *arena, Graph *graph, OnnxSource source) {
+  OnnxModel model = onnx_decode(arena, blob_data(source.bytes), blob_bytes(source.bytes));
+  if (!model.graph->outputs.count) raise_error(TG_ERROR_FORMAT, "the graph has no outputs");
+  Storage storage = {.arena = arena, .graph = graph, .source = source};
+  Scope scope = {.arena = arena, .graph = graph, .storage = &storage, .opset = model.opset};
+  if (model.opset) check_opset(model.opset);
+  OnnxNodeList nodes = open_graph(&scope, model.graph);
+  // Only now, so that a model made of another domain's operators is told about those.
+  if (!model.opset) raise_error(TG_ERROR_FORMAT, "the model imports no opset of the default domain");
+  OnnxImport result = {.inputs = define_inputs(&scope, model.graph)};
+  build_nodes(&scope, &nodes);
+  FOR_EACH (port, &model.graph->outputs) PUSH(arena, &result.outputs, *look_up(&scope, port->name));
+  return result;
+}

@@ -1,0 +1,81 @@
+// Looks nodes up in the table of operators, and says what it lacks.
+#include "onnx/operator.h"
+
+#include <string.h>
+
+static const Operator operators[] = {
+#define X(op, builder, least, most, names, ...) \
+  {.name = #op,                                 \
+   .build = onnx_##builder,                     \
+   .least_inputs = (least),                     \
+   .most_inputs = (most),                       \
+   .attributes = (names),                       \
+   __VA_ARGS__},
+    ONNX_OPERATORS(X)
+#undef X
+};
+
+const Operator *operator_find(OnnxNode *node) {
+  if (!onnx_is_default_domain(node->domain)) return NULL;
+  for (int i = 0; i < COUNT_OF(operators); i++)
+    if (operators[i].name[0] == node->op[0] && strcmp(operators[i].name, node->op) == 0) return &operators[i];
+  return NULL;
+}
+
+typedef struct {
+  const char *what;
+  int count;
+} Lack;
+
+typedef struct {
+  Arena *arena;
+  NameMap by_name;
+  LIST(Lack *) lacks;
+} Tally;
+
+static void count_lack(Tally *tally, const char *what) {
+  Lack *lack = name_map_get(&tally->by_name, what);
+  if (!lack) {
+    lack = NEW(tally->arena, Lack);
+    lack->what = what;
+    name_map_put(tally->arena, &tally->by_name, what, lack);
+    PUSH(tally->arena, &tally->lacks, lack);
+  }
+  lack->count++;
+}
+
+static void count_lacks(Tally *tally, OnnxNode *node) {
+  const Operator *row = operator_find(node);
+  if (!row) {
+    bool is_foreign = !onnx_is_default_domain(node->domain);
+    count_lack(tally, is_foreign ? arena_format(tally->arena, "%s.%s", node->domain, node->op) : node->op);
+    return;
+  }
+  FOR_EACH (attribute, &node->attributes) {
+    if (word_position(row->attributes, attribute->name) < 0)
+      count_lack(tally, arena_format(tally->arena, "%s with the attribute '%s'", node->op, attribute->name));
+  }
+}
+
+void operators_require_support(Arena *arena, OnnxNodeList *nodes) {
+  Tally tally = {.arena = arena};
+  FOR_EACH (node, nodes) count_lacks(&tally, *node);
+  if (!tally.lacks.count) return;
+  Text text = {.arena = arena};
+  FOR_EACH (lack, &tally.lacks) {
+    text_append(&text, "%s%s (%d node%s)", text.length ? ", " : "", (*lack)->what, (*lack)->count,
+                (*lack)->count == 1 ? "" : "s");
+  }
+  raise_error(TG_ERROR_UNSUPPORTED, "unsupported operators: %s", text_string(&text));
+}
+
+void operator_check_inputs(const Operator *row, OnnxNode *node) {
+  int count = node->inputs.count;
+  if (count < row->least_inputs)
+    raise_error(TG_ERROR_FORMAT, "it takes at least %d inputs, and has %d", row->least_inputs, count);
+  if (row->most_inputs != VARIADIC && count > row->most_inputs)
+    raise_error(TG_ERROR_FORMAT, "it takes at most %d inputs, and has %d", row->most_inputs, count);
+  int required = row->most_inputs == VARIADIC ? count : row->least_inputs;
+  for (int i = 0; i < required; i++)
+    if (!*node->inputs.items[i]) raise_error(TG_ERROR_FORMAT, "input %d is required, and is omitted", i);
+}

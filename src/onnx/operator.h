@@ -1,0 +1,99 @@
+// What an operator's builder sees of its node, and the table in which builders are found.
+#pragma once
+
+#include "base/integer.h"
+#include "onnx/order.h"
+#include "onnx/storage.h"
+#include "ops/composite/composite.h"
+
+typedef struct Scope Scope;
+typedef struct Operator Operator;
+
+typedef struct {
+  Arena *arena;  // lasts until the import ends
+  Graph *graph;
+  Storage *storage;
+  Scope *scope;
+  int64_t opset;
+  OnnxNode *node;
+  const Operator *row;
+  Node **inputs;  // NULL where omitted, which a required one never is
+  Node **outputs;
+  int input_count, output_count;
+} Operation;
+
+// Returns the first output, and gives any others to set_output.
+typedef Node *Builder(Operation *op);
+
+struct Operator {
+  const char *name;
+  Builder *build;
+  int least_inputs, most_inputs;
+  const char *attributes;  // those that the builder honours, between spaces; any other is refused
+  // For builders that serve several operators.
+  Op primitive;
+  Node *(*function)(Node *x);
+  Node *(*reduction)(Node *x, AxisSet axes, bool keep);
+};
+
+// ---- The table ----
+
+// NULL when the operator is not supported.
+const Operator *operator_find(OnnxNode *node);
+// Raises, listing every operator and attribute that is not supported with its count.
+void operators_require_support(Arena *arena, OnnxNodeList *nodes);
+void operator_check_inputs(const Operator *row, OnnxNode *node);
+
+// ---- Inputs and outputs ----
+
+static inline Node *optional_input(const Operation *op, int index) {
+  return index < op->input_count ? op->inputs[index] : NULL;
+}
+static inline bool wants_output(const Operation *op, int index) {
+  return index < op->output_count && *op->node->outputs.items[index];
+}
+static inline void set_output(Operation *op, int index, Node *node) {
+  if (index < op->output_count) op->outputs[index] = node;
+}
+
+// ONNX never promotes: raises unless the inputs from `first` up to `end`, where given, share a dtype.
+void require_one_dtype(const Operation *op, int first, int end);
+// An input of one element at rank 0, or NULL when it is omitted.
+Node *scalar_input(const Operation *op, int index);
+// Builds a subgraph in place, and makes its outputs the operation's.
+void import_branch(Operation *op, OnnxGraph *branch);
+
+// ---- Attributes ----
+
+// NULL when it is absent. All of these raise when it has another type.
+const OnnxAttribute *find_attribute(const Operation *op, const char *name, AttributeType type);
+const OnnxAttribute *required_attribute(const Operation *op, const char *name, AttributeType type);
+int64_t integer_attribute(const Operation *op, const char *name, int64_t fallback);
+double float_attribute(const Operation *op, const char *name, float fallback);
+IntegerList integers_attribute(const Operation *op, const char *name);
+// The place of a string attribute among `choices`, which stand between spaces, the default first.
+int choice_attribute(const Operation *op, const char *name, const char *choices);
+// Refuses all values but this one, which is the default.
+void require_attribute_value(const Operation *op, const char *name, int64_t value);
+// The place of a word among words that stand between spaces, or -1.
+int word_position(const char *words, const char *word);
+
+// ---- Values that steer an operator ----
+// `role` names the operand in errors, as in "the axes".
+
+// The elements of a short integer tensor. Those that come from data are measured during the call.
+ExprList sizes_of(const Operation *op, Node *x, const char *role);
+Expr size_of(const Operation *op, Node *x, const char *role);
+Shape shape_from(const Operation *op, Node *x);
+// Where the values must be known at import; others are refused as unsupported.
+IntegerList known_integers(const Operation *op, Node *x, const char *role);
+int64_t known_integer(const Operation *op, Node *x, const char *role);
+FloatList known_floats(const Operation *op, Node *x, const char *role);
+
+// Lists that were attributes in early opsets, and are inputs now. Empty when neither is given.
+ExprList sizes_argument(const Operation *op, const char *attribute, int input);
+IntegerList axes_argument(const Operation *op, int input);
+// The same, resolved and checked, with the first `count` axes as the default.
+IntegerList listed_axes(const Operation *op, IntegerList given, int count, int rank);
+
+#include "onnx/operators/table.h"

@@ -1,0 +1,102 @@
+// Operators that take, add or replace parts of a tensor.
+#include <inttypes.h>
+
+#include "onnx/operator.h"
+
+static void require_length(const char *role, int length, int expected) {
+  if (length != expected) raise_error(TG_ERROR_SHAPE, "expected %d %s, and got %d", expected, role, length);
+}
+
+// Going backwards from before the first element, Python takes nothing and ONNX takes that element.
+static Expr clamp_backward_start(Expr start, Expr step, Expr size) {
+  if (step->bounds.low > 0 || start->bounds.low >= -1) return start;
+  Expr zero = expr_constant(size->pool, 0);
+  if (expr_is_constant(start) && start->value < INT64_MIN / 2) return zero;
+  return expr_select(expr_less(expr_add(start, size), zero), zero, start);
+}
+
+Node *onnx_slice(Operation *op) {
+  Node *x = op->inputs[0];
+  if (!optional_input(op, 1)) required_attribute(op, "starts", ATTRIBUTE_INTS);
+  ExprList starts = sizes_argument(op, "starts", 1), ends = sizes_argument(op, "ends", 2);
+  ExprList steps = sizes_argument(op, "steps", 4);
+  IntegerList axes = listed_axes(op, axes_argument(op, 3), starts.count, x->shape.rank);
+  require_length("ends", ends.count, starts.count);
+  require_length("axes", axes.count, starts.count);
+  if (steps.count) require_length("steps", steps.count, starts.count);
+  for (int i = 0; i < starts.count; i++) {
+    Expr step = steps.count ? steps.items[i] : graph_integer(op->graph, 1);
+    Expr start = clamp_backward_start(starts.items[i], step, node_size(x, (int)axes.items[i]));
+    x = nd_slice(x, axes.items[i], start, ends.items[i], step);
+  }
+  return x;
+}
+
+Node *onnx_pad(Operation *op) {
+  static const PadMode modes[] = {PAD_CONSTANT, PAD_EDGE, PAD_REFLECT, PAD_WRAP};
+  PadMode mode = modes[choice_attribute(op, "mode", "constant edge reflect wrap")];
+  Node *x = op->inputs[0];
+  ExprList pads = sizes_argument(op, "pads", 1);
+  IntegerList axes = listed_axes(op, axes_argument(op, 3), x->shape.rank, x->shape.rank);
+  require_length("pads", pads.count, 2 * axes.count);
+  Node *fill = optional_input(op, 2);
+  if (!fill || expr_is(shape_count(&fill->shape), 0)) fill = nd_number(x, float_attribute(op, "value", 0));
+  for (int i = 0; i < axes.count; i++)
+    x = nd_pad_axis(x, axes.items[i], pads.items[i], pads.items[axes.count + i], mode, fill);
+  return x;
+}
+
+Node *onnx_concat(Operation *op) {
+  require_one_dtype(op, 0, op->input_count);
+  return nd_concat(op->inputs, op->input_count, required_attribute(op, "axis", ATTRIBUTE_INT)->integer);
+}
+
+// Equal parts, but for a last one that is smaller.
+static ExprList uneven_parts(const Operation *op, Expr size) {
+  int64_t count = integer_attribute(op, "num_outputs", op->output_count);
+  if (count != op->output_count)
+    raise_error(TG_ERROR_FORMAT, "num_outputs is %" PRId64 ", and there are %d outputs", count,
+                op->output_count);
+  Expr part = expr_ceil_div(size, count);
+  ExprList sizes = {0};
+  for (int i = 1; i < count; i++) PUSH(op->arena, &sizes, part);
+  PUSH(op->arena, &sizes, expr_sub(size, expr_times(part, count - 1)));
+  return sizes;
+}
+
+Node *onnx_split(Operation *op) {
+  Node *x = op->inputs[0];
+  int axis = resolve_axis(integer_attribute(op, "axis", 0), x->shape.rank);
+  ExprList sizes = sizes_argument(op, "split", 1);
+  if (!sizes.count && find_attribute(op, "num_outputs", ATTRIBUTE_INT))
+    sizes = uneven_parts(op, node_size(x, axis));
+  if (sizes.count) require_length("sizes, one an output", sizes.count, op->output_count);
+  nd_split(x, axis, sizes.items, op->output_count, op->outputs);
+  return op->outputs[0];
+}
+
+Node *onnx_gather(Operation *op) {
+  return nd_take(op->inputs[0], op->inputs[1], integer_attribute(op, "axis", 0));
+}
+
+Node *onnx_gather_elements(Operation *op) {
+  return nd_gather_elements(op->inputs[0], op->inputs[1], integer_attribute(op, "axis", 0));
+}
+
+Node *onnx_gather_nd(Operation *op) {
+  return nd_gather_nd(op->inputs[0], op->inputs[1], integer_attribute(op, "batch_dims", 0));
+}
+
+static Op scatter_combination(const Operation *op) {
+  static const Op combinations[] = {OP_SCATTER, OP_ADD, OP_MUL, OP_MIN, OP_MAX};
+  return combinations[choice_attribute(op, "reduction", "none add mul min max")];
+}
+
+Node *onnx_scatter_elements(Operation *op) {
+  return nd_scatter_elements(op->inputs[0], op->inputs[1], op->inputs[2], integer_attribute(op, "axis", 0),
+                             scatter_combination(op));
+}
+
+Node *onnx_scatter_nd(Operation *op) {
+  return nd_scatter_nd(op->inputs[0], op->inputs[1], op->inputs[2], scatter_combination(op));
+}

@@ -1,0 +1,125 @@
+// Softmax and its kin, and the norms.
+#include <inttypes.h>
+
+#include "onnx/operator.h"
+
+enum { STASH_FLOAT = 1 };
+
+static AxisSet trailing_axes(const Operation *op, int64_t default_axis) {
+  int rank = op->inputs[0]->shape.rank;
+  return axes_from(resolve_axis(integer_attribute(op, "axis", default_axis), rank), rank);
+}
+
+// Before opset 13 the input counts as a matrix whose rows begin at the axis.
+static AxisSet softmax_axes(const Operation *op) {
+  if (op->opset < 13) return trailing_axes(op, 1);
+  return one_axis(integer_attribute(op, "axis", -1), op->inputs[0]->shape.rank);
+}
+
+Node *onnx_softmax(Operation *op) { return nd_softmax(op->inputs[0], softmax_axes(op)); }
+
+Node *onnx_log_softmax(Operation *op) { return nd_log_softmax(op->inputs[0], softmax_axes(op)); }
+
+Node *onnx_hardmax(Operation *op) {
+  Node *x = op->inputs[0];
+  int axis = __builtin_ctz(softmax_axes(op));
+  Node *rows = op->opset < 13 ? nd_flatten(x, axis, -1) : x;
+  Node *winners = nd_arg_extreme(OP_MAX, rows, axis, true, false);
+  Node *is_winner = nd_equal(nd_iota(op->graph, TG_I64, &rows->shape, axis), winners);
+  return op_reshape(op_cast(is_winner, x->dtype), &x->shape);
+}
+
+static double epsilon_of(const Operation *op) { return float_attribute(op, "epsilon", 1e-5F); }
+
+// The statistics are computed in f32, or in f64 for an f64 input; a model may not ask for more.
+static void check_stash_type(const Operation *op) {
+  if (onnx_dtype(integer_attribute(op, "stash_type", STASH_FLOAT)) == TG_F64 &&
+      op->inputs[0]->dtype != TG_F64)
+    require_attribute_value(op, "stash_type", STASH_FLOAT);
+}
+
+Node *onnx_layer_norm(Operation *op) {
+  require_one_dtype(op, 0, 3);
+  check_stash_type(op);
+  AxisSet axes = trailing_axes(op, -1);
+  if (wants_output(op, 1) || wants_output(op, 2)) {
+    tg_dtype stash = onnx_dtype(integer_attribute(op, "stash_type", STASH_FLOAT));
+    Standardized standardized = nd_standardize(op->inputs[0], axes, epsilon_of(op));
+    set_output(op, 1, op_cast(standardized.mean, stash));
+    set_output(op, 2, op_cast(standardized.inverse_deviation, stash));
+  }
+  return nd_layer_norm(op->inputs[0], op->inputs[1], optional_input(op, 2), axes, epsilon_of(op));
+}
+
+// The result has the scale's dtype.
+Node *onnx_rms_norm(Operation *op) {
+  check_stash_type(op);
+  Node *x = op->inputs[0], *scale = op->inputs[1];
+  x = op_cast(x, promote_dtypes(x->dtype, scale->dtype));
+  return op_cast(nd_rms_norm(x, scale, trailing_axes(op, -1), epsilon_of(op)), scale->dtype);
+}
+
+// Early opsets ask for training by naming further outputs, which are refused as they are left unset.
+Node *onnx_batch_norm(Operation *op) {
+  require_attribute_value(op, "training_mode", 0);
+  require_attribute_value(op, "spatial", 1);
+  Node **in = op->inputs;
+  return op_cast(nd_batch_norm(in[0], in[1], in[2], in[3], in[4], epsilon_of(op)), in[0]->dtype);
+}
+
+Node *onnx_instance_norm(Operation *op) {
+  require_one_dtype(op, 0, 3);
+  return nd_instance_norm(op->inputs[0], op->inputs[1], op->inputs[2], epsilon_of(op));
+}
+
+// Before opset 21 there is one scale and bias a group.
+Node *onnx_group_norm(Operation *op) {
+  require_one_dtype(op, 0, 3);
+  check_stash_type(op);
+  Node *x = op->inputs[0], *scale = op->inputs[1], *bias = op->inputs[2];
+  int64_t groups = required_attribute(op, "num_groups", ATTRIBUTE_INT)->integer;
+  if (op->opset < 21) {
+    require_rank(x, "the input", 2, TG_MAX_RANK);
+    Expr group_size = expr_div(node_size(x, 1), graph_integer(op->graph, groups));
+    scale = nd_repeat(scale, 0, group_size);
+    bias = nd_repeat(bias, 0, group_size);
+  }
+  return nd_group_norm(x, scale, bias, groups, epsilon_of(op));
+}
+
+Node *onnx_lp_norm(Operation *op) {
+  Node *x = nd_widen(op->inputs[0]);
+  AxisSet axis = one_axis(integer_attribute(op, "axis", -1), x->shape.rank);
+  int64_t p = integer_attribute(op, "p", 2);
+  if (p != 1 && p != 2) raise_error(TG_ERROR_FORMAT, "p must be 1 or 2, and is %" PRId64, p);
+  Node *norm = p == 1 ? onnx_l1_norm(x, axis, true) : onnx_l2_norm(x, axis, true);
+  Node *zero = nd_number(x, 0), *is_zero = nd_equal(norm, zero);
+  return nd_narrow(nd_where(is_zero, zero, nd_div(x, norm)), op->inputs[0]);
+}
+
+Node *onnx_mean_variance(Operation *op) {
+  Node *x = nd_widen(op->inputs[0]);
+  IntegerList listed = integers_attribute(op, "axes");
+  AxisSet axes = listed.count ? resolve_axes(listed.items, listed.count, x->shape.rank)
+                              : resolve_axes(TG_SIZES(0, 2, 3), x->shape.rank);
+  Node *centred = nd_sub(x, nd_mean(x, axes, true));
+  Node *deviation = op_unary(OP_SQRT, nd_mean(nd_square(centred), axes, true));
+  return nd_narrow(nd_div(centred, nd_plus(deviation, 1e-9)), op->inputs[0]);
+}
+
+// x / (bias + alpha * mean square of the neighbouring channels) ^ beta
+Node *onnx_local_response(Operation *op) {
+  Node *x = nd_widen(op->inputs[0]);
+  require_rank(x, "the input", 2, TG_MAX_RANK);
+  int64_t size = required_attribute(op, "size", ATTRIBUTE_INT)->integer;
+  if (size < 1) raise_error(TG_ERROR_FORMAT, "size must be positive, and is %" PRId64, size);
+  Expr before = graph_integer(op->graph, (size - 1) / 2), after = graph_integer(op->graph, size / 2);
+  Expr one = graph_integer(op->graph, 1), taps = graph_integer(op->graph, size);
+  Node *windows =
+      op_window(nd_pad_axis(nd_square(x), 1, before, after, PAD_CONSTANT, NULL), 1, taps, one, one);
+  Node *sums = nd_reduce(OP_ADD, windows, one_axis(-1, windows->shape.rank), false);
+  Node *base = nd_plus(nd_times(sums, float_attribute(op, "alpha", 1e-4F) / (double)size),
+                       float_attribute(op, "bias", 1));
+  return nd_narrow(nd_div(x, nd_binary(OP_POW, base, nd_number(x, float_attribute(op, "beta", 0.75F)))),
+                   op->inputs[0]);
+}

@@ -1,0 +1,191 @@
+// Every supported operator, by the file that holds its builder. The counts of inputs and the attributes
+// cover all opsets together; a builder looks at the opset where the meaning changed.
+#pragma once
+
+#define WINDOW_ATTRIBUTES "auto_pad dilations kernel_shape pads strides"
+#define REDUCE_ATTRIBUTES "axes keepdims noop_with_empty_axes"
+#define RECURRENT_ATTRIBUTES "activation_alpha activation_beta activations clip direction hidden_size layout"
+#define RESIZE_ATTRIBUTES                                                                            \
+  "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value " \
+  "keep_aspect_ratio_policy mode nearest_mode"
+
+// X(operator, builder, least inputs, most inputs, attributes, further fields of Operator)
+// clang-format off
+#define ONNX_OPERATORS(X)                                                                                    \
+  /* elementwise.c */                                                                                        \
+  X(Abs,                unary,             1, 1, "", .primitive = OP_ABS)                                    \
+  X(Neg,                unary,             1, 1, "", .primitive = OP_NEG)                                    \
+  X(Not,                unary,             1, 1, "", .primitive = OP_NOT)                                    \
+  X(BitwiseNot,         unary,             1, 1, "", .primitive = OP_NOT)                                    \
+  X(Floor,              unary,             1, 1, "", .primitive = OP_FLOOR)                                  \
+  X(Ceil,               unary,             1, 1, "", .primitive = OP_CEIL)                                   \
+  X(Round,              unary,             1, 1, "", .primitive = OP_ROUND)                                  \
+  X(Sqrt,               unary,             1, 1, "", .primitive = OP_SQRT)                                   \
+  X(Exp,                unary,             1, 1, "", .primitive = OP_EXP)                                    \
+  X(Log,                unary,             1, 1, "", .primitive = OP_LOG)                                    \
+  X(Tanh,               unary,             1, 1, "", .primitive = OP_TANH)                                   \
+  X(Erf,                unary,             1, 1, "", .primitive = OP_ERF)                                    \
+  X(Sin,                unary,             1, 1, "", .primitive = OP_SIN)                                    \
+  X(Cos,                unary,             1, 1, "", .primitive = OP_COS)                                    \
+  X(Sign,               function,          1, 1, "", .function = nd_sign)                                    \
+  X(Reciprocal,         function,          1, 1, "", .function = nd_reciprocal)                              \
+  X(IsNaN,              function,          1, 1, "", .function = nd_is_nan)                                  \
+  X(IsInf,              is_inf,            1, 1, "detect_negative detect_positive")                          \
+  X(Add,                fold,              2, 2, "", .primitive = OP_ADD)                                    \
+  X(Sub,                fold,              2, 2, "", .primitive = OP_SUB)                                    \
+  X(Mul,                fold,              2, 2, "", .primitive = OP_MUL)                                    \
+  X(Div,                fold,              2, 2, "", .primitive = OP_DIV)                                    \
+  X(Sum,                fold,              1, VARIADIC, "", .primitive = OP_ADD)                             \
+  X(Min,                fold,              1, VARIADIC, "", .primitive = OP_MIN)                             \
+  X(Max,                fold,              1, VARIADIC, "", .primitive = OP_MAX)                             \
+  X(Mean,               mean,              1, VARIADIC, "", .primitive = OP_ADD)                             \
+  X(Mod,                mod,               2, 2, "fmod")                                                     \
+  X(Pow,                pow,               2, 2, "")                                                         \
+  X(And,                fold,              2, 2, "", .primitive = OP_AND)                                    \
+  X(Or,                 fold,              2, 2, "", .primitive = OP_OR)                                     \
+  X(Xor,                fold,              2, 2, "", .primitive = OP_XOR)                                    \
+  X(BitwiseAnd,         fold,              2, 2, "", .primitive = OP_AND)                                    \
+  X(BitwiseOr,          fold,              2, 2, "", .primitive = OP_OR)                                     \
+  X(BitwiseXor,         fold,              2, 2, "", .primitive = OP_XOR)                                    \
+  X(BitShift,           bit_shift,         2, 2, "direction")                                                \
+  X(Equal,              fold,              2, 2, "", .primitive = OP_EQUAL)                                  \
+  X(Less,               fold,              2, 2, "", .primitive = OP_LESS)                                   \
+  X(LessOrEqual,        fold,              2, 2, "", .primitive = OP_LESS_EQUAL)                             \
+  X(Greater,            mirrored,          2, 2, "", .primitive = OP_LESS)                                   \
+  X(GreaterOrEqual,     mirrored,          2, 2, "", .primitive = OP_LESS_EQUAL)                             \
+  X(Where,              where,             3, 3, "")                                                         \
+  X(Clip,               clip,              1, 3, "max min")                                                  \
+  X(Cast,               cast,              1, 1, "round_mode saturate to")                                   \
+  X(CastLike,           cast_like,         2, 2, "round_mode saturate")                                      \
+  X(BitCast,            bit_cast,          1, 1, "to")                                                       \
+  /* trigonometry.c */                                                                                       \
+  X(Tan,                widened,           1, 1, "", .function = nd_tan)                                     \
+  X(Asin,               widened,           1, 1, "", .function = onnx_asin)                                  \
+  X(Acos,               widened,           1, 1, "", .function = onnx_acos)                                  \
+  X(Atan,               widened,           1, 1, "", .function = onnx_atan)                                  \
+  X(Sinh,               widened,           1, 1, "", .function = onnx_sinh)                                  \
+  X(Cosh,               widened,           1, 1, "", .function = onnx_cosh)                                  \
+  X(Asinh,              widened,           1, 1, "", .function = onnx_asinh)                                 \
+  X(Acosh,              widened,           1, 1, "", .function = onnx_acosh)                                 \
+  X(Atanh,              widened,           1, 1, "", .function = onnx_atanh)                                 \
+  /* activation.c */                                                                                         \
+  X(Relu,               function,          1, 1, "", .function = nd_relu)                                    \
+  X(Sigmoid,            function,          1, 1, "", .function = nd_sigmoid)                                 \
+  X(Softplus,           function,          1, 1, "", .function = nd_softplus)                                \
+  X(Softsign,           function,          1, 1, "", .function = nd_softsign)                                \
+  X(Mish,               function,          1, 1, "", .function = nd_mish)                                    \
+  X(HardSwish,          function,          1, 1, "", .function = nd_hard_swish)                              \
+  X(HardSigmoid,        hard_sigmoid,      1, 1, "alpha beta")                                               \
+  X(LeakyRelu,          leaky_relu,        1, 1, "alpha")                                                    \
+  X(PRelu,              prelu,             2, 2, "")                                                         \
+  X(ThresholdedRelu,    thresholded_relu,  1, 1, "alpha")                                                    \
+  X(Elu,                elu,               1, 1, "alpha")                                                    \
+  X(Celu,               celu,              1, 1, "alpha")                                                    \
+  X(Selu,               selu,              1, 1, "alpha gamma")                                              \
+  X(Gelu,               gelu,              1, 1, "approximate")                                              \
+  X(Swish,              swish,             1, 1, "alpha")                                                    \
+  X(Shrink,             shrink,            1, 1, "bias lambd")                                               \
+  /* creation.c */                                                                                           \
+  X(Constant,           constant,          0, 0, "value value_float value_floats value_int value_ints")      \
+  X(ConstantOfShape,    constant_of_shape, 1, 1, "value")                                                    \
+  X(Shape,              shape,             1, 1, "end start")                                                \
+  X(Size,               size,              1, 1, "")                                                         \
+  X(Range,              range,             3, 3, "")                                                         \
+  X(EyeLike,            eye_like,          1, 1, "dtype k")                                                  \
+  X(OneHot,             one_hot,           3, 3, "axis")                                                     \
+  X(Trilu,              trilu,             1, 2, "upper")                                                    \
+  /* reshaping.c */                                                                                          \
+  X(Reshape,            reshape,           2, 2, "allowzero")                                                \
+  X(Flatten,            flatten,           1, 1, "axis")                                                     \
+  X(Squeeze,            squeeze,           1, 2, "axes")                                                     \
+  X(Unsqueeze,          unsqueeze,         1, 2, "axes")                                                     \
+  X(Transpose,          transpose,         1, 1, "perm")                                                     \
+  X(Expand,             expand,            2, 2, "")                                                         \
+  X(Tile,               tile,              2, 2, "")                                                         \
+  X(DepthToSpace,       depth_to_space,    1, 1, "blocksize mode")                                           \
+  X(SpaceToDepth,       space_to_depth,    1, 1, "blocksize")                                                \
+  /* indexing.c */                                                                                           \
+  X(Slice,              slice,             1, 5, "axes ends starts")                                         \
+  X(Pad,                pad,               1, 4, "mode pads value")                                          \
+  X(Concat,             concat,            1, VARIADIC, "axis")                                              \
+  X(Split,              split,             1, 2, "axis num_outputs split")                                   \
+  X(Gather,             gather,            2, 2, "axis")                                                     \
+  X(GatherElements,     gather_elements,   2, 2, "axis")                                                     \
+  X(GatherND,           gather_nd,         2, 2, "batch_dims")                                               \
+  X(Scatter,            scatter_elements,  3, 3, "axis")                                                     \
+  X(ScatterElements,    scatter_elements,  3, 3, "axis reduction")                                           \
+  X(ScatterND,          scatter_nd,        3, 3, "reduction")                                                \
+  /* reduction.c */                                                                                          \
+  X(ReduceSum,          reduce,            1, 2, REDUCE_ATTRIBUTES, .primitive = OP_ADD)                     \
+  X(ReduceProd,         reduce,            1, 2, REDUCE_ATTRIBUTES, .primitive = OP_MUL)                     \
+  X(ReduceMin,          reduce,            1, 2, REDUCE_ATTRIBUTES, .primitive = OP_MIN)                     \
+  X(ReduceMax,          reduce,            1, 2, REDUCE_ATTRIBUTES, .primitive = OP_MAX)                     \
+  X(ReduceMean,         reduce,            1, 2, REDUCE_ATTRIBUTES, .reduction = onnx_mean_of)               \
+  X(ReduceL1,           reduce,            1, 2, REDUCE_ATTRIBUTES, .reduction = onnx_l1_norm)               \
+  X(ReduceL2,           reduce,            1, 2, REDUCE_ATTRIBUTES, .reduction = onnx_l2_norm)               \
+  X(ReduceSumSquare,    reduce,            1, 2, REDUCE_ATTRIBUTES, .reduction = onnx_sum_square)            \
+  X(ReduceLogSum,       reduce,            1, 2, REDUCE_ATTRIBUTES, .reduction = onnx_log_sum)               \
+  X(ReduceLogSumExp,    reduce,            1, 2, REDUCE_ATTRIBUTES, .reduction = nd_log_sum_exp)             \
+  X(ArgMin,             arg_extreme,       1, 1, "axis keepdims select_last_index", .primitive = OP_MIN)     \
+  X(ArgMax,             arg_extreme,       1, 1, "axis keepdims select_last_index", .primitive = OP_MAX)     \
+  X(CumSum,             cumulate,          2, 2, "exclusive reverse", .primitive = OP_ADD)                   \
+  X(CumProd,            cumulate,          2, 2, "exclusive reverse", .primitive = OP_MUL)                   \
+  X(TopK,               top_k,             1, 2, "axis k largest sorted")                                    \
+  /* normalization.c */                                                                                      \
+  X(Softmax,            softmax,           1, 1, "axis")                                                     \
+  X(LogSoftmax,         log_softmax,       1, 1, "axis")                                                     \
+  X(Hardmax,            hardmax,           1, 1, "axis")                                                     \
+  X(LayerNormalization, layer_norm,        2, 3, "axis epsilon stash_type")                                  \
+  X(RMSNormalization,   rms_norm,          2, 2, "axis epsilon stash_type")                                  \
+  X(BatchNormalization, batch_norm,        5, 5, "epsilon momentum spatial training_mode")                   \
+  X(InstanceNormalization, instance_norm,  3, 3, "epsilon")                                                  \
+  X(GroupNormalization, group_norm,        3, 3, "epsilon num_groups stash_type")                            \
+  X(LpNormalization,    lp_norm,           1, 1, "axis p")                                                   \
+  X(MeanVarianceNormalization, mean_variance, 1, 1, "axes")                                                  \
+  X(LRN,                local_response,    1, 1, "alpha beta bias size")                                     \
+  /* product.c, einsum.c */                                                                                  \
+  X(MatMul,             matmul,            2, 2, "")                                                         \
+  X(Gemm,               gemm,              2, 3, "alpha beta transA transB")                                 \
+  X(Einsum,             einsum,            1, VARIADIC, "equation")                                          \
+  /* window.c */                                                                                             \
+  X(Conv,               conv,              2, 3, WINDOW_ATTRIBUTES " group")                                 \
+  X(ConvTranspose,      conv_transpose,    2, 3, WINDOW_ATTRIBUTES " group output_padding output_shape")     \
+  X(MaxPool,            max_pool,          1, 1, WINDOW_ATTRIBUTES " ceil_mode storage_order")               \
+  X(AveragePool,        average_pool,      1, 1, WINDOW_ATTRIBUTES " ceil_mode count_include_pad")           \
+  X(LpPool,             lp_pool,           1, 1, WINDOW_ATTRIBUTES " ceil_mode p")                           \
+  X(GlobalMaxPool,      function,          1, 1, "", .function = nd_global_max_pool)                         \
+  X(GlobalAveragePool,  function,          1, 1, "", .function = nd_global_average_pool)                     \
+  X(GlobalLpPool,       global_lp_pool,    1, 1, "p")                                                        \
+  /* resize.c */                                                                                             \
+  X(Resize,             resize,            1, 4, RESIZE_ATTRIBUTES)                                          \
+  X(Upsample,           upsample,          1, 2, "mode scales")                                              \
+  /* recurrent.c */                                                                                          \
+  X(LSTM,               lstm,              3, 8, RECURRENT_ATTRIBUTES " input_forget")                       \
+  X(GRU,                gru,               3, 6, RECURRENT_ATTRIBUTES " linear_before_reset")                \
+  X(RNN,                rnn,               3, 6, RECURRENT_ATTRIBUTES)                                       \
+  /* control.c */                                                                                            \
+  X(Identity,           identity,          1, 1, "")                                                         \
+  X(Dropout,            dropout,           1, 3, "ratio seed")                                               \
+  X(If,                 if,                1, 1, "else_branch then_branch")
+// clang-format on
+
+#define X(op, builder, ...) Builder onnx_##builder;
+ONNX_OPERATORS(X)
+#undef X
+
+// Compositions that only ONNX has a use for.
+Node *onnx_sinh(Node *x);
+Node *onnx_cosh(Node *x);
+Node *onnx_asinh(Node *x);
+Node *onnx_acosh(Node *x);
+Node *onnx_atanh(Node *x);
+Node *onnx_asin(Node *x);
+Node *onnx_acos(Node *x);
+Node *onnx_atan(Node *x);
+Node *onnx_above_threshold(Node *x, double threshold);
+
+Node *onnx_mean_of(Node *x, AxisSet axes, bool keep);
+Node *onnx_l1_norm(Node *x, AxisSet axes, bool keep);
+Node *onnx_l2_norm(Node *x, AxisSet axes, bool keep);
+Node *onnx_log_sum(Node *x, AxisSet axes, bool keep);
+Node *onnx_sum_square(Node *x, AxisSet axes, bool keep);

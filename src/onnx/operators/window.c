@@ -1,0 +1,114 @@
+// Convolutions and poolings.
+#include <inttypes.h>
+
+#include "onnx/operator.h"
+
+// Reads `count` numbers of at least `least`; an absent attribute leaves them as they are.
+static bool read_list(const Operation *op, const char *name, int count, int64_t least, int64_t *values) {
+  IntegerList list = integers_attribute(op, name);
+  if (!list.count) return false;
+  if (list.count != count)
+    raise_error(TG_ERROR_SHAPE, "%s needs %d entries in %s, and there are %d", node_type_text(op->inputs[0]),
+                count, name, list.count);
+  for (int i = 0; i < count; i++) {
+    values[i] = list.items[i];
+    if (values[i] < least || values[i] > INT32_MAX)
+      raise_error(TG_ERROR_FORMAT, "%" PRId64 " is out of range in %s", values[i], name);
+  }
+  return true;
+}
+
+static WindowOptions window_options(const Operation *op) {
+  static const PaddingRule rules[] = {PADDING_EXPLICIT, PADDING_EXPLICIT, PADDING_SAME_UPPER,
+                                      PADDING_SAME_LOWER};
+  int rank = spatial_rank(op->inputs[0]);
+  int auto_pad = choice_attribute(op, "auto_pad", "NOTSET VALID SAME_UPPER SAME_LOWER");
+  WindowOptions window = {.padding = rules[auto_pad]};
+  int64_t pads[2 * MAX_SPATIAL_RANK] = {0};
+  read_list(op, "strides", rank, 1, window.strides);
+  read_list(op, "dilations", rank, 1, window.dilations);
+  if (auto_pad == 0) read_list(op, "pads", 2 * rank, 0, pads);
+  for (int axis = 0; axis < rank; axis++) {
+    window.before[axis] = pads[axis];
+    window.after[axis] = pads[rank + axis];
+  }
+  return window;
+}
+
+// Where the filters' sizes are symbols, kernel_shape says what they are.
+static Node *filters_of(const Operation *op) {
+  require_one_dtype(op, 0, 3);
+  Node *filters = op->inputs[1];
+  int rank = spatial_rank(op->inputs[0]);
+  int64_t taps[MAX_SPATIAL_RANK];
+  require_rank(filters, "the filters", rank + 2, rank + 2);
+  if (!read_list(op, "kernel_shape", rank, 1, taps)) return filters;
+  Shape shape = filters->shape;
+  for (int axis = 0; axis < rank; axis++) shape.sizes[axis + 2] = graph_integer(op->graph, taps[axis]);
+  return nd_conform(filters, "the filters", &shape);
+}
+
+static int64_t groups_of(const Operation *op) {
+  int64_t groups = integer_attribute(op, "group", 1);
+  if (groups < 1) raise_error(TG_ERROR_FORMAT, "group must be positive, and is %" PRId64, groups);
+  return groups;
+}
+
+Node *onnx_conv(Operation *op) {
+  WindowOptions window = window_options(op);
+  return nd_conv(op->inputs[0], filters_of(op), optional_input(op, 2), &window, groups_of(op));
+}
+
+Node *onnx_conv_transpose(Operation *op) {
+  TransposedOptions options = {.window = window_options(op), .groups = groups_of(op)};
+  int rank = spatial_rank(op->inputs[0]);
+  read_list(op, "output_padding", rank, 0, options.output_padding);
+  // Some exporters put the batch and the channels in front.
+  int skipped = integers_attribute(op, "output_shape").count == rank + 2 ? 2 : 0;
+  int64_t sizes[MAX_SPATIAL_RANK + 2];
+  if (read_list(op, "output_shape", skipped + rank, 0, sizes))
+    for (int axis = 0; axis < rank; axis++)
+      options.output_sizes[axis] = graph_integer(op->graph, sizes[skipped + axis]);
+  return nd_conv_transpose(op->inputs[0], filters_of(op), optional_input(op, 2), &options);
+}
+
+static PoolOptions pool_options(const Operation *op) {
+  PoolOptions options = {.window = window_options(op),
+                         .ceil_mode = integer_attribute(op, "ceil_mode", 0),
+                         .count_include_pad = integer_attribute(op, "count_include_pad", 0)};
+  if (!read_list(op, "kernel_shape", spatial_rank(op->inputs[0]), 1, options.taps))
+    raise_error(TG_ERROR_FORMAT, "the attribute 'kernel_shape' is missing");
+  return options;
+}
+
+// storage_order only concerns the second output, the indices, which is refused.
+Node *onnx_max_pool(Operation *op) {
+  PoolOptions options = pool_options(op);
+  return nd_max_pool(op->inputs[0], &options);
+}
+
+Node *onnx_average_pool(Operation *op) {
+  PoolOptions options = pool_options(op);
+  return nd_average_pool(op->inputs[0], &options);
+}
+
+static Node *powers_of_input(const Operation *op) {
+  Node *x = op_unary(OP_ABS, nd_widen(op->inputs[0]));
+  return nd_binary(OP_POW, x, nd_number(x, (double)integer_attribute(op, "p", 2)));
+}
+
+static Node *root_of_sums(const Operation *op, Node *sums) {
+  Node *exponent = nd_number(sums, 1 / (double)integer_attribute(op, "p", 2));
+  return nd_narrow(nd_binary(OP_POW, sums, exponent), op->inputs[0]);
+}
+
+Node *onnx_lp_pool(Operation *op) {
+  PoolOptions options = pool_options(op);
+  return root_of_sums(op, nd_sum_pool(powers_of_input(op), &options));
+}
+
+Node *onnx_global_lp_pool(Operation *op) {
+  require_rank(op->inputs[0], "the image", 2, TG_MAX_RANK);
+  return root_of_sums(op,
+                      nd_reduce(OP_ADD, powers_of_input(op), axes_from(2, op->inputs[0]->shape.rank), true));
+}

@@ -1,0 +1,77 @@
+// The messages of onnx.proto, as far as import needs them. Absent strings are empty, and the elements
+// of tensors stay in the file.
+#pragma once
+
+#include "onnx/wire.h"
+
+typedef LIST(int64_t) IntegerList;
+typedef LIST(float) FloatList;
+typedef LIST(const char *) NameList;
+typedef struct OnnxGraph OnnxGraph;
+
+typedef struct {
+  const char *name;
+  int64_t element_type;
+  IntegerList sizes;
+  Wire message;  // where the typed fields lie, such as float_data
+  Wire raw;      // `at` is NULL when there is no raw_data
+  bool is_external, is_sparse;
+  const char *location, *offset, *length;  // of external data
+} OnnxTensor;
+
+typedef enum {
+  ATTRIBUTE_FLOAT = 1,
+  ATTRIBUTE_INT = 2,
+  ATTRIBUTE_STRING = 3,
+  ATTRIBUTE_TENSOR = 4,
+  ATTRIBUTE_GRAPH = 5,
+  ATTRIBUTE_FLOATS = 6,
+  ATTRIBUTE_INTS = 7,
+  ATTRIBUTE_STRINGS = 8,
+} AttributeType;
+
+typedef struct {
+  const char *name;
+  int64_t type;
+  float real;
+  int64_t integer;
+  Field string;  // may be binary in operators that are not ours, so it is read on use
+  OnnxTensor *tensor;
+  OnnxGraph *graph;
+  FloatList reals;
+  IntegerList integers;
+  LIST(Field) strings;
+} OnnxAttribute;
+
+typedef struct {
+  const char *name, *op, *domain;
+  NameList inputs, outputs;  // an omitted one is empty
+  LIST(OnnxAttribute) attributes;
+} OnnxNode;
+
+typedef struct {
+  int64_t size;  // negative when not given
+  const char *name;
+} OnnxDimension;
+
+typedef struct {
+  const char *name;
+  bool is_tensor, has_shape;
+  int64_t element_type;
+  LIST(OnnxDimension) dimensions;
+} OnnxPort;
+
+struct OnnxGraph {
+  LIST(OnnxNode) nodes;
+  LIST(OnnxTensor *) initializers;
+  LIST(OnnxPort) inputs, outputs;
+};
+
+typedef struct {
+  int64_t opset;  // of the default domain; 0 when it is not imported
+  OnnxGraph *graph;
+} OnnxModel;
+
+// Raises TG_ERROR_FORMAT, or TG_ERROR_LIMIT for graphs nested too deeply.
+OnnxModel onnx_decode(Arena *arena, const void *bytes, size_t count);
+bool onnx_is_default_domain(const char *domain);

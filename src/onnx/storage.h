@@ -1,0 +1,25 @@
+// Makes constants of a model's tensors, leaving their elements where they are stored if it can.
+#pragma once
+
+#include "onnx/proto.h"
+#include "ops/build.h"
+
+// A model as it is stored. With neither a folder nor a path, external data is refused.
+typedef struct {
+  Blob *bytes;
+  const char *path;         // NULL for a model in memory
+  const char *data_folder;  // NULL for the folder of the path
+} OnnxSource;
+
+typedef struct {
+  Arena *arena;
+  Graph *graph;
+  OnnxSource source;
+  NameMap data_files;  // from location to blob
+} Storage;
+
+// Raises, naming the type, where tgjit has no such dtype.
+tg_dtype onnx_dtype(int64_t element_type);
+Node *storage_constant(Storage *storage, OnnxTensor *tensor);
+// The file that a location names, mapped once. Raises unless it lies inside the data folder.
+Blob *storage_data_file(Storage *storage, const char *location);
