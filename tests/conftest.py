@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime, the tests' peer, reads this as it loads
+
 
 @pytest.fixture(scope="session")
 def root():
