@@ -1,6 +1,6 @@
 """Embeds sentences with all-MiniLM-L6-v2, in batches of differing size and length, on one compilation.
 
-Needs tgjit and: pip install huggingface_hub tokenizers onnxruntime
+Needs tgjit and: pip install huggingface_hub 'tokenizers>=1' onnxruntime
 The model is downloaded from Hugging Face, and every result is checked against onnxruntime's.
 """
 
@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from huggingface_hub import hf_hub_download
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
+from tokenizers import CompiledTokenizer, Padding, Tokenizer
 
 import tgjit
 
@@ -39,8 +39,8 @@ BATCHES = [
 ]
 
 
-def tokenize(tokenizer: Tokenizer, sentences: list[str]) -> dict[str, NDArray[np.int64]]:
-    rows = tokenizer.encode_batch(sentences)
+def tokenize(tokenizer: CompiledTokenizer, sentences: list[str]) -> dict[str, NDArray[np.int64]]:
+    rows = tokenizer.encode_batch(sentences, padding=Padding())  # to the longest of them
     return {
         "input_ids": np.array([row.ids for row in rows], np.int64),
         "attention_mask": np.array([row.attention_mask for row in rows], np.int64),
@@ -63,8 +63,7 @@ def open_reference(path: str) -> Any:
 
 def main() -> None:
     path = hf_hub_download(MODEL, "onnx/model.onnx")
-    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json"))
-    tokenizer.enable_padding()  # to the longest sentence of each batch
+    tokenizer = Tokenizer.from_file(hf_hub_download(MODEL, "tokenizer.json")).compile()
     start = time.perf_counter()
     session = tgjit.Session(path)
     print(f"compiled {MODEL} in {time.perf_counter() - start:.2f} s")
