@@ -2,6 +2,9 @@
 // expressions are the same pointer, and every constructor simplifies. They denote mathematical
 // integers: a constant that overflows raises TG_ERROR_LIMIT, and evaluation reports overflow.
 // Conditions are expressions whose value is 0 or 1.
+//
+// An expression with an index means something only while that index is inside its extent. Building
+// and proving change the pool; evaluating, printing and copying out of it do not, so threads may share those.
 #pragma once
 
 #include <stdbool.h>
@@ -43,7 +46,9 @@ typedef struct {
   void *source;  // what computes it during a call (a graph node); NULL if the caller binds it
 } Symbol;
 
-enum { INDEX_SLOTS = 64 };
+enum { INDEX_SLOTS = 64, EXPR_SAMPLES = 4 };
+// Building past these raises TG_ERROR_LIMIT, so a recursive walk needs no check of its own.
+enum { EXPR_MAX_DEPTH = 1000, EXPR_MAX_TERMS = 8192, EXPR_MAX_FACTORS = 64 };
 
 struct ExprNode {
   ExprKind kind;
@@ -53,6 +58,7 @@ struct ExprNode {
   uint64_t indices;       // bit s is set when it uses the index in slot s
   bool has_symbols;       // an index's extent does not count as a use, here or below
   bool has_sources;       // it uses a symbol that has a source
+  bool has_counters;      // it uses a symbol that has an extent
   bool divisor_positive;  // DIV and MOD: the value only matters where b > 0
   int slot;
   int64_t value;
@@ -60,6 +66,11 @@ struct ExprNode {
   int operand_count;
   const Expr *operands;
   const int64_t *coefficients;
+  int depth;
+  int size;  // of the tree that it unfolds to; saturates
+  // Its values at a few fixed points, which refute most false claims before the prover starts.
+  int64_t samples[EXPR_SAMPLES];
+  unsigned sampled;  // bit s is set when it has a meaning at point s
 };
 
 // The pool lives in `arena`, and is freed with it.
@@ -70,6 +81,8 @@ ExprPool *expr_pool_new(Arena *arena);
 Expr expr_constant(ExprPool *pool, int64_t value);
 // A size, so at least 0. One name is one symbol; any text may be a name.
 Expr expr_symbol(ExprPool *pool, const char *name);
+// A size that is not known yet: a new symbol, named "?1", "?2" and so on.
+Expr expr_unknown(ExprPool *pool);
 // A symbol that differs from every other, whatever its name.
 Expr expr_fresh_symbol(ExprPool *pool, Symbol symbol, Interval bounds);
 // An index over an extent of 1 is the constant 0.
@@ -106,6 +119,9 @@ Expr expr_select(Expr condition, Expr then, Expr otherwise);
 
 static inline bool expr_is_constant(Expr e) { return e->kind == EXPR_CONSTANT; }
 static inline bool expr_is(Expr e, int64_t value) { return expr_is_constant(e) && e->value == value; }
+bool expr_is_unknown(Expr e);
+// Whether `part` is `e`, or an operand at any depth.
+bool expr_contains(Expr e, Expr part);
 
 // False means "not proved".
 bool expr_proves_nonnegative(Expr e);
@@ -113,6 +129,9 @@ bool expr_proves_nonnegative(Expr e);
 // exact where `e` is linear in them with coefficients of known sign. NULL when there is none.
 Expr expr_lower_bound(Expr e, uint64_t slots);
 Expr expr_upper_bound(Expr e, uint64_t slots);
+// A condition without indices or loop counters, under which `condition` holds for all their values, of
+// which there may be none. As exact as the bounds above.
+Expr expr_for_all(Expr condition);
 // Splits `e` into coefficient * index + rest, where neither part uses the slot; false when the index
 // appears in another way. The coefficient is 0 when it does not appear.
 bool expr_split_linear(Expr e, int slot, Expr *coefficient, Expr *rest);
@@ -124,6 +143,8 @@ void expr_collect_symbols(Arena *arena, Expr e, ExprList *symbols);
 // Replaces, all at once, the index in each slot below `count` whose entry is not NULL.
 Expr expr_substitute_indices(Expr e, const Expr *values, int count);
 Expr expr_substitute_index(Expr e, int slot, Expr value);
+// Replaces, all at once, each of `parts` (symbols or indices) by the value at its position.
+Expr expr_substitute(Expr e, const Expr *parts, const Expr *values, int count);
 
 // Copies expressions into a pool, which may be their own, replacing parts and simplifying again.
 // Named symbols keep their names; a fresh symbol from another pool needs a replacement.
@@ -132,6 +153,7 @@ typedef struct {
   ExprPool *pool;
   Map replacements;  // from a part, as it stands before or after rewriting, to an expression in `pool`
   Map memo;
+  struct Knowledge *knowledge;  // what follows from the conditions assumed so far, or NULL
 } Rewriter;
 
 void rewriter_replace(Rewriter *rewriter, Expr part, Expr replacement);

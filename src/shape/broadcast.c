@@ -1,0 +1,78 @@
+// Broadcasting of symbolic shapes.
+#include "base/integer.h"
+#include "shape/shape.h"
+
+enum { MAX_MEMBERS = 64 };
+
+static Expr is_one(Expr size) { return expr_equal(size, expr_constant(size->pool, 1)); }
+
+static bool is_broadcast_size(Expr size) {
+  return size->kind == EXPR_SELECT && size->operands[0] == is_one(size->operands[2]);
+}
+
+// The sizes that met to give one size. A list that overflows has a count past MAX_MEMBERS.
+typedef struct {
+  Expr sizes[MAX_MEMBERS];
+  int count;
+} Members;
+
+static void list_members(Members *members, Expr size) {
+  if (members->count > MAX_MEMBERS) return;
+  if (is_broadcast_size(size)) {
+    list_members(members, size->operands[1]);
+    list_members(members, size->operands[2]);
+  } else if (members->count++ < MAX_MEMBERS) {
+    members->sizes[members->count - 1] = size;
+  }
+}
+
+// Whether all the sizes that gave `b` went into `a` too.
+static bool absorbs(Expr a, Expr b) {
+  Members of_a = {0}, of_b = {0};
+  list_members(&of_a, a);
+  list_members(&of_b, b);
+  if (of_a.count > MAX_MEMBERS || of_b.count > MAX_MEMBERS) return false;
+  for (int j = 0; j < of_b.count; j++) {
+    bool found = false;
+    for (int i = 0; i < of_a.count; i++) found |= of_a.sizes[i] == of_b.sizes[j];
+    if (!found) return false;
+  }
+  return true;
+}
+
+// NULL when it takes a guard.
+static Expr evident_size(Expr a, Expr b) {
+  if (a == b || expr_is(b, 1)) return a;
+  if (expr_is(a, 1)) return b;
+  if (absorbs(a, b)) return a;
+  return absorbs(b, a) ? b : NULL;
+}
+
+// Where the sizes are equal or one is 1.
+static Expr guarded_size(Expr a, Expr b) {
+  if (expr_is_constant(a)) return a;
+  return expr_is(is_one(b), 0) ? b : expr_select(is_one(a), b, a);
+}
+
+static Expr size_from_end(const Shape *shape, int distance) {
+  return distance <= shape->rank ? shape->sizes[shape->rank - distance] : expr_constant(shape->pool, 1);
+}
+
+static Expr broadcast_axis(Conditions *conditions, const Shape *a, const Shape *b, int distance) {
+  Expr x = size_from_end(a, distance), y = size_from_end(b, distance), size = evident_size(x, y);
+  if (size) return size;
+  Arena *arena = conditions->arena;
+  Expr equal = expr_equal(x, y), compatible = expr_or(equal, is_one(x));
+  require(conditions, expr_or(compatible, is_one(y)),
+          "cannot broadcast %s with %s: the sizes %s and %s must be equal, or one of them 1",
+          shape_text(arena, a), shape_text(arena, b), expr_text(arena, x), expr_text(arena, y));
+  assume(conditions, equal);
+  return guarded_size(x, y);
+}
+
+Shape shape_broadcast(Conditions *conditions, const Shape *a, const Shape *b) {
+  Shape result = {.pool = a->pool};
+  for (int distance = max_int(a->rank, b->rank); distance > 0; distance--)
+    shape_append(&result, broadcast_axis(conditions, a, b, distance));
+  return result;
+}
