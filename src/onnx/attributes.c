@@ -71,3 +71,8 @@ void require_attribute_value(const Operation *op, const char *name, int64_t valu
   int64_t given = integer_attribute(op, name, value);
   if (given != value) raise_error(TG_ERROR_UNSUPPORTED, "%s = %" PRId64 " is not supported", name, given);
 }
+
+void require_f32_suffices(const Operation *op, const char *name) {
+  if (onnx_dtype(integer_attribute(op, name, ELEMENT_FLOAT)) == TG_F64 && op->inputs[0]->dtype != TG_F64)
+    require_attribute_value(op, name, ELEMENT_FLOAT);
+}

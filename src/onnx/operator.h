@@ -75,6 +75,8 @@ IntegerList integers_attribute(const Operation *op, const char *name);
 int choice_attribute(const Operation *op, const char *name, const char *choices);
 // Refuses all values but this one, which is the default.
 void require_attribute_value(const Operation *op, const char *name, int64_t value);
+// For an attribute that names a precision. Compositions use f32, or f64 when the first input has it.
+void require_f32_suffices(const Operation *op, const char *name);
 // The place of a word among words that stand between spaces, or -1.
 int word_position(const char *words, const char *word);
 

@@ -18,6 +18,8 @@ typedef struct {
   NameMap data_files;  // from location to blob
 } Storage;
 
+enum { ELEMENT_FLOAT = 1 };
+
 // Raises, naming the type, where tgjit has no such dtype.
 tg_dtype onnx_dtype(int64_t element_type);
 Node *storage_constant(Storage *storage, OnnxTensor *tensor);

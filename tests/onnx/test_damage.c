@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "base/integer.h"
+#include "base/memory.h"
 #include "writer.h"
 
 TestSuite(onnx_damage, .fini = free_models);
@@ -81,4 +82,26 @@ Test(onnx_damage, nesting_is_bounded) {
   for (int depth = 0; depth < 200; depth++)
     graph = node_with("If", "c", "y", graph_attribute("then_branch", graph));
   EXPECT_ERROR(import_bytes(MODEL(graph)), TG_ERROR_LIMIT, "nest");
+}
+
+static int allocations_left;
+
+static bool allow_allocation(size_t bytes) {
+  (void)bytes;
+  return allocations_left-- > 0;
+}
+
+Test(onnx_damage, memory_may_run_out_at_any_allocation) {
+  for (int allowed = 0;; allowed++) {
+    Bytes whole = sample();
+    Blob *blob = blob_allocate(&arena, whole.count);
+    memcpy(blob_data(blob), whole.data, whole.count);
+    allocations_left = allowed;
+    memory_set_hook(allow_allocation);
+    Outcome outcome = import_source((OnnxSource){.bytes = blob});
+    memory_set_hook(NULL);
+    free_models();
+    if (outcome.error.code == TG_OK) break;
+    cr_assert_eq(outcome.error.code, TG_ERROR_MEMORY, "%s", outcome.error.message);
+  }
 }

@@ -3,8 +3,6 @@
 
 #include "onnx/operator.h"
 
-enum { STASH_FLOAT = 1 };
-
 static AxisSet trailing_axes(const Operation *op, int64_t default_axis) {
   int rank = op->inputs[0]->shape.rank;
   return axes_from(resolve_axis(integer_attribute(op, "axis", default_axis), rank), rank);
@@ -31,19 +29,12 @@ Node *onnx_hardmax(Operation *op) {
 
 static double epsilon_of(const Operation *op) { return float_attribute(op, "epsilon", 1e-5F); }
 
-// The statistics are computed in f32, or in f64 for an f64 input; a model may not ask for more.
-static void check_stash_type(const Operation *op) {
-  if (onnx_dtype(integer_attribute(op, "stash_type", STASH_FLOAT)) == TG_F64 &&
-      op->inputs[0]->dtype != TG_F64)
-    require_attribute_value(op, "stash_type", STASH_FLOAT);
-}
-
 Node *onnx_layer_norm(Operation *op) {
   require_one_dtype(op, 0, 3);
-  check_stash_type(op);
+  require_f32_suffices(op, "stash_type");
   AxisSet axes = trailing_axes(op, -1);
   if (wants_output(op, 1) || wants_output(op, 2)) {
-    tg_dtype stash = onnx_dtype(integer_attribute(op, "stash_type", STASH_FLOAT));
+    tg_dtype stash = onnx_dtype(integer_attribute(op, "stash_type", ELEMENT_FLOAT));
     Standardized standardized = nd_standardize(op->inputs[0], axes, epsilon_of(op));
     set_output(op, 1, op_cast(standardized.mean, stash));
     set_output(op, 2, op_cast(standardized.inverse_deviation, stash));
@@ -53,7 +44,7 @@ Node *onnx_layer_norm(Operation *op) {
 
 // The result has the scale's dtype.
 Node *onnx_rms_norm(Operation *op) {
-  check_stash_type(op);
+  require_f32_suffices(op, "stash_type");
   Node *x = op->inputs[0], *scale = op->inputs[1];
   x = op_cast(x, promote_dtypes(x->dtype, scale->dtype));
   return op_cast(nd_rms_norm(x, scale, trailing_axes(op, -1), epsilon_of(op)), scale->dtype);
@@ -75,7 +66,7 @@ Node *onnx_instance_norm(Operation *op) {
 // Before opset 21 there is one scale and bias a group.
 Node *onnx_group_norm(Operation *op) {
   require_one_dtype(op, 0, 3);
-  check_stash_type(op);
+  require_f32_suffices(op, "stash_type");
   Node *x = op->inputs[0], *scale = op->inputs[1], *bias = op->inputs[2];
   int64_t groups = required_attribute(op, "num_groups", ATTRIBUTE_INT)->integer;
   if (op->opset < 21) {

@@ -5,6 +5,8 @@
 #define WINDOW_ATTRIBUTES "auto_pad dilations kernel_shape pads strides"
 #define REDUCE_ATTRIBUTES "axes keepdims noop_with_empty_axes"
 #define RECURRENT_ATTRIBUTES "activation_alpha activation_beta activations clip direction hidden_size layout"
+#define ATTENTION_ATTRIBUTES \
+  "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision"
 #define RESIZE_ATTRIBUTES                                                                            \
   "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value " \
   "keep_aspect_ratio_policy mode nearest_mode"
@@ -147,6 +149,9 @@
   X(MatMul,             matmul,            2, 2, "")                                                         \
   X(Gemm,               gemm,              2, 3, "alpha beta transA transB")                                 \
   X(Einsum,             einsum,            1, VARIADIC, "equation")                                          \
+  /* attention.c */                                                                                          \
+  X(Attention,          attention,         3, 7, ATTENTION_ATTRIBUTES)                                       \
+  X(RotaryEmbedding,    rotary_embedding,  3, 4, "interleaved num_heads rotary_embedding_dim")               \
   /* window.c */                                                                                             \
   X(Conv,               conv,              2, 3, WINDOW_ATTRIBUTES " group")                                 \
   X(ConvTranspose,      conv_transpose,    2, 3, WINDOW_ATTRIBUTES " group output_padding output_shape")     \

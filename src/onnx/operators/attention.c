@@ -1,0 +1,104 @@
+// Attention and rotary embeddings, over [batch, heads, length, depth] or [batch, length, heads * depth].
+#include <inttypes.h>
+
+#include "onnx/operator.h"
+
+enum {
+  INPUT_QUERIES,
+  INPUT_KEYS,
+  INPUT_VALUES,
+  INPUT_MASK,
+  INPUT_PAST_KEYS,
+  INPUT_PAST_VALUES,
+  INPUT_LENGTHS
+};
+
+static Node *split_heads(const Operation *op, int input, const char *heads_attribute) {
+  Node *x = op->inputs[input];
+  require_rank(x, arena_format(op->arena, "input %d", input), 3, 4);
+  if (x->shape.rank == 4) return x;
+  int64_t heads = required_attribute(op, heads_attribute, ATTRIBUTE_INT)->integer;
+  if (heads < 1) raise_error(TG_ERROR_FORMAT, "%s must be positive, and is %" PRId64, heads_attribute, heads);
+  return nd_swap_axes(nd_unflatten(x, 2, graph_integer(op->graph, heads), graph_integer(op->graph, -1)), 1,
+                      2);
+}
+
+// Back to the layout of the first input.
+static Node *merge_heads(const Operation *op, Node *x) {
+  return op->inputs[0]->shape.rank == 4 ? x : nd_flatten(nd_swap_axes(x, 1, 2), 2, 3);
+}
+
+static Node *with_past(const Operation *op, int input, int past_input) {
+  Node *x = split_heads(op, input, "kv_num_heads"), *past = optional_input(op, past_input);
+  return past ? nd_concat((Node *[]){past, x}, 2, 2) : x;
+}
+
+// ONNX pads a mask that is shorter than the keys, where nd_attention would stretch one of size 1.
+static Node *full_length_mask(const Operation *op, Expr keys) {
+  Node *mask = optional_input(op, INPUT_MASK);
+  if (!mask) return NULL;
+  require_rank(mask, "the mask", 1, 4);
+  Shape shape = mask->shape;
+  shape.sizes[shape.rank - 1] = keys;
+  return nd_conform(mask, "the mask", &shape);
+}
+
+static AttentionOptions attention_options(const Operation *op, const Node *keys) {
+  Node *past = optional_input(op, INPUT_PAST_KEYS);
+  AttentionOptions options = {.mask = full_length_mask(op, node_size(keys, 2)),
+                              .scale = float_attribute(op, "scale", 0),
+                              .soft_cap = float_attribute(op, "softcap", 0)};
+  if (integer_attribute(op, "is_causal", 0))
+    options.causal_offset = past ? node_size(past, 2) : graph_integer(op->graph, 0);
+  if (options.scale == 0 && find_attribute(op, "scale", ATTRIBUTE_FLOAT))
+    raise_error(TG_ERROR_UNSUPPORTED, "scale = 0 is not supported");
+  // The specification caps the masked scores, which unmasks them; models are trained the other way round.
+  if (options.soft_cap < 0 || (options.soft_cap != 0 && (options.mask || options.causal_offset)))
+    raise_error(TG_ERROR_UNSUPPORTED, "softcap is supported only when it is positive and nothing is masked");
+  return options;
+}
+
+// qk_matmul_output_mode only concerns the fourth output, which is refused.
+Node *onnx_attention(Operation *op) {
+  require_one_dtype(op, INPUT_QUERIES, INPUT_VALUES);
+  require_f32_suffices(op, "softmax_precision");
+  if (optional_input(op, INPUT_LENGTHS))
+    raise_error(TG_ERROR_UNSUPPORTED, "nonpad_kv_seqlen is not supported");
+  Node *queries = split_heads(op, INPUT_QUERIES, "q_num_heads");
+  Node *keys = with_past(op, INPUT_KEYS, INPUT_PAST_KEYS),
+       *values = with_past(op, INPUT_VALUES, INPUT_PAST_VALUES);
+  AttentionOptions options = attention_options(op, keys);
+  set_output(op, 1, keys);
+  set_output(op, 2, values);
+  return merge_heads(op, op_cast(nd_attention(queries, keys, values, &options), queries->dtype));
+}
+
+// The cosines or sines, stretched to `shape`, [batch, heads, length, pairs].
+static Node *angles(const Operation *op, int input, const Shape *shape) {
+  Node *table = op->inputs[input], *positions = optional_input(op, 3);
+  if (positions) table = nd_take(table, positions, 0);
+  require_rank(table, "the angles at the positions", 3, 3);
+  return nd_broadcast_to(nd_insert_axis(table, 1), shape);
+}
+
+Node *onnx_rotary_embedding(Operation *op) {
+  require_one_dtype(op, 0, 3);
+  Node *x = split_heads(op, 0, "num_heads");
+  Expr zero = graph_integer(op->graph, 0), one = graph_integer(op->graph, 1),
+       two = graph_integer(op->graph, 2);
+  int64_t given = integer_attribute(op, "rotary_embedding_dim", 0);
+  Expr width = given ? graph_integer(op->graph, given) : node_size(x, 3), pairs = expr_div(width, two);
+  Node *parts[2];  // what turns, and the rest
+  nd_split(x, 3, (Expr[]){width, expr_sub(node_size(x, 3), width)}, 2, parts);
+
+  bool interleaved = integer_attribute(op, "interleaved", 0);
+  int pair_axis = interleaved ? 4 : 3;
+  Node *paired = nd_unflatten(parts[0], 3, interleaved ? pairs : two, interleaved ? two : pairs);
+  Node *a = nd_pick(paired, pair_axis, zero), *b = nd_pick(paired, pair_axis, one);
+  Node *cosines = angles(op, 1, &a->shape), *sines = angles(op, 2, &a->shape);
+  Node *a_cos = nd_mul(a, cosines), *a_sin = nd_mul(a, sines), *turned[2];
+  turned[0] = nd_sub(a_cos, nd_mul(b, sines));
+  turned[1] = nd_add(a_sin, nd_mul(b, cosines));
+  parts[0] = nd_flatten(nd_stack(turned, 2, pair_axis), 3, 4);
+  return merge_heads(op, nd_concat(parts, 2, 3));
+}

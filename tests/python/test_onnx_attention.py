@@ -1,0 +1,39 @@
+"""Attention and RotaryEmbedding at symbolic batch and lengths."""
+
+import numpy as np
+import pytest
+
+from onnx_peer import Input, check, weights
+
+SIZES = [{"b": 1, "q": 1, "k": 1}, {"b": 2, "q": 5, "k": 9}, {"b": 3, "q": 17, "k": 20}]
+CROSS = [Input("b", 4, "q", 8), Input("b", 2, "k", 8), Input("b", 2, "k", 6)]
+PACKED = [Input("b", "q", 32), Input("b", "q", 16), Input("b", "q", 16)]
+PAST = Input("b", 2, "k", 8)
+HEADS = {"q_num_heads": 4, "kv_num_heads": 2}
+
+
+@pytest.mark.parametrize(
+    ("operands", "attributes"),
+    [
+        (CROSS, {}),
+        (CROSS, {"is_causal": 1, "scale": 0.2}),
+        (CROSS, {"softcap": 1.5}),
+        ([*CROSS, Input("b", 1, "q", "k")], {}),
+        ([*CROSS, Input("q", "k", dtype=bool, low=-0.2)], {}),
+        (PACKED, HEADS),
+        ([*PACKED, None, PAST, PAST], {**HEADS, "is_causal": 1, "outputs": 3}),
+    ],
+)
+def test_attention(operands, attributes):
+    check("Attention", operands, SIZES, opset=23, **attributes)
+
+
+@pytest.mark.parametrize("interleaved", [0, 1])
+def test_rotary_embedding(interleaved):
+    positions = Input("b", "q", dtype=np.int64, low=0, high=30)
+    tables = [weights(30, 2), weights(30, 2, low=0)]
+    options = {"opset": 23, "interleaved": interleaved}
+    check("RotaryEmbedding", [CROSS[0], *tables, positions], SIZES, rotary_embedding_dim=4, **options)
+    check(
+        "RotaryEmbedding", [PACKED[0], Input("b", "q", 4), Input("b", "q", 4)], SIZES, num_heads=4, **options
+    )
