@@ -5,7 +5,10 @@
 
 // Raises. The name, which may be NULL, is copied.
 tg_tensor *tensor_new(tg_context *context, Node *node, Layer *layer, const char *name);
-// A tensor that carries a copy of the error. Never raises, and never returns NULL.
+// A tensor that carries a copy of the error. Never raises, and never returns NULL. Without a context,
+// the error is that there is none.
 tg_tensor *tensor_poisoned(tg_context *context, const tg_error *error);
 // The tensor itself, or a poisoned one in place of NULL.
 tg_tensor *tensor_or_poison(const tg_tensor *tensor);
+// The same, for a builder that returns its operand: the builder's position is not the operand's.
+tg_tensor *tensor_pass_on(const tg_tensor *given);

@@ -1,0 +1,41 @@
+// Contexts, and the reading of options structs.
+#include "engine/context.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+
+bool copy_options(void *own, size_t own_size, const void *given) {
+  enum { LARGEST_OPTIONS = 4096 };
+  memset(own, 0, own_size);
+  if (!given) return true;
+  size_t size = *(const size_t *)given;
+  if (size < sizeof size || size > LARGEST_OPTIONS) return false;
+  for (size_t i = own_size; i < size; i++)
+    if (((const char *)given)[i]) return false;
+  memcpy(own, given, size < own_size ? size : own_size);
+  return true;
+}
+
+static bool open_context(tg_context *context) {
+  Trap trap;
+  if (TRAPPED(&trap, NULL)) return false;
+  context->graph = graph_new(&context->arena);
+  trap_leave(&trap);
+  return true;
+}
+
+tg_context *tg_context_new(const tg_context_options *options) {
+  tg_context_options own;
+  if (!copy_options(&own, sizeof own, options) || own.device != TG_DEVICE_CPU) return NULL;
+  tg_context *context = memory_allocate(sizeof *context);
+  if (context && open_context(context)) return context;
+  tg_context_free(context);
+  return NULL;
+}
+
+void tg_context_free(tg_context *context) {
+  if (!context) return;
+  arena_free(&context->arena);
+  memory_free(context);
+}
