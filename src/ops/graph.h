@@ -73,9 +73,10 @@ struct Node {
   // After the operands come the sources (MEASURE and LOOP nodes) of the symbols that it uses.
   int dependency_count;
   Node **operands;
-  Node *loop;      // the innermost LOOP whose iterations change it, or NULL; a LOOP's is the one around it
-  bool is_static;  // computed from constants alone, with no symbol anywhere
-  bool has_ended;  // of a LOOP: its LOOP_END exists, so nothing more may join its body
+  Node *loop;       // the innermost LOOP whose iterations change it, or NULL; a LOOP's is the one around it
+  bool is_static;   // computed from constants alone, with no symbol anywhere
+  int state_count;  // of a LOOP
+  bool has_ended;   // of a LOOP: its LOOP_END exists, so nothing more may join its body
 };
 
 struct Graph {

@@ -1,0 +1,124 @@
+// Sizes that are read from data, and loops.
+#include "base/integer.h"
+#include "ops/rules/check.h"
+
+// What runs a loop recurses into those inside it.
+enum { MAX_LOOP_DEPTH = 32 };
+
+static Node control_draft(Graph *graph, Op op, Node *const *operands, int count) {
+  return node_draft(graph, op, TG_I64, &(Shape){.pool = graph->pool}, operands, count);
+}
+
+// What an i64 may hold, which is less when it was widened.
+static Interval value_range(const Node *x) {
+  tg_dtype from = x->op == OP_CAST ? x->operands[0]->dtype : TG_I64;
+  if (dtype_is_float(from) || from == TG_U64) from = TG_I64;
+  return (Interval){scalar_lowest(from).i, scalar_highest(from).i};
+}
+
+static Node *only_element(Node *x) {
+  Graph *graph = x->graph;
+  if (dtype_is_float(x->dtype))
+    raise_error(TG_ERROR_DTYPE, "a size must be an integer, not %s", node_type_text(x));
+  if (constant_count(&x->shape) != 1)
+    require(graph_conditions(graph), expr_equal(shape_count(&x->shape), graph_integer(graph, 1)),
+            "a size must be a single element, not %s", node_type_text(x));
+  return op_cast(node_moved(OP_RESHAPE, x, &(Shape){.pool = graph->pool}), TG_I64);
+}
+
+Expr op_measure(Node *x) {
+  Graph *graph = x->graph;
+  Node *value = only_element(x);
+  Expr known = node_formula(value);
+  if (known) return known;
+  if (value->loop)
+    raise_error(TG_ERROR_UNSUPPORTED, "a size cannot be read from data that changes inside a loop");
+  Node draft = control_draft(graph, OP_MEASURE, &value, 1);
+  Node *measure = node_intern(&draft);
+  Symbol symbol = {.name = arena_format(&graph->arena, "measured_%d", measure->id), .source = measure};
+  measure->attributes.symbol = expr_fresh_symbol(graph->pool, symbol, value_range(value));
+  return measure->attributes.symbol;
+}
+
+static void check_open_loop(const Node *loop) {
+  if (loop->op != OP_LOOP) raise_error(TG_ERROR_ARGUMENT, "%s is not a loop", op_traits[loop->op].name);
+  if (loop->has_ended) raise_error(TG_ERROR_ARGUMENT, "the loop has already ended");
+}
+
+Node *op_loop(Graph *graph, Expr count, Node *outer) {
+  if (outer) check_open_loop(outer);
+  int depth = 0;
+  for (const Node *around = outer; around; around = around->loop) depth++;
+  if (depth >= MAX_LOOP_DEPTH) raise_error(TG_ERROR_LIMIT, "loops are nested over %d deep", MAX_LOOP_DEPTH);
+  count = expr_max(count, graph_integer(graph, 0));
+  Node draft = control_draft(graph, OP_LOOP, NULL, 0);
+  draft.loop = outer;
+  draft.attributes.symbol = count;  // for now, so that the loop depends on the count's sources
+  Node *loop = node_intern(&draft);
+  Symbol counter = {arena_format(&graph->arena, "step_%d", loop->id), count, loop};
+  // A range of one value would make the counter a constant, which has no extent.
+  int64_t last = count->bounds.high == INT64_MAX ? INT64_MAX : max_i64(count->bounds.high - 1, 1);
+  loop->attributes.symbol = expr_fresh_symbol(graph->pool, counter, (Interval){0, last});
+  return loop;
+}
+
+Node *op_loop_state(Node *loop, Node *initial) {
+  check_open_loop(loop);
+  check_same_graph(loop, initial);
+  if (!loop_encloses(initial->loop, loop->loop))
+    raise_error(TG_ERROR_ARGUMENT, "the initial value of a loop's state must come from outside the loop");
+  Node *operands[] = {loop, initial};
+  Node draft = node_draft(loop->graph, OP_LOOP_STATE, initial->dtype, &initial->shape, operands, 2);
+  Node *state = node_intern(&draft);
+  loop->state_count++;
+  return state;
+}
+
+static Node *checked_next(const Node *loop, const Node *state, Node *next) {
+  if (state->op != OP_LOOP_STATE || state->loop != loop)
+    raise_error(TG_ERROR_ARGUMENT, "%s is not a state of the loop", node_type_text(state));
+  check_alike(state, next);
+  Shape agreed = state->shape;
+  agree_on_shape(&agreed, ALL_AXES, state, next);
+  return with_shape(next, &state->shape);
+}
+
+static Node *loop_result(Node *end, int number, tg_dtype dtype, const Shape *shape) {
+  Node draft = node_draft(end->graph, OP_LOOP_RESULT, dtype, shape, &end, 1);
+  draft.attributes.number = number;
+  return node_intern(&draft);
+}
+
+static Shape stacked_shape(const Node *loop, const Node *kept) {
+  Shape shape = shape_of(loop->graph->pool, &loop->attributes.symbol->symbol->extent, 1);
+  for (int axis = 0; axis < kept->shape.rank; axis++) shape_append(&shape, node_size(kept, axis));
+  return shape;
+}
+
+void op_loop_end(Node *loop, Node *const *states, Node *const *nexts, int state_count, Node *const *kept,
+                 int kept_count, Node **results) {
+  check_open_loop(loop);
+  if (state_count != loop->state_count)
+    raise_error(TG_ERROR_ARGUMENT, "a loop with %d states ends with %d", loop->state_count, state_count);
+  Arena *arena = &loop->graph->arena;
+  NodeList operands = {0};
+  PUSH(arena, &operands, loop);
+  for (int i = 0; i < state_count; i++) {
+    PUSH(arena, &operands, states[i]);
+    PUSH(arena, &operands, checked_next(loop, states[i], nexts[i]));
+  }
+  for (int i = 0; i < kept_count; i++) {
+    check_same_graph(loop, kept[i]);
+    PUSH(arena, &operands, kept[i]);
+  }
+  Node draft = control_draft(loop->graph, OP_LOOP_END, operands.items, operands.count);
+  draft.attributes.number = state_count;
+  Node *end = node_intern(&draft);
+  loop->has_ended = true;
+  for (int i = 0; i < state_count; i++) results[i] = loop_result(end, i, states[i]->dtype, &states[i]->shape);
+  for (int i = 0; i < kept_count; i++) {
+    const Node *row = end->operands[1 + 2 * state_count + i];
+    Shape shape = stacked_shape(loop, row);
+    results[state_count + i] = loop_result(end, state_count + i, row->dtype, &shape);
+  }
+}
