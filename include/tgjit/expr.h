@@ -22,7 +22,7 @@ typedef struct tg_expr tg_expr;
 TG_API tg_expr *tg_expr_constant(tg_context *context, int64_t value);
 /* A size, so at least 0. Within a context one name is one symbol. The name is copied. */
 TG_API tg_expr *tg_expr_symbol(tg_context *context, const char *name);
-/* A size not known yet, written "?". Each differs from all others; see tg_view_unify. */
+/* A size not known yet, written "?": a new symbol, named "?1", "?2" and so on. See tg_view_unify. */
 TG_API tg_expr *tg_expr_unknown(tg_context *context);
 /* Text such as "2*n + 1", "min(seq, 512)" or "n % 3 == 0 && n > 0". */
 TG_API tg_expr *tg_expr_parse(tg_context *context, const char *text);
@@ -46,8 +46,9 @@ TG_API tg_expr *tg_expr_or(tg_expr *a, tg_expr *b);
 
 TG_API tg_expr *tg_expr_select(tg_expr *condition, tg_expr *then, tg_expr *otherwise);
 
-/* Replaces each of `parts`, usually a symbol, by the entry of `replacements` at its position, all at once. */
-TG_API tg_expr *tg_expr_substitute(tg_expr *expr, tg_expr *const *parts, int part_count,
+/* Replaces each of `variables`, a symbol or a view's index, by the entry of `replacements` at its position,
+ * all at once. The result holds where each replacement is a value that its variable can take. */
+TG_API tg_expr *tg_expr_substitute(tg_expr *expr, tg_expr *const *variables, int variable_count,
                                    tg_expr *const *replacements, int replacement_count);
 /* What `expr` simplifies to where `condition` holds: min(seq, 512) is seq given seq <= 512. */
 TG_API tg_expr *tg_expr_simplify(tg_expr *expr, tg_expr *condition);
@@ -65,8 +66,8 @@ TG_API bool tg_expr_is_constant(const tg_expr *expr, int64_t *value);
 TG_API tg_status tg_expr_bounds(const tg_expr *expr, int64_t *low, int64_t *high, tg_error *error);
 /* The names of its symbols, which the context owns; NULL past the last. */
 TG_API const char *tg_expr_symbol_name(const tg_expr *expr, int index);
-/* Text that tg_expr_parse reads back, unless the expression has indices or unknown sizes. The context
- * owns it. For a poisoned expression it is the error's message. */
+/* Text that tg_expr_parse reads back, unless the expression has indices or is cut short at 64 KiB.
+ * The context owns it. For a poisoned expression it is the error's message. */
 TG_API const char *tg_expr_text(const tg_expr *expr);
 
 typedef struct tg_binding {
@@ -75,7 +76,8 @@ typedef struct tg_binding {
 } tg_binding;
 
 /* Fails on a symbol that has no binding, a negative one or two that differ, and on overflow. Bindings
- * that the expression does not use are ignored. */
+ * that the expression does not use are ignored. A view's indices are bound as "i0", "i1" and so on, to
+ * values inside their axes. */
 TG_API tg_status tg_expr_evaluate(const tg_expr *expr, const tg_binding *bindings, int binding_count,
                                   int64_t *value, tg_error *error);
 
