@@ -105,12 +105,11 @@ static void add_sources(Node *draft) {
     if (draft->shape.sizes[axis]->has_counters)
       raise_error(TG_ERROR_UNSUPPORTED, "the shape of %s changes from one iteration of a loop to the next",
                   node_type_text(draft));
-  NodeList dependencies = {0};
-  for (int i = 0; i < draft->operand_count; i++) PUSH(arena, &dependencies, draft->operands[i]);
+  Node **dependencies = NEW_ARRAY(arena, Node *, draft->operand_count + symbols.count);
+  for (int i = 0; i < draft->operand_count; i++) dependencies[i] = draft->operands[i];
   FOR_EACH (symbol, &symbols)
-    if ((*symbol)->symbol->source) PUSH(arena, &dependencies, (*symbol)->symbol->source);
-  draft->operands = dependencies.items;
-  draft->dependency_count = dependencies.count;
+    if ((*symbol)->symbol->source) dependencies[draft->dependency_count++] = (*symbol)->symbol->source;
+  draft->operands = dependencies;
 }
 
 bool loop_encloses(const Node *outer, const Node *inner) {

@@ -39,11 +39,19 @@ GraphTest(build, errors_name_both_operands) {
   expect_raises(TG_ERROR_SHAPE, "f32[n, 3] and f32[4, 5]", op_concat((Node *[]){a, b}, 2, 0));
   expect_raises(TG_ERROR_SHAPE, "ranks", op_binary(OP_ADD, a, input_from(graph, TG_F32, "3")));
   expect_raises(TG_ERROR_DTYPE, "f32[n, 3] and i32[n, 3]", op_binary(OP_ADD, a, integers));
+}
+
+GraphTest(build, errors_name_the_cause) {
+  Node *a = input_from(graph, TG_F32, "n, 3"), *integers = input_from(graph, TG_I32, "n, 3");
   expect_raises(TG_ERROR_DTYPE, "exp takes floats, not i32[n, 3]", op_unary(OP_EXP, integers));
   expect_raises(TG_ERROR_DTYPE, "must be bool", op_where(integers, a, a));
   expect_raises(TG_ERROR_DTYPE, "same width", op_bitcast(a, TG_I64));
-  expect_raises(TG_ERROR_DTYPE, "must be integers", op_gather(b, (Node *[]){a, a}, NULL));
+  expect_raises(TG_ERROR_DTYPE, "must be integers", op_gather(a, (Node *[]){a, a}, NULL));
   expect_raises(TG_ERROR_SHAPE, "no axis 2", op_reduce(OP_ADD, a, 4));
+}
+
+GraphTest(build, bad_sources_are_errors) {
+  Node *a = input_from(graph, TG_F32, "n, 3");
   expect_raises(TG_ERROR_SHAPE, "negative", input_from(graph, TG_F32, "-2"));
   expect_raises(TG_ERROR_SHAPE, "constant sizes", constant_from(graph, TG_F32, "n", "1"));
   expect_raises(TG_ERROR_LIMIT, "too large", constant_from(graph, TG_F32, "4294967296, 4294967296", "1"));

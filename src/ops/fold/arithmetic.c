@@ -2,6 +2,7 @@
 // stands only where it is known to fit.
 #include <math.h>
 
+#include "base/integer.h"
 #include "ops/fold/formula.h"
 
 // ---- How large a value gets ----
@@ -50,6 +51,20 @@ static double magnitude(Expr e) {
 }
 
 static bool fits_i64(double size) { return size < 0x1p63; }
+
+static bool is_moderate_number(int64_t number) {
+  return number >= -(int64_t)UINT32_MAX && number <= UINT32_MAX;
+}
+
+// The simplifier multiplies numbers by sizes, as in x/n >= c -> x >= c*n, so they need room to spare.
+static bool is_moderate(Expr e) {
+  for (int i = 0; e->kind != EXPR_INDEX && i < e->operand_count; i++)
+    if (!is_moderate(e->operands[i]) || (e->kind == EXPR_SUM && !is_moderate_number(e->coefficients[i])))
+      return false;
+  return (e->kind != EXPR_CONSTANT && e->kind != EXPR_SUM) || is_moderate_number(e->value);
+}
+
+static bool is_safe_operand(Expr e) { return is_moderate(e) && fits_i64(2 * magnitude(e)); }
 
 static Interval range_of(tg_dtype dtype) {
   return (Interval){scalar_lowest(dtype).i, dtype == TG_U64 ? INT64_MAX : scalar_highest(dtype).i};
@@ -106,17 +121,15 @@ static Expr logic(Op op, Expr a, Expr b) {
   }
 }
 
-// A comparison is kept as a difference, which must not overflow. A constant that is further from 0 than
-// its partner ever gets, as INT64_MAX is, compares with it as it does with 0.
+// Such as INT64_MAX for the end of a slice: it is further from 0 than any safe operand gets.
+static bool is_extreme(Expr e) { return expr_is_constant(e) && !fits_i64(2 * magnitude(e)); }
+
 static Expr compare(Op op, Expr a, Expr b) {
-  if (!fits_i64(magnitude(a) + magnitude(b))) {
-    bool a_is_larger = magnitude(a) > magnitude(b);
-    Expr larger = a_is_larger ? a : b, smaller = a_is_larger ? b : a;
-    if (!expr_is_constant(larger) || !fits_i64(2 * magnitude(smaller))) return NULL;
-    int64_t sign = larger->value < 0 ? -1 : 1;
-    a = expr_constant(a->pool, a_is_larger ? sign : 0);
-    b = expr_constant(b->pool, a_is_larger ? 0 : sign);
+  if ((is_extreme(a) && is_safe_operand(b)) || (is_extreme(b) && is_safe_operand(a))) {
+    a = expr_constant(a->pool, is_extreme(a) ? clamp_i64(a->value, -1, 1) : 0);
+    b = expr_constant(b->pool, is_extreme(b) ? clamp_i64(b->value, -1, 1) : 0);
   }
+  if (!is_safe_operand(a) || !is_safe_operand(b)) return NULL;
   if (op == OP_EQUAL) return expr_equal(a, b);
   return op == OP_LESS ? expr_less(a, b) : expr_less_equal(a, b);
 }
@@ -124,7 +137,7 @@ static Expr compare(Op op, Expr a, Expr b) {
 static Expr arithmetic(Op op, Expr a, Expr b) {
   // Multiplying out two long sums would take longer than it can save.
   enum { LONG_FACTOR = 32 };
-  if (!fits_i64(magnitude(a)) || !fits_i64(magnitude(b))) return NULL;
+  if (!is_safe_operand(a) || !is_safe_operand(b)) return NULL;
   switch (op) {
     case OP_NEG: return expr_times(a, -1);
     case OP_ABS: return absolute(a);

@@ -57,7 +57,7 @@ static Expr constant_formula(const Node *constant) {
   if (count == 0) return graph_integer(constant->graph, 0);
   Expr formula = count <= longest_table ? evenly_spaced(constant) : NULL;
   if (formula || count > SHORT_COUNT) return formula;
-  Expr values[SHORT_COUNT];
+  Expr values[SHORT_COUNT] = {0};
   for (int i = 0; i < count; i++) {
     values[i] = constant_element(constant, i);
     if (!values[i]) return NULL;
