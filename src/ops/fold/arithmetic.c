@@ -143,7 +143,8 @@ static Expr arithmetic(Op op, Expr a, Expr b) {
     case OP_ABS: return absolute(a);
     case OP_ADD: return expr_add(a, b);
     case OP_SUB: return expr_sub(a, b);
-    case OP_MUL: return a->size <= LONG_FACTOR || b->size <= LONG_FACTOR ? expr_mul(a, b) : NULL;
+    case OP_MUL:
+      return expr_is_within(a, LONG_FACTOR) || expr_is_within(b, LONG_FACTOR) ? expr_mul(a, b) : NULL;
     case OP_DIV: {
       Expr quotient = expr_div(absolute(a), absolute(b));
       return negate_where(differ(is_negative(a), is_negative(b)), quotient);

@@ -159,6 +159,15 @@ Node *node_from_values(Graph *graph, tg_dtype dtype, const Shape *shape, const E
   return op_constant(graph, dtype, shape, elements);
 }
 
+static int budget_after(Expr e, int budget) {
+  budget--;
+  for (int i = 0; e->kind != EXPR_INDEX && i < e->operand_count && budget >= 0; i++)
+    budget = budget_after(e->operands[i], budget);
+  return budget;
+}
+
+bool expr_is_within(Expr e, int limit) { return budget_after(e, limit) >= 0; }
+
 Node *unless_overflow(Node *(*fold)(void *argument), void *argument) {
   tg_error error;
   Trap trap;

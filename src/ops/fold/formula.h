@@ -19,6 +19,8 @@ Expr formula_of_values(const Shape *shape, const Expr *values);
 Node *node_from_formula(Graph *graph, tg_dtype dtype, const Shape *shape, Expr formula);
 Node *node_from_values(Graph *graph, tg_dtype dtype, const Shape *shape, const Expr *values);
 
+// Whether it has at most `limit` parts, not counting the extents of indices, which cost a kernel nothing.
+bool expr_is_within(Expr e, int limit);
 // An elementwise primitive on known elements of `dtype`; NULL unless the result is certainly what a
 // machine would compute. It may leave a guard that a size fits in an i32.
 Expr formula_apply(Graph *graph, Op op, tg_dtype dtype, tg_dtype result_dtype, const Expr *operands);

@@ -47,7 +47,7 @@ static Expr range_condition(const Settling *settling, Expr index) {
   Graph *graph = settling->graph;
   Expr last = expr_plus(settling->size, -1), zero = graph_integer(graph, 0);
   if (expr_proves_nonnegative(index) && expr_proves_nonnegative(expr_sub(last, index)))
-    return index->size <= LARGEST_INDEX_FORMULA ? graph_integer(graph, 1) : NULL;
+    return expr_is_within(index, LARGEST_INDEX_FORMULA) ? graph_integer(graph, 1) : NULL;
   if (!is_monotonic(index, settling->indices->shape.rank) || index->has_counters) return NULL;
   Expr low = expr_proves_nonnegative(index) ? zero : expr_lower_bound(index, index->indices);
   Expr high = expr_upper_bound(index, index->indices);

@@ -40,7 +40,7 @@ static Expr concat_element(const Node *draft, const Expr *indices) {
     Expr here = formula_at(draft->operands[i], inner);
     if (!here) return NULL;
     element = element ? expr_select(expr_less(indices[axis], end), here, element) : here;
-    if (element->size > LARGEST_FORMULA) return NULL;
+    if (!expr_is_within(element, LARGEST_FORMULA)) return NULL;
   }
   return element;
 }
@@ -66,7 +66,7 @@ static Expr reduce_element(const Node *draft, const Expr *indices) {
     Expr next = formula_at(x, inner);
     total =
         total && next ? formula_apply(x->graph, combine, x->dtype, x->dtype, (Expr[]){total, next}) : next;
-    if (!total || total->size > LARGEST_FORMULA) return NULL;
+    if (!total || !expr_is_within(total, LARGEST_FORMULA)) return NULL;
   }
   return total;
 }
@@ -89,7 +89,7 @@ static ElementRule *rule_for(const Node *draft) {
 
 static Expr element_of(const Node *draft, const Expr *indices) {
   Expr element = rule_for(draft)(draft, indices);
-  return element && element->size <= LARGEST_FORMULA ? element : NULL;
+  return element && expr_is_within(element, LARGEST_FORMULA) ? element : NULL;
 }
 
 static Node *as_one_formula(const Node *draft) {
