@@ -66,7 +66,7 @@ TG_API bool tg_expr_is_constant(const tg_expr *expr, int64_t *value);
 TG_API tg_status tg_expr_bounds(const tg_expr *expr, int64_t *low, int64_t *high, tg_error *error);
 /* The names of its symbols, which the context owns; NULL past the last. */
 TG_API const char *tg_expr_symbol_name(const tg_expr *expr, int index);
-/* Text that tg_expr_parse reads back, unless the expression has indices or is cut short at 64 KiB.
+/* Text that tg_expr_parse reads back, unless the expression has indices or is cut short at 4 KiB.
  * The context owns it. For a poisoned expression it is the error's message. */
 TG_API const char *tg_expr_text(const tg_expr *expr);
 

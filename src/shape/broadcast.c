@@ -26,8 +26,9 @@ static void list_members(Members *members, Expr size) {
   }
 }
 
-// Whether all the sizes that gave `b` went into `a` too.
+// Whether `b` is 1, or all the sizes that gave it went into `a` too.
 static bool absorbs(Expr a, Expr b) {
+  if (a == b || expr_is(b, 1)) return true;
   Members of_a = {0}, of_b = {0};
   list_members(&of_a, a);
   list_members(&of_b, b);
@@ -38,14 +39,6 @@ static bool absorbs(Expr a, Expr b) {
     if (!found) return false;
   }
   return true;
-}
-
-// NULL when it takes a guard.
-static Expr evident_size(Expr a, Expr b) {
-  if (a == b || expr_is(b, 1)) return a;
-  if (expr_is(a, 1)) return b;
-  if (absorbs(a, b)) return a;
-  return absorbs(b, a) ? b : NULL;
 }
 
 // Where the sizes are equal or one is 1.
@@ -59,8 +52,9 @@ static Expr size_from_end(const Shape *shape, int distance) {
 }
 
 static Expr broadcast_axis(Conditions *conditions, const Shape *a, const Shape *b, int distance) {
-  Expr x = size_from_end(a, distance), y = size_from_end(b, distance), size = evident_size(x, y);
-  if (size) return size;
+  Expr x = size_from_end(a, distance), y = size_from_end(b, distance);
+  if (absorbs(x, y)) return x;
+  if (absorbs(y, x)) return y;
   Arena *arena = conditions->arena;
   Expr equal = expr_equal(x, y), compatible = expr_or(equal, is_one(x));
   require(conditions, expr_or(compatible, is_one(y)),

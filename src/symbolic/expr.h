@@ -179,6 +179,7 @@ int64_t expr_evaluate(Expr e, const Bindings *bindings);
 int64_t expr_estimate(Expr e, int64_t symbol_value, const int64_t *indices);
 
 // As people write it, such as "2*n + 1" or "seq <= 512"; indices print as i0, i1 and so on.
+// Cut short, with "...", at 4 KiB.
 const char *expr_text(Arena *arena, Expr e);
 // Raises TG_ERROR_FORMAT with the column and the cause.
 Expr expr_parse(ExprPool *pool, const char *text);

@@ -100,9 +100,10 @@ static int merit(Equation equation) {
   if (!value || part->indices || part->has_counters || value->indices || value->has_counters) return 0;
   // What a call computes on its way cannot stand in for what is known from the start.
   if ((value->has_sources && !part->has_sources) || expr_contains(value, part)) return 0;
-  if (part->kind == EXPR_PRODUCT) return 2;
-  if (part->kind != EXPR_SYMBOL) return 4;
-  return is_within_bounds(value, part) ? 3 : 1;
+  if (part->kind == EXPR_SYMBOL) return is_within_bounds(value, part) ? 3 : 1;
+  // A symbol is gone for good, but another part could grow back out of a larger value.
+  if (value->size > part->size) return 0;
+  return part->kind == EXPR_PRODUCT ? 2 : 4;
 }
 
 // Solves e == 0 for a term whose coefficient is 1 or -1, the newest among equals. The part may be NULL.

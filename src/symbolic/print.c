@@ -5,7 +5,7 @@
 #include "symbolic/syntax.h"
 
 // Shared operands can make the text exponentially long, so it ends in "..." past this length.
-enum { LONGEST_TEXT = 1 << 16 };
+enum { LONGEST_TEXT = 4096 };
 
 typedef enum { LEVEL_OR, LEVEL_AND, LEVEL_COMPARISON, LEVEL_SUM, LEVEL_PRODUCT, LEVEL_ATOM } Level;
 

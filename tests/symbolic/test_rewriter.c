@@ -83,6 +83,11 @@ Test(rewriter, never_divides) {
   EXPECT_EXPR(rewritten("3*b == 2*a"), "1");
 }
 
+Test(rewriter, replacements_do_not_feed_each_other) {
+  cr_assert(given("x*x*(c/b) == (c%b)*(c%b) + (c%b)*(c/b) + 9") && given("c%b + x*x == 31"));
+  EXPECT_EXPR(rewritten("c%b + x*x == 31"), "1");
+}
+
 Test(rewriter, extents_are_rewritten) {
   Expr index = expr_index(0, expr_parse(source, "m"));
   Expr expanded = expr_select(expr_parse(source, "n == 1"), expr_constant(source, 0), index);
