@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "engine/api_expr.h"
 #include "engine/api_ops.h"
 
 // Attributes come by position from the typed functions, and by name from tg_apply.
@@ -21,8 +22,7 @@ typedef struct {
 static void read_operands(Application *application, const Request *request) {
   const tg_op *op = application->op;
   int named = operand_name_count(op), count = request->operand_count;
-  if (count < 0 || (count > 0 && !request->operands))
-    raise_error(TG_ERROR_ARGUMENT, "the list of operands is NULL or its count, %d, is negative", count);
+  check_list(request->operands, count, "operands");
   if (count > named && !op->is_variadic)
     raise_error(TG_ERROR_ARGUMENT, "expected at most %d operands, got %d", named, count);
   application->operand_count = count > named ? count : named;
@@ -92,8 +92,7 @@ static int find_attribute(const tg_op *op, const char *name) {
 }
 
 static void place_attributes(const tg_op *op, const Request *request, Given *given) {
-  if (request->attribute_count < 0 || (request->attribute_count > 0 && !request->attributes))
-    raise_error(TG_ERROR_ARGUMENT, "the list of attributes is NULL or its count is negative");
+  check_list(request->attributes, request->attribute_count, "attributes");
   for (int i = 0; i < request->attribute_count; i++) {
     const tg_attribute *attribute = request->attributes[i];
     if (attribute && attribute->error) raise_again(attribute->error);

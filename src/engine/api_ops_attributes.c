@@ -6,19 +6,14 @@
 #include "engine/api_expr.h"
 #include "engine/api_ops.h"
 
-static void check_list(const void *items, int count) {
-  if (count < 0 || (count > 0 && !items))
-    raise_error(TG_ERROR_ARGUMENT, "the list is NULL or its count, %d, is negative", count);
-}
-
 // ---- Making ----
 
 static Given copy_given(Arena *arena, Given given) {
   if (given.form == FORM_INTEGERS) {
-    check_list(given.integers, given.count);
+    check_list(given.integers, given.count, "integers");
     given.integers = COPY_ARRAY(arena, int64_t, given.integers, given.count);
   } else if (given.form == FORM_EXPRS) {
-    check_list(given.exprs, given.count);
+    check_list(given.exprs, given.count, "expressions");
     given.exprs = COPY_ARRAY(arena, tg_expr *, given.exprs, given.count);
   } else if (given.form == FORM_TEXT) {
     given.text = arena_format(arena, "%s", given.text);
@@ -79,8 +74,8 @@ static Value read_exprs(tg_context *context, Given given) {
   }
   if (given.form == FORM_NUMBER || given.form == FORM_ARRAY)
     raise_error(TG_ERROR_ARGUMENT, "expected integers");
-  if (given.form == FORM_INTEGERS) check_list(given.integers, given.count);
-  if (given.form == FORM_EXPRS) check_list(given.exprs, given.count);
+  if (given.form == FORM_INTEGERS) check_list(given.integers, given.count, "integers");
+  if (given.form == FORM_EXPRS) check_list(given.exprs, given.count, "expressions");
   Expr *exprs = NEW_ARRAY(&context->arena, Expr, given.count);
   for (int i = 0; i < given.count; i++) {
     if (given.form == FORM_EXPR || given.form == FORM_EXPRS)
