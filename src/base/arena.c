@@ -69,6 +69,14 @@ void arena_defer(Arena *arena, void (*cleanup)(void *), void *resource) {
   arena->cleanups = entry;
 }
 
+static void free_child(void *arena) { arena_free(arena); }
+
+Arena *arena_child(Arena *parent) {
+  Arena *child = NEW(parent, Arena);
+  arena_defer(parent, free_child, child);
+  return child;
+}
+
 void arena_free(Arena *arena) {
   for (ArenaCleanup *entry = arena->cleanups; entry; entry = entry->next) entry->run(entry->resource);
   for (ArenaChunk *chunk = arena->chunks, *next = NULL; chunk; chunk = next) {

@@ -20,6 +20,8 @@ void *arena_copy(Arena *arena, const void *items, size_t count, size_t size);
 PRINTF_LIKE(2) char *arena_format(Arena *arena, const char *format, ...);
 // Calls `cleanup(resource)` when the arena is freed, last in first out, or at once if this raises.
 void arena_defer(Arena *arena, void (*cleanup)(void *), void *resource);
+// An arena that is freed with `parent`, and may be freed before.
+Arena *arena_child(Arena *parent);
 // Leaves the arena empty and ready.
 void arena_free(Arena *arena);
 
@@ -38,18 +40,17 @@ void arena_free(Arena *arena);
 void *list_make_room(Arena *arena, void *items, int count, int *capacity, size_t size);
 
 // The item is evaluated first, so it may raise or push to the same list.
-#define PUSH(arena, list, ...)                                                                     \
-  do {                                                                                             \
-    __typeof__(*(list)->items) pushed_ = __VA_ARGS__;                                              \
-    (list)->items = (__typeof__((list)->items))list_make_room(arena, (void *)(list)->items,        \
-                                                              (list)->count, &(list)->capacity,    \
-                                                              sizeof(__typeof__(*(list)->items))); \
-    (list)->items[(list)->count++] = pushed_;                                                      \
+#define PUSH(arena, list, ...)                                                                               \
+  do {                                                                                                       \
+    __typeof__(*(list)->items) pushed_ = __VA_ARGS__;                                                        \
+    (list)->items = (__typeof__((list)->items))list_make_room(                                               \
+        arena, (void *)(list)->items, (list)->count, &(list)->capacity, sizeof(__typeof__(*(list)->items))); \
+    (list)->items[(list)->count++] = pushed_;                                                                \
   } while (0)
 
 // Runs over pointers to the items: FOR_EACH(guard, &layer->guards) check(guard->condition);
 #define FOR_EACH(item, list) \
-  for (__typeof__((list)->items) item = (list)->items; item && item < (list)->items + (list)->count; item++)
+  for (__auto_type item = (list)->items; item && item < (list)->items + (list)->count; item++)
 
 // A growing string: Text text = {.arena = arena}.
 typedef struct {

@@ -84,7 +84,8 @@ struct Graph {
   ExprPool *pool;
   Layer *layer;  // the one being built
   int node_count, layer_count;
-  Table nodes;  // for common subexpressions
+  Table nodes;         // for common subexpressions
+  bool keeps_layouts;  // views of constants stay views: the compiler has arranged them for its kernels
 };
 
 // Both raise. The graph is freed with `owner`, or before that by graph_free.

@@ -42,6 +42,7 @@ static Node *evaluate_in(Arena *scratch, Node *draft) {
 static Node *fold_to_constant(Node *draft) {
   if (draft->op == OP_EXPAND || !has_at_most(&draft->shape, FEW_ELEMENTS) || !draft_is_static(draft))
     return NULL;
+  if (draft->graph->keeps_layouts && node_class(draft) == CLASS_MOVEMENT) return NULL;
   for (int i = 0; i < draft->operand_count; i++)
     if (!is_cheap_to_evaluate(draft->operands[i])) return NULL;
   draft->id = draft->graph->node_count;  // earlier rules may have added operands

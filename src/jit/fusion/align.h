@@ -1,0 +1,9 @@
+// Decides whether nests can share a kernel: each must read of the others only what the same thread
+// has just computed.
+#pragma once
+
+#include "jit/fusion/fusion.h"
+
+// The nests are in order. On success `group` has its kind, rows and columns, and each nest its row rank;
+// on failure nothing has changed.
+bool align_nests(Terms *terms, const NestList *nests, Group *group);

@@ -1,0 +1,202 @@
+// Gathers nests into kernels, greedily and in order, and the kernels into levels.
+#include <stdlib.h>
+
+#include "base/integer.h"
+#include "jit/fusion/align.h"
+
+enum { LONGEST_CHAIN = 12, UNSPLIT_COLUMNS = 4096 };
+
+typedef struct {
+  Terms *terms;
+  Section *section;
+} Grouper;
+
+// The nests of this section that must finish before `nest` runs.
+static NestList producers_of(const Grouper *g, const Nest *nest) {
+  NestList producers = {0};
+  int first_id = g->section->nests.items[0]->id;
+  for (int i = 0; i <= nest->parts.count; i++) {
+    const Buffer *updated = nest->kind == NEST_SCATTER ? nest->stores.items[0].buffer : NULL;
+    const Buffer *buffer = i < nest->parts.count ? nest->parts.items[i]->buffer : updated;
+    for (int w = 0; buffer && w < buffer->writers.count; w++) {
+      Nest *writer = buffer->writers.items[w];
+      if (writer->id >= first_id && writer->id < nest->id) PUSH(g->terms->arena, &producers, writer);
+    }
+  }
+  return producers;
+}
+
+// ---- Chains ----
+// Attention is a chain: a product, maps and reductions over its rows, and a second product of the
+// result. Kept to blocks of rows, the scores between the two never leave a thread's scratch.
+
+static bool can_be_in_chain(const Nest *nest) {
+  return nest->kind == NEST_PRODUCT && !product_has_weights(nest);
+}
+
+// Marks the nests on the way back from `nest` to the product that starts the chain.
+static bool mark_way_back(const Grouper *g, Nest *nest, Expr scores, bool is_worthwhile, int steps) {
+  if (nest->kind != NEST_MAP) {
+    bool starts = can_be_in_chain(nest) && nest->stores.items[0].buffer->count == scores &&
+                  (is_worthwhile || product_batch_rank(nest) > 0);
+    nest->in_chain |= starts;
+    return starts;
+  }
+  if (nest->in_chain || steps == 0) return nest->in_chain;
+  if (nest_count(g->terms->pool, nest, 0, nest_axis_count(nest)) != scores) return false;
+  NestList producers = producers_of(g, nest);
+  FOR_EACH (producer, &producers) is_worthwhile |= (*producer)->kind == NEST_MAP && (*producer)->depth_rank;
+  FOR_EACH (producer, &producers)
+    nest->in_chain |= mark_way_back(g, *producer, scores, is_worthwhile, steps - 1);
+  return nest->in_chain;
+}
+
+static void mark_chains(const Grouper *g) {
+  FOR_EACH (member, &g->section->nests) {
+    Nest *nest = *member;
+    if (!can_be_in_chain(nest) || nest->left->kind != TERM_LOAD) continue;
+    const Buffer *scores = nest->left->buffer;
+    if (scores->writers.count == 1 && scores->writers.items[0]->id >= g->section->nests.items[0]->id)
+      nest->in_chain |= mark_way_back(g, scores->writers.items[0], scores->count, false, LONGEST_CHAIN);
+  }
+}
+
+// ---- Joining ----
+
+static bool holds(const GroupList *groups, const Group *group) {
+  FOR_EACH (member, groups) {
+    if (*member == group) return true;
+  }
+  return false;
+}
+
+static bool has_product(const Group *group) {
+  FOR_EACH (nest, &group->nests) {
+    if ((*nest)->kind == NEST_PRODUCT) return true;
+  }
+  return false;
+}
+
+static int by_id(const void *a, const void *b) { return (*(Nest *const *)a)->id - (*(Nest *const *)b)->id; }
+
+static int by_level(const void *a, const void *b) {
+  const Group *x = *(Group *const *)a, *y = *(Group *const *)b;
+  return x->level != y->level ? x->level - y->level : x->nests.items[0]->id - y->nests.items[0]->id;
+}
+
+// The level at which a kernel made of `joined` and a nest that reads all of `sources` can run.
+static int earliest_level(const GroupList *sources, const GroupList *joined) {
+  int level = 0;
+  FOR_EACH (source, sources) level = max_int(level, (*source)->level + !holds(joined, *source));
+  return level;
+}
+
+// Makes one group of `joined` and the nest. A group that others read already cannot be delayed.
+static bool try_joining(const Grouper *g, Nest *nest, const GroupList *sources, const GroupList *joined) {
+  int level = earliest_level(sources, joined);
+  NestList nests = {0};
+  FOR_EACH (group, joined) {
+    if ((*group)->has_readers && (joined->count > 1 || level > (*group)->level)) return false;
+    FOR_EACH (member, &(*group)->nests) PUSH(g->terms->arena, &nests, *member);
+  }
+  PUSH(g->terms->arena, &nests, nest);
+  qsort((void *)nests.items, (size_t)nests.count, sizeof(Nest *), by_id);
+  Group *result = joined->items[0];
+  if (!align_nests(g->terms, &nests, result)) return false;
+  FOR_EACH (group, joined) (*group)->nests.count = 0;
+  result->nests = nests;
+  result->level = level;
+  FOR_EACH (member, &nests) (*member)->group = result;
+  return true;
+}
+
+static bool join_a_source(const Grouper *g, Nest *nest, const GroupList *sources) {
+  if (nest->kind == NEST_PRODUCT && !nest->in_chain) return false;
+  GroupList products = {0};
+  FOR_EACH (source, sources) {
+    if (has_product(*source) && !(*source)->has_readers) PUSH(g->terms->arena, &products, *source);
+  }
+  if (products.count > 1 && try_joining(g, nest, sources, &products)) return true;
+  for (int i = sources->count - 1; i >= 0; i--) {
+    GroupList one = {&sources->items[i], 1, 1};
+    bool is_candidate = nest->kind != NEST_PRODUCT || has_product(sources->items[i]);
+    if (is_candidate && try_joining(g, nest, sources, &one)) return true;
+  }
+  return false;
+}
+
+static void place_nest(const Grouper *g, Nest *nest) {
+  Arena *arena = g->terms->arena;
+  NestList producers = producers_of(g, nest);
+  GroupList sources = {0};
+  Map seen = {0};
+  FOR_EACH (producer, &producers) {
+    if (!map_get(&seen, (*producer)->group)) PUSH(arena, &sources, (*producer)->group);
+    map_put(arena, &seen, (*producer)->group, nest);
+  }
+  if (sources.count) qsort((void *)sources.items, (size_t)sources.count, sizeof(Group *), by_level);
+  if (!join_a_source(g, nest, &sources)) {
+    nest->group = NEW(arena, Group);
+    nest->group->level = earliest_level(&sources, &(GroupList){0});
+    PUSH(arena, &nest->group->nests, nest);
+    PUSH(arena, &g->section->groups, nest->group);
+  }
+  FOR_EACH (source, &sources) (*source)->has_readers |= *source != nest->group;
+}
+
+// ---- Finishing ----
+
+static void shape_lone_nest(Terms *terms, Group *group) {
+  Nest *nest = group->nests.items[0];
+  if (nest->kind != NEST_PRODUCT) nest_merge_axes(terms, nest, 0, nest->rank, false);
+  bool has_columns = nest->kind == NEST_PRODUCT ||
+                     (nest->kind == NEST_MAP && nest->rank && !nest_reduces_along_memory(nest));
+  nest->row_rank = nest->rank - has_columns;
+  group->rows = nest_count(terms->pool, nest, 0, nest->row_rank);
+  Expr columns = nest_count(terms->pool, nest, nest->row_rank, nest->rank);
+  // Short rows are not worth cutting, and make better code with their length known.
+  bool is_short = expr_is_constant(columns) && columns->value <= UNSPLIT_COLUMNS && !nest->depth_rank;
+  bool keeps_rows = nest->kind == NEST_PRODUCT ? nest->in_chain : !has_columns || is_short;
+  group->kind = keeps_rows ? GROUP_ROWS : GROUP_TILES;
+  group->columns = keeps_rows ? expr_constant(terms->pool, 1) : columns;
+}
+
+static void finish_group(Terms *terms, Group *group) {
+  if (group->nests.count == 1) shape_lone_nest(terms, group);
+  FOR_EACH (member, &group->nests) {
+    Nest *nest = *member;
+    nest_merge_axes(terms, nest, nest->row_rank, nest->rank, group->kind == GROUP_TILES);
+    int batch_rank = nest->kind == NEST_PRODUCT ? product_batch_rank(nest) : 0;
+    nest_merge_axes(terms, nest, batch_rank, nest->row_rank, false);
+  }
+}
+
+static void group_section(Terms *terms, Section *section) {
+  if (!section->nests.count) return;
+  Grouper g = {terms, section};
+  mark_chains(&g);
+  FOR_EACH (nest, &section->nests) place_nest(&g, *nest);
+  GroupList groups = {0};
+  FOR_EACH (group, &section->groups) {
+    if (!(*group)->nests.count) continue;
+    finish_group(terms, *group);
+    PUSH(terms->arena, &groups, *group);
+  }
+  if (groups.count) qsort((void *)groups.items, (size_t)groups.count, sizeof(Group *), by_level);
+  section->groups = groups;
+}
+
+static void mark_escapes(const Nest *nest) {
+  for (int i = 0; i <= nest->parts.count; i++) {
+    Buffer *buffer = i < nest->parts.count ? nest->parts.items[i]->buffer : nest->stores.items[0].buffer;
+    for (int w = 0; buffer && !buffer->escapes && w < buffer->writers.count; w++)
+      buffer->escapes = buffer->writers.items[w]->group != nest->group;
+  }
+}
+
+void group_nests(Terms *terms, SectionList *sections) {
+  FOR_EACH (section, sections) group_section(terms, section);
+  FOR_EACH (section, sections) {
+    FOR_EACH (nest, &section->nests) mark_escapes(*nest);
+  }
+}

@@ -1,0 +1,246 @@
+// Gives each stored node a place in memory, and the nests that fill it.
+#include "base/integer.h"
+#include "jit/fusion/lowering.h"
+
+Draft draft_nest(Lowering *l, NestKind kind, const Shape *shape, Layer *layer) {
+  Draft draft = {.nest = NEW(l->terms->arena, Nest)};
+  draft.nest->kind = kind;
+  draft.nest->rank = shape->rank;
+  for (int axis = 0; axis < shape->rank; axis++) {
+    draft.nest->extents[axis] = shape->sizes[axis];
+    draft.indices[axis] = shape_index(shape, axis);
+  }
+  draft.inliner = (Inliner){.terms = l->terms, .locations = l->locations, .nest = draft.nest};
+  nest_add_layer(l->terms->arena, draft.nest, layer);
+  return draft;
+}
+
+void draft_store(Draft *draft, Location location, const Expr *indices, int rank, Term value) {
+  Store store = {location.buffer, expr_substitute_indices(location.offset, indices, rank), value};
+  PUSH(draft->inliner.terms->arena, &draft->nest->stores, store);
+}
+
+void finish_nest(Lowering *l, Nest *nest) {
+  Arena *arena = l->terms->arena;
+  nest_update(l->terms, nest);
+  nest_split_axes(l->terms, nest);
+  if (nest->kind == NEST_MAP) nest_choose_order(l->terms, nest);
+  nest_merge_axes(l->terms, nest, nest->rank, nest_axis_count(nest), false);
+  nest->id = l->nest_count++;
+  PUSH(arena, &nest->stores.items[0].buffer->writers, nest);
+  PUSH(arena, &l->sections.items[l->sections.count - 1].nests, nest);
+}
+
+void add_fence(Lowering *l, const Node *fence, Buffer *measured) {
+  Section *section = &l->sections.items[l->sections.count - 1];
+  section->fence = fence;
+  section->measured = measured;
+  PUSH(l->terms->arena, &l->sections, (Section){0});
+}
+
+// ---- Buffers ----
+
+static Buffer *new_buffer(Lowering *l, BufferKind kind, tg_dtype dtype, Expr count) {
+  Buffer *buffer = NEW(l->terms->arena, Buffer);
+  *buffer = (Buffer){.kind = kind, .dtype = dtype, .count = count, .escapes = kind != BUFFER_TEMPORARY};
+  return buffer;
+}
+
+Buffer *new_temporary(Lowering *l, tg_dtype dtype, Expr count) {
+  return new_buffer(l, BUFFER_TEMPORARY, dtype, count);
+}
+
+static Buffer *port_buffer(Lowering *l, BufferKind kind, const Node *node, int port) {
+  Buffer *buffer = new_buffer(l, kind, node->dtype, shape_count(&node->shape));
+  buffer->port = port;
+  return buffer;
+}
+
+Location dense_location(Buffer *buffer, const Shape *shape, const int *order) {
+  Expr offset = expr_constant(shape->pool, 0);
+  for (int i = 0; i < shape->rank; i++) {
+    int axis = order ? order[i] : i;
+    offset = expr_add(expr_mul(offset, shape->sizes[axis]), shape_index(shape, axis));
+  }
+  return (Location){buffer, offset};
+}
+
+Location allocate_node(Lowering *l, const Node *node, const int *order) {
+  Buffer *output = l->outputs[node->id];
+  if (output || l->placements[node->id].is_row_major) order = NULL;
+  return dense_location(output ? output : new_temporary(l, node->dtype, shape_count(&node->shape)),
+                        &node->shape, order);
+}
+
+// Lays a node out like what the nest reads, so that channels stay last once a convolution has put them there.
+static Location allocate_like_reads(Lowering *l, const Node *node, Nest *nest) {
+  nest_update(l->terms, nest);
+  int order[MAX_AXES];
+  Term load = nest_widest_load(nest, nest->rank);
+  if (load) order_by_strides(nest, load, nest->rank, order);
+  return allocate_node(l, node, load ? order : NULL);
+}
+
+// ---- Maps ----
+
+static Draft draft_map(Lowering *l, const Node *node, Layer *layer) {
+  Draft draft = draft_nest(l, NEST_MAP, &node->shape, layer);
+  Store store = {.value = draft_element(&draft, node)};
+  PUSH(l->terms->arena, &draft.nest->stores, store);
+  return draft;
+}
+
+static void aim_store(Store *store, Location location) {
+  store->buffer = location.buffer;
+  store->offset = location.offset;
+}
+
+void store_node(Lowering *l, const Node *node, Location location) {
+  Draft draft = draft_map(l, node, node->layer);
+  aim_store(&draft.nest->stores.items[0], location);
+  finish_nest(l, draft.nest);
+}
+
+static bool is_row_major_already(Term value, const Shape *shape) {
+  return value->kind == TERM_LOAD &&
+         !expr_sub(value->expr, dense_location(NULL, shape, NULL).offset)->indices;
+}
+
+static void lower_map(Lowering *l, const Node *node) {
+  Draft draft = draft_map(l, node, node->layer);
+  Store *store = &draft.nest->stores.items[0];
+  if (!l->outputs[node->id] && is_row_major_already(store->value, &node->shape)) {
+    l->locations[node->id] = (Location){store->value->buffer, store->value->expr};
+    return;
+  }
+  l->locations[node->id] = allocate_like_reads(l, node, draft.nest);
+  aim_store(store, l->locations[node->id]);
+  finish_nest(l, draft.nest);
+}
+
+// The part whose layout says most about the whole.
+static int largest_part(const Node *concat) {
+  enum { TYPICAL_SIZE = 64 };
+  int largest = 0;
+  int64_t most = 0;
+  for (int i = 0; i < concat->operand_count; i++) {
+    int64_t size = expr_estimate(node_size(concat->operands[i], concat->attributes.axis), TYPICAL_SIZE, NULL);
+    if (size > most) largest = i;
+    most = max_i64(most, size);
+  }
+  return largest;
+}
+
+static void lower_concat(Lowering *l, const Node *node) {
+  int axis = node->attributes.axis;
+  Location whole =
+      allocate_like_reads(l, node, draft_map(l, node->operands[largest_part(node)], node->layer).nest);
+  Expr start = expr_constant(l->terms->pool, 0);
+  bool as_one = l->placements[node->id].parts_as_one;
+  Draft draft = {0};
+  for (int i = 0; i < node->operand_count; i++) {
+    const Node *part = node->operands[i];
+    if (i == 0 || !as_one) draft = draft_nest(l, NEST_MAP, &part->shape, node->layer);
+    Term value = draft_element(&draft, part);
+    Expr own_index = draft.indices[axis];
+    draft.indices[axis] = expr_add(own_index, start);
+    draft_store(&draft, whole, draft.indices, node->shape.rank, value);
+    draft.indices[axis] = own_index;
+    if (i == node->operand_count - 1 || !as_one) finish_nest(l, draft.nest);
+    start = expr_add(start, node_size(part, axis));
+  }
+  l->locations[node->id] = whole;
+}
+
+// ---- Everything ----
+
+static void lower_measure(Lowering *l, const Node *node) {
+  const Node *x = node->operands[0];
+  Draft draft = draft_map(l, x, node->layer);
+  Store *store = &draft.nest->stores.items[0];
+  Buffer *buffer = new_temporary(l, TG_I64, expr_constant(l->terms->pool, 1));
+  buffer->escapes = true;
+  store->value = term_apply(l->terms, OP_CAST, TG_I64, &store->value, 1);
+  aim_store(store, dense_location(buffer, &x->shape, NULL));
+  finish_nest(l, draft.nest);
+  add_fence(l, node, buffer);
+}
+
+static void locate_constant(Lowering *l, const Node *node) {
+  Expr count = shape_count(&node->shape);
+  if (expr_is(count, 1)) return;  // it becomes part of the code
+  Buffer *buffer = new_buffer(l, BUFFER_CONSTANT, node->dtype, count);
+  buffer->constant = node;
+  l->locations[node->id] = dense_location(buffer, &node->shape, NULL);
+}
+
+static void lower_node(Lowering *l, const Node *node) {
+  if (node->op == OP_CONSTANT) locate_constant(l, node);
+  if (!l->placements[node->id].is_stored) return;
+  switch (node->op) {
+    case OP_INPUT:
+    case OP_CONSTANT:
+    case OP_LOOP:
+    case OP_LOOP_STATE:
+    case OP_LOOP_RESULT: break;  // located elsewhere
+    case OP_CONCAT: lower_concat(l, node); break;
+    case OP_MATMUL: lower_product(l, node); break;
+    case OP_SCAN:
+    case OP_ARGSORT:
+    case OP_SCATTER: lower_serial(l, node); break;
+    case OP_MEASURE: lower_measure(l, node); break;
+    case OP_LOOP_END: lower_loop(l, node); break;
+    default: lower_map(l, node);
+  }
+}
+
+void lower_nodes(Lowering *l, const NodeList *nodes) {
+  FOR_EACH (node, nodes) lower_node(l, *node);
+}
+
+// A loop's results are located when the loop is lowered, so they count as part of its body.
+static void sort_into_bodies(Lowering *l, const NodeList *nodes, NodeList *outermost) {
+  Arena *arena = l->terms->arena;
+  FOR_EACH (node, nodes) {
+    if ((*node)->op == OP_LOOP) map_put(arena, &l->bodies, *node, NEW(arena, NodeList));
+    const Node *loop = (*node)->op == OP_LOOP_RESULT ? (*node)->operands[0]->operands[0] : (*node)->loop;
+    NodeList *body = loop ? map_get(&l->bodies, loop) : outermost;
+    PUSH(arena, body, *node);
+  }
+}
+
+static NodeList live_nodes(Arena *arena, const GraphEnds *ends) {
+  NodeList roots = {0};
+  FOR_EACH (node, &ends->inputs) PUSH(arena, &roots, *node);
+  FOR_EACH (node, &ends->outputs) PUSH(arena, &roots, *node);
+  FOR_EACH (node, &ends->measures) PUSH(arena, &roots, *node);
+  return graph_live_nodes(arena, roots.items, roots.count);
+}
+
+SectionList lower_graph(Terms *terms, const GraphEnds *ends) {
+  Arena *arena = terms->arena;
+  NodeList nodes = live_nodes(arena, ends), outermost = {0};
+  int ids = nodes.count ? nodes.items[nodes.count - 1]->id + 1 : 0;
+  Lowering l = {.terms = terms, .placements = place_nodes(arena, &nodes, &ends->outputs)};
+  l.locations = NEW_ARRAY(arena, Location, ids);
+  l.outputs = NEW_ARRAY(arena, Buffer *, ids);
+  PUSH(arena, &l.sections, (Section){0});
+  for (int i = 0; i < ends->inputs.count; i++) {
+    const Node *input = ends->inputs.items[i];
+    l.locations[input->id] = dense_location(port_buffer(&l, BUFFER_INPUT, input, i), &input->shape, NULL);
+  }
+  for (int i = 0; i < ends->outputs.count; i++)
+    l.outputs[ends->outputs.items[i]->id] = port_buffer(&l, BUFFER_OUTPUT, ends->outputs.items[i], i);
+
+  sort_into_bodies(&l, &nodes, &outermost);
+  lower_nodes(&l, &outermost);
+
+  // What lies elsewhere, such as an input or an output that is listed twice, is copied.
+  for (int i = 0; i < ends->outputs.count; i++) {
+    const Node *output = ends->outputs.items[i];
+    const Buffer *buffer = l.locations[output->id].buffer;
+    if (buffer != l.outputs[output->id] || buffer->port != i)
+      store_node(&l, output, dense_location(port_buffer(&l, BUFFER_OUTPUT, output, i), &output->shape, NULL));
+  }
+  return l.sections;
+}

@@ -1,0 +1,91 @@
+// Nests for the nodes that are more than a map: products, scans, sorts and scatters.
+#include "base/integer.h"
+#include "jit/fusion/lowering.h"
+
+// ---- Products ----
+
+// Copies the left operand into rows, each distinct one once.
+static Location copy_into_rows(Lowering *l, const Node *left) {
+  Draft draft = draft_nest(l, NEST_MAP, &left->shape, left->layer);
+  Term value = draft_element(&draft, left);
+  Shape distinct = left->shape;
+  for (int axis = 0; axis < distinct.rank - 1; axis++) {
+    if (value->indices & bit(axis)) continue;
+    draft.nest->extents[axis] = expr_min(distinct.sizes[axis], expr_constant(distinct.pool, 1));
+    distinct.sizes[axis] = expr_constant(distinct.pool, 1);
+  }
+  Location rows = dense_location(new_temporary(l, left->dtype, shape_count(&distinct)), &distinct, NULL);
+  draft_store(&draft, rows, draft.indices, distinct.rank, value);
+  finish_nest(l, draft.nest);
+  return rows;
+}
+
+// `rows` holds a copy of the left operand, if it has a buffer.
+static Nest *draft_product(Lowering *l, const Node *node, Location result, Location rows) {
+  int rank = node->shape.rank;
+  Draft draft = draft_nest(l, NEST_PRODUCT, &node->shape, node->layer);
+  Nest *nest = draft.nest;
+  draft_store(&draft, result, draft.indices, rank, NULL);
+  Expr row = draft.indices[rank - 2], depth = nest_add_depth(nest, node_size(node->operands[0], -1));
+  draft.indices[rank - 2] = depth;
+  nest->right = draft_element(&draft, node->operands[1]);
+  draft.indices[rank - 2] = row;
+  draft.indices[rank - 1] = depth;
+  nest->left = rows.buffer ? term_load(l->terms, rows.buffer,
+                                       expr_substitute_indices(rows.offset, draft.indices, rank))
+                           : draft_element(&draft, node->operands[0]);
+  nest_update(l->terms, nest);
+  nest_split_axes(l->terms, nest);
+  return nest;
+}
+
+void lower_product(Lowering *l, const Node *node) {
+  Location result = allocate_node(l, node, NULL);
+  Nest *nest = draft_product(l, node, result, (Location){0});
+  if (!product_reads_left_in_place(nest))
+    nest = draft_product(l, node, result, copy_into_rows(l, node->operands[0]));
+  finish_nest(l, nest);
+  l->locations[node->id] = result;
+}
+
+// ---- Scans, sorts and scatters ----
+
+static void lower_along_axis(Lowering *l, const Node *node, Location result) {
+  int axis = node->attributes.axis;
+  Shape others = node->shape;
+  others.sizes[axis] = expr_constant(others.pool, 1);
+  Draft draft = draft_nest(l, node->op == OP_SCAN ? NEST_SCAN : NEST_ARGSORT, &others, node->layer);
+  draft.indices[axis] = nest_add_depth(draft.nest, node_size(node, axis));
+  draft.nest->combine = node->attributes.combine;
+  draft.nest->descending = node->op == OP_ARGSORT && node->attributes.descending;
+  draft_store(&draft, result, draft.indices, others.rank, draft_element(&draft, node->operands[0]));
+  finish_nest(l, draft.nest);
+}
+
+static Term scattered_position(Inliner *inliner, const Node *node, const Expr *target_indices) {
+  Expr offset =
+      expr_substitute_indices(inliner->locations[node->id].offset, target_indices, node->shape.rank);
+  return term_formula(inliner->terms, TG_I64, offset);
+}
+
+static void lower_scatter(Lowering *l, const Node *node, Location result) {
+  store_node(l, node->operands[0], result);
+  const Node *updates = node->operands[node->operand_count - 1];
+  Draft draft = draft_nest(l, NEST_SCATTER, &updates->shape, node->layer);
+  draft.nest->depth_rank = draft.nest->rank;
+  draft.nest->rank = 0;
+  draft.nest->combine = node->attributes.combine;
+  draft.nest->position = inline_lookups(&draft.inliner, node, draft.indices, scattered_position);
+  Location anywhere = {result.buffer, expr_constant(l->terms->pool, 0)};
+  draft_store(&draft, anywhere, NULL, 0, draft_element(&draft, updates));
+  finish_nest(l, draft.nest);
+}
+
+void lower_serial(Lowering *l, const Node *node) {
+  Location result = l->locations[node->id] = allocate_node(l, node, NULL);
+  if (node->op == OP_SCATTER) {
+    lower_scatter(l, node, result);
+  } else {
+    lower_along_axis(l, node, result);
+  }
+}

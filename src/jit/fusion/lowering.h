@@ -1,0 +1,47 @@
+// What the files that lower stored nodes to nests share.
+#pragma once
+
+#include "jit/fusion/fusion.h"
+#include "jit/fusion/inline.h"
+#include "jit/fusion/placement.h"
+
+typedef struct {
+  Terms *terms;
+  const Placement *placements;
+  Location *locations;  // by node id
+  Buffer **outputs;     // by node id: the output buffer that a node should be computed into
+  Map bodies;           // from a LOOP to the NodeList of its body
+  SectionList sections;
+  int nest_count;
+} Lowering;
+
+// A nest under construction.
+typedef struct {
+  Nest *nest;
+  Inliner inliner;
+  Expr indices[MAX_RANK];
+} Draft;
+
+Draft draft_nest(Lowering *l, NestKind kind, const Shape *shape, Layer *layer);
+static inline Term draft_element(Draft *draft, const Node *node) {
+  return inline_element(&draft->inliner, node, draft->indices);
+}
+// Has the nest store `value` at `location`, whose node's element is the one at `indices`.
+void draft_store(Draft *draft, Location location, const Expr *indices, int rank, Term value);
+// Tidies the nest's axes, and adds it to the current section.
+void finish_nest(Lowering *l, Nest *nest);
+
+Buffer *new_temporary(Lowering *l, tg_dtype dtype, Expr count);
+// `order` lists the axes from outermost to innermost; NULL is row-major.
+Location dense_location(Buffer *buffer, const Shape *shape, const int *order);
+// A new buffer for a node, or its output buffer, which is row-major.
+Location allocate_node(Lowering *l, const Node *node, const int *order);
+// A nest that computes `node`, or copies it if it is stored, into `location`.
+void store_node(Lowering *l, const Node *node, Location location);
+
+void lower_product(Lowering *l, const Node *node);
+void lower_serial(Lowering *l, const Node *node);  // a scan, sort or scatter
+void lower_loop(Lowering *l, const Node *end);
+void lower_nodes(Lowering *l, const NodeList *nodes);
+// Ends the current section.
+void add_fence(Lowering *l, const Node *fence, Buffer *measured);

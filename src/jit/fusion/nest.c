@@ -1,0 +1,216 @@
+// Splitting, merging and permuting the axes of a nest.
+#include "jit/fusion/nest.h"
+
+#include <string.h>
+
+#include "base/integer.h"
+
+Expr nest_count(ExprPool *pool, const Nest *nest, int first, int end) {
+  Expr count = expr_constant(pool, 1);
+  for (int axis = first; axis < end; axis++) count = expr_mul(count, nest->extents[axis]);
+  return count;
+}
+
+Expr nest_position(ExprPool *pool, const Nest *nest, int first, int end) {
+  Expr position = expr_constant(pool, 0);
+  for (int axis = first; axis < end; axis++)
+    position = expr_add(expr_mul(position, nest->extents[axis]), nest_index(nest, axis));
+  return position;
+}
+
+Expr nest_add_depth(Nest *nest, Expr extent) {
+  int axis = nest_axis_count(nest);
+  if (axis == MAX_AXES) raise_error(TG_ERROR_LIMIT, "a kernel needs more than %d loops", MAX_AXES);
+  nest->extents[axis] = extent;
+  nest->depth_rank++;
+  return nest_index(nest, axis);
+}
+
+typedef LIST(Term *) Roots;
+
+static Roots roots_of(Arena *arena, Nest *nest) {
+  Roots roots = {0};
+  Term *fields[] = {&nest->left, &nest->right, &nest->position};
+  for (int i = 0; i < COUNT_OF(fields); i++)
+    if (*fields[i]) PUSH(arena, &roots, fields[i]);
+  FOR_EACH (store, &nest->stores) {
+    if (store->value) PUSH(arena, &roots, &store->value);
+  }
+  return roots;
+}
+
+void nest_update(Terms *terms, Nest *nest) {
+  Map seen = {0};
+  Roots roots = roots_of(terms->arena, nest);
+  nest->parts.count = 0;
+  FOR_EACH (root, &roots) term_collect(terms->arena, &seen, **root, &nest->parts);
+}
+
+// New axes for a nest, and each old index in terms of them.
+typedef struct {
+  int count;
+  Expr extents[MAX_AXES];
+  Expr old_indices[MAX_AXES];
+} Reindexing;
+
+static Expr add_axis(Reindexing *change, Expr extent) {
+  change->extents[change->count] = extent;
+  return expr_index(change->count++, extent);
+}
+
+static void keep_axes(Reindexing *change, const Nest *nest, int first, int end) {
+  for (int axis = first; axis < end; axis++)
+    change->old_indices[axis] = add_axis(change, nest->extents[axis]);
+}
+
+// The axes that the change adds or removes lie at `axis`.
+static void reindex(Terms *terms, Nest *nest, const Reindexing *change, int axis) {
+  int old_count = nest_axis_count(nest), added = change->count - old_count;
+  Map memo = {0};
+  Roots roots = roots_of(terms->arena, nest);
+  FOR_EACH (root, &roots) **root = term_substitute(terms, &memo, **root, change->old_indices, old_count);
+  FOR_EACH (store, &nest->stores) {
+    store->offset = expr_substitute_indices(store->offset, change->old_indices, old_count);
+  }
+  memcpy((void *)nest->extents, (const void *)change->extents, sizeof nest->extents);
+  if (axis < nest->row_rank) nest->row_rank += added;
+  *(axis < nest->rank ? &nest->rank : &nest->depth_rank) += added;
+  nest_update(terms, nest);
+}
+
+void nest_permute(Terms *terms, Nest *nest, const int *order) {
+  Reindexing change = {0};
+  bool moves = false;
+  for (int axis = 0; axis < nest_axis_count(nest); axis++) {
+    keep_axes(&change, nest, order[axis], order[axis] + 1);
+    moves |= order[axis] != axis;
+  }
+  if (moves) reindex(terms, nest, &change, 0);
+}
+
+// ---- Splitting ----
+
+// The axes that a nest's kind gives a role, and which must stay as they are.
+static bool is_fixed(const Nest *nest, int axis) {
+  if (nest->kind == NEST_PRODUCT) return axis == nest->rank - 1;
+  return axis >= nest->rank && (nest->kind == NEST_SCAN || nest->kind == NEST_ARGSORT);
+}
+
+static void drop_unit_axes(Terms *terms, Nest *nest, int first, int end) {
+  Reindexing change = {0};
+  for (int axis = 0; axis < nest_axis_count(nest); axis++) {
+    bool drops = axis >= first && axis < end && expr_is(nest->extents[axis], 1) && !is_fixed(nest, axis);
+    if (!drops) keep_axes(&change, nest, axis, axis + 1);
+  }
+  if (change.count < nest_axis_count(nest)) reindex(terms, nest, &change, first);
+}
+
+// (index * c + rest) / d splits the axis at d / c.
+static Expr factor_from_division(Expr division, int axis, Expr extent) {
+  Expr coefficient = NULL, rest = NULL;
+  if (division->operands[1]->indices || !expr_split_linear(division->operands[0], axis, &coefficient, &rest))
+    return NULL;
+  if (coefficient->indices || expr_is(coefficient, 0)) return NULL;
+  Expr factor = expr_exact_quotient(division->operands[1], coefficient);
+  if (!factor || factor == extent || factor->bounds.low < 0 || factor->bounds.high < 2) return NULL;
+  Expr quotient = expr_exact_quotient(extent, factor);
+  return quotient && quotient->bounds.low >= 0 ? factor : NULL;
+}
+
+static Expr find_factor(Expr e, int axis, Expr extent, int *budget) {
+  if (!(e->indices & bit(axis)) || e->kind == EXPR_INDEX || --*budget < 0) return NULL;
+  Expr factor = e->kind == EXPR_DIV || e->kind == EXPR_MOD ? factor_from_division(e, axis, extent) : NULL;
+  for (int i = 0; !factor && i < e->operand_count; i++)
+    factor = find_factor(e->operands[i], axis, extent, budget);
+  return factor;
+}
+
+static Expr factor_of_axis(const Nest *nest, int axis) {
+  enum { SEARCH_BUDGET = 4096 };  // expressions share parts, so a full walk can be exponential
+  int budget = SEARCH_BUDGET;
+  FOR_EACH (part, &nest->parts) {
+    Expr factor = (*part)->expr ? find_factor((*part)->expr, axis, nest->extents[axis], &budget) : NULL;
+    if (factor) return factor;
+  }
+  return NULL;
+}
+
+static void split_axis(Terms *terms, Nest *nest, int axis, Expr factor) {
+  Reindexing change = {0};
+  keep_axes(&change, nest, 0, axis);
+  Expr outer = add_axis(&change, expr_exact_quotient(nest->extents[axis], factor));
+  change.old_indices[axis] = expr_add(expr_mul(outer, factor), add_axis(&change, factor));
+  keep_axes(&change, nest, axis + 1, nest_axis_count(nest));
+  reindex(terms, nest, &change, axis);
+}
+
+void nest_split_axes(Terms *terms, Nest *nest) {
+  if (nest->kind != NEST_PRODUCT) drop_unit_axes(terms, nest, nest->rank, nest_axis_count(nest));
+  drop_unit_axes(terms, nest, 0, nest->rank);
+  for (int axis = 0; axis < nest_axis_count(nest) && nest_axis_count(nest) < MAX_AXES;) {
+    Expr factor = is_fixed(nest, axis) ? NULL : factor_of_axis(nest, axis);
+    if (factor) {
+      split_axis(terms, nest, axis, factor);
+    } else {
+      axis++;
+    }
+  }
+}
+
+// ---- Merging ----
+
+// Whether `e` sees axes `axis` and `axis + 1` only through their joint position.
+static bool sees_as_one(Expr e, const Nest *nest, int axis) {
+  if (!e || !(e->indices & slot_range(axis, axis + 2))) return true;
+  Expr outer = NULL, inner = NULL, rest = NULL;
+  return expr_split_linear(e, axis, &outer, &rest) && expr_split_linear(rest, axis + 1, &inner, &rest) &&
+         outer == expr_mul(inner, nest->extents[axis + 1]);
+}
+
+static bool can_merge(const Nest *nest, int axis) {
+  FOR_EACH (store, &nest->stores) {
+    if (!sees_as_one(store->offset, nest, axis)) return false;
+  }
+  FOR_EACH (part, &nest->parts) {
+    if (!sees_as_one((*part)->expr, nest, axis)) return false;
+  }
+  return true;
+}
+
+static void merge_with_next(Terms *terms, Nest *nest, int axis, bool is_linear) {
+  Reindexing change = {0};
+  keep_axes(&change, nest, 0, axis);
+  Expr inner = nest->extents[axis + 1], joint = add_axis(&change, expr_mul(nest->extents[axis], inner));
+  change.old_indices[axis] = is_linear ? expr_constant(terms->pool, 0) : expr_div_positive(joint, inner);
+  change.old_indices[axis + 1] = is_linear ? joint : expr_mod_positive(joint, inner);
+  keep_axes(&change, nest, axis + 2, nest_axis_count(nest));
+  reindex(terms, nest, &change, axis);
+}
+
+void nest_merge_axes(Terms *terms, Nest *nest, int first, int end, bool forced) {
+  for (int axis = end - 2; axis >= first; axis--) {
+    bool is_linear = can_merge(nest, axis);
+    if (is_linear || forced) merge_with_next(terms, nest, axis, is_linear);
+  }
+}
+
+// ---- Products ----
+
+int product_batch_rank(const Nest *nest) {
+  int rank = nest->rank - 1;
+  while (rank > 0 && !(nest->right->indices & bit(rank - 1))) rank--;
+  return rank;
+}
+
+bool product_reads_left_in_place(const Nest *nest) {
+  int last = nest_axis_count(nest) - 1;
+  Term load = nest->left;
+  if (load->kind == TERM_CHOOSE) {
+    Term fill = load->operands[1];
+    if (fill->kind != TERM_CONSTANT || fill->value.u != 0 || (load->expr->indices & bit(last))) return false;
+    load = load->operands[0];
+  }
+  Expr stride = NULL, rest = NULL;
+  return load->kind == TERM_LOAD && expr_split_linear(load->expr, last, &stride, &rest) &&
+         (expr_is(stride, 1) || expr_is(nest->extents[last], 1));
+}

@@ -1,0 +1,85 @@
+// A nest is a loop over some axes that stores terms. Axis a is the index in slot a. After the axes come
+// the depth axes, which run inside each element: those of a reduction, a product, a scan or a sort.
+#pragma once
+
+#include "base/integer.h"
+#include "jit/fusion/term.h"
+
+typedef enum {
+  NEST_MAP,      // holds at most one reduction
+  NEST_PRODUCT,  // the sum over the depth of left * right; its last axis runs over the columns
+  NEST_SCAN,     // stores the running combination along the depth
+  NEST_ARGSORT,  // stores the positions that sort the value along the depth
+  NEST_SCATTER,  // has only depth axes, and combines the value into the element at `position`
+} NestKind;
+
+typedef struct {
+  Buffer *buffer;
+  Expr offset;
+  Term value;  // NULL in a product
+} Store;
+
+struct Nest {
+  NestKind kind;
+  int id;  // a nest comes after those whose results it reads
+  int rank, depth_rank;
+  Expr extents[MAX_AXES];
+  LIST(Store) stores;
+  // Products: `left` is a load, perhaps padded with zeros, that is contiguous along the last depth axis.
+  Term left, right;
+  Term position;
+  Op combine;
+  bool descending;
+  TermList parts;  // every term in it; nest_update keeps this true
+  LayerList layers;
+
+  // Set by grouping.
+  struct Group *group;
+  int row_rank;   // the leading axes, whose row-major position is the group's row
+  bool in_chain;  // on the way from one product to another that can run in the same kernel
+};
+
+static inline int nest_axis_count(const Nest *nest) { return nest->rank + nest->depth_rank; }
+static inline Expr nest_index(const Nest *nest, int axis) { return expr_index(axis, nest->extents[axis]); }
+// The slots of axes first..end-1.
+static inline uint64_t slot_range(int first, int end) { return bit(end) - bit(first); }
+
+// Over axes first..end-1: the number of positions, and the row-major position.
+Expr nest_count(ExprPool *pool, const Nest *nest, int first, int end);
+Expr nest_position(ExprPool *pool, const Nest *nest, int first, int end);
+// Appends a depth axis and returns its index.
+Expr nest_add_depth(Nest *nest, Expr extent);
+void nest_update(Terms *terms, Nest *nest);
+
+// ---- Reshaping a nest, which does not change what it stores ----
+
+// Drops axes of size 1, and splits axes at the factors that reshapes divide them by.
+void nest_split_axes(Terms *terms, Nest *nest);
+// The new axis a is the old axis order[a].
+void nest_permute(Terms *terms, Nest *nest, const int *order);
+// Joins neighbours among axes first..end-1 wherever no access would then need a division, or all of them
+// if `forced`. Adjusts the ranks.
+void nest_merge_axes(Terms *terms, Nest *nest, int first, int end, bool forced);
+
+// ---- Following memory ----
+
+// Sorts axes 0..count-1 as the load lies in memory, outermost first.
+void order_by_strides(const Nest *nest, Term load, int count, int *order);
+// A load that varies along each of the first `count` axes, a product's result if possible; or NULL.
+Term nest_widest_load(const Nest *nest, int count);
+// Orders the axes of a map so that it runs along memory.
+void nest_choose_order(Terms *terms, Nest *nest);
+// Whether a map's reduction, rather than its last axis, runs along memory.
+bool nest_reduces_along_memory(const Nest *nest);
+// For a map that reads along one of its last two axes and writes along the other: the former. Else -1.
+int nest_transposed_read_axis(const Nest *nest);
+
+// ---- Products ----
+
+// The leading axes along which the right operand changes.
+int product_batch_rank(const Nest *nest);
+// Whether `left` has the form that a product needs.
+bool product_reads_left_in_place(const Nest *nest);
+static inline bool product_has_weights(const Nest *nest) {
+  return nest->right->kind == TERM_LOAD && nest->right->buffer->kind == BUFFER_CONSTANT;
+}

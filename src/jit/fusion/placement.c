@@ -1,0 +1,165 @@
+#include "jit/fusion/placement.h"
+
+#include "base/integer.h"
+#include "base/table.h"
+
+enum {
+  CHEAP_COST = 8,  // up to this, computing a value again beats a trip through memory
+  // Bounds on one kernel's code, and on the recursion that builds it.
+  MAX_INLINED_SIZE = 1024,
+  MAX_INLINED_DEPTH = 128,
+  MAX_INLINED_PARTS = 4,
+  MAX_JOINT_PARTS = 8,
+  PART_ALIGNMENT = 8,
+};
+
+// How a node is read, once everything between it and the stored nodes after it is inlined.
+typedef struct {
+  const Node *reader;  // a stored node
+  uint64_t path;       // a hash of the views on the way; equal paths read equal elements
+  bool is_shared;      // there are other readers or paths, or a path reads elements more than once
+  bool is_partial;     // read under a condition, or by a nest that cannot hold a reduction
+  bool needs_memory;
+} Use;
+
+typedef struct {
+  int users;
+  int cost, size, depth;  // of computing it inline
+  bool follows_heavy;     // an elementwise function of a product or reduction, best computed beside it
+  bool has_reduction;
+  Use use;
+} Facts;
+
+typedef struct {
+  Placement *placements;
+  Facts *facts;
+} Placer;
+
+static bool is_cheap(const Facts *facts) { return facts->cost <= CHEAP_COST && !facts->follows_heavy; }
+static bool repeats_elements(const Node *node) { return node->op == OP_EXPAND || node->op == OP_WINDOW; }
+
+static bool keeps_elements(const Node *node) {
+  return node_class(node) == CLASS_ELEMENTWISE || node->op == OP_RESHAPE || node->op == OP_PERMUTE;
+}
+
+// ---- Forwards: what each node costs ----
+
+static bool any_part_follows_heavy(const Placer *placer, const Node *concat) {
+  for (int i = 0; i < concat->operand_count; i++)
+    if (placer->facts[concat->operands[i]->id].follows_heavy) return true;
+  return false;
+}
+
+// Inlined, a concatenation is a branch, which must not fall inside a vector.
+static bool concat_can_be_inlined(const Placer *placer, const Node *concat) {
+  int axis = concat->attributes.axis;
+  for (int i = 0; axis == concat->shape.rank - 1 && i < concat->operand_count; i++) {
+    Expr size = node_size(concat->operands[i], axis);
+    if (!expr_is_constant(size) || size->value % PART_ALIGNMENT) return false;
+  }
+  return concat->operand_count <= MAX_INLINED_PARTS && !any_part_follows_heavy(placer, concat);
+}
+
+static bool parts_can_be_joint(const Placer *placer, const Node *concat) {
+  for (int i = 1; i < concat->operand_count; i++)
+    if (!shape_equal(&concat->operands[i]->shape, &concat->operands[0]->shape)) return false;
+  return concat->operand_count <= MAX_JOINT_PARTS && !any_part_follows_heavy(placer, concat);
+}
+
+static bool must_be_stored(const Placer *placer, const Node *node) {
+  if (node->op == OP_CONCAT) return !concat_can_be_inlined(placer, node);
+  if (node->op == OP_CONTIGUOUS || node->op == OP_SCATTER || node_class(node) == CLASS_CONTROL) return true;
+  return node_class(node) == CLASS_COMBINING && node->op != OP_REDUCE;
+}
+
+static void measure(Placer *placer, const Node *node) {
+  Facts *facts = &placer->facts[node->id];
+  Placement *placement = &placer->placements[node->id];
+  facts->cost = node->op == OP_INPUT || (node->op == OP_CONSTANT && !expr_is(shape_count(&node->shape), 1));
+  facts->cost += op_traits[node->op].cost;
+  facts->size = 1;
+  for (int i = 0; i < node->operand_count; i++) {
+    const Facts *operand = &placer->facts[node->operands[i]->id];
+    // A costly operand that is read again will be stored, and then costs a load.
+    bool is_load = !is_cheap(operand) && (operand->users > 1 || repeats_elements(node));
+    facts->cost = (int)min_i64(facts->cost + (is_load ? 1 : operand->cost), INT16_MAX);
+    facts->follows_heavy |= operand->follows_heavy && !is_load && keeps_elements(node);
+    facts->size = (int)min_i64(facts->size + operand->size, INT16_MAX);
+    facts->depth = max_int(facts->depth, operand->depth + 1);
+  }
+  if (node->op == OP_CONCAT) placement->parts_as_one = parts_can_be_joint(placer, node);
+  placement->is_stored |=
+      must_be_stored(placer, node) || facts->size > MAX_INLINED_SIZE || facts->depth > MAX_INLINED_DEPTH;
+  if (placement->is_stored) *facts = (Facts){.users = facts->users, .cost = 1, .size = 1};
+  if (node->op == OP_MATMUL || node->op == OP_REDUCE) {
+    facts->cost = 1;
+    facts->follows_heavy = true;
+  }
+}
+
+// ---- Backwards: how each node is read ----
+
+static bool is_worth_storing(Placer *placer, const Node *node) {
+  const Facts *facts = &placer->facts[node->id];
+  // A view passes the question on to its source.
+  if (node_class(node) == CLASS_SOURCE || node_class(node) == CLASS_MOVEMENT || !facts->use.reader)
+    return false;
+  if (facts->use.needs_memory || (facts->use.is_shared && !is_cheap(facts))) return true;
+  if (node->op != OP_REDUCE) return false;
+  Facts *reader = &placer->facts[facts->use.reader->id];
+  if (facts->use.is_partial || reader->has_reduction) return true;
+  reader->has_reduction = true;
+  return false;
+}
+
+static Use use_of_operand(const Placer *placer, const Node *node, int i) {
+  const Placement *placement = &placer->placements[node->id];
+  Use use = placement->is_stored ? (Use){.reader = node} : placer->facts[node->id].use;
+  bool is_joint = placement->is_stored && placement->parts_as_one;
+  if (node_class(node) != CLASS_ELEMENTWISE && !is_joint)
+    use.path = hash_mix(hash_mix(use.path, (uint64_t)node->id), (uint64_t)i);
+  use.is_shared |= repeats_elements(node) || node->operands[i]->loop != node->loop ||
+                   (node->op == OP_GATHER && i == 0) || (node->op == OP_PAD && i == 1) ||
+                   (node->op == OP_MATMUL && i == 1);
+  use.is_partial |=
+      node->op == OP_PAD || (node_class(node) != CLASS_ELEMENTWISE && node_class(node) != CLASS_MOVEMENT);
+  use.needs_memory |= node->op == OP_MATMUL && i == 0;
+  return use;
+}
+
+static void add_use(Use *all, Use use) {
+  if (!all->reader) {
+    *all = use;
+    return;
+  }
+  all->is_shared |= use.is_shared || all->reader != use.reader || all->path != use.path;
+  all->is_partial |= use.is_partial;
+  all->needs_memory |= use.needs_memory;
+}
+
+static void decide(Placer *placer, const Node *node) {
+  Placement *placement = &placer->placements[node->id];
+  placement->is_stored = placement->is_stored || is_worth_storing(placer, node);
+  if (node->op == OP_CONTIGUOUS) {
+    placement->is_row_major = true;
+    // Parts are written straight to where they belong.
+    if (node->operands[0]->op == OP_CONCAT) {
+      Placement *concat = &placer->placements[node->operands[0]->id];
+      concat->is_stored = concat->is_row_major = true;
+    }
+  }
+  for (int i = 0; i < node->operand_count; i++)
+    add_use(&placer->facts[node->operands[i]->id].use, use_of_operand(placer, node, i));
+}
+
+Placement *place_nodes(Arena *arena, const NodeList *nodes, const NodeList *outputs) {
+  int ids = nodes->count ? nodes->items[nodes->count - 1]->id + 1 : 0;
+  Placer placer = {NEW_ARRAY(arena, Placement, ids), NEW_ARRAY(arena, Facts, ids)};
+  FOR_EACH (output, outputs) placer.placements[(*output)->id].is_stored = true;
+  FOR_EACH (node, nodes) {
+    for (int i = 0; i < (*node)->operand_count; i++) placer.facts[(*node)->operands[i]->id].users++;
+  }
+  FOR_EACH (node, nodes) measure(&placer, *node);
+  for (int i = nodes->count - 1; i >= 0; i--) decide(&placer, nodes->items[i]);
+  return placer.placements;
+}

@@ -1,0 +1,135 @@
+// Chooses the order of axes from how a nest's accesses run through memory. The strides here are
+// estimates: they decide speed, and never a result.
+#include <stdlib.h>
+
+#include "base/integer.h"
+#include "jit/fusion/nest.h"
+
+enum { TYPICAL_SIZE = 61, LONGEST_REPEAT = 64 };
+
+// An axis, and the indices from data that follow it.
+static uint64_t slots_moved_by(const Nest *nest, int axis) {
+  uint64_t slots = bit(axis);
+  FOR_EACH (part, &nest->parts) {
+    if ((*part)->kind == TERM_LOOKUP && ((*part)->operands[0]->indices & bit(axis)))
+      slots |= bit((*part)->slot);
+  }
+  return slots;
+}
+
+// How far the offset moves when the axis first makes it move; 0 if it never does.
+static int64_t stride_along(const Nest *nest, Expr offset, int axis) {
+  uint64_t slots = slots_moved_by(nest, axis) & offset->indices;
+  int64_t indices[INDEX_SLOTS] = {0}, origin = slots ? expr_estimate(offset, TYPICAL_SIZE, NULL) : 0;
+  for (int64_t step = 1; slots && step <= LONGEST_REPEAT; step *= 2) {
+    for (int slot = 0; slot < INDEX_SLOTS; slot++) indices[slot] = slots & bit(slot) ? step : 0;
+    int64_t moved = 0;
+    if (__builtin_sub_overflow(expr_estimate(offset, TYPICAL_SIZE, indices), origin, &moved))
+      return INT64_MAX;
+    if (moved) return llabs(max_i64(moved, -INT64_MAX));
+  }
+  return 0;
+}
+
+// Stable. An axis that does not move the offset stays behind the one before it.
+static void sort_axes(const Nest *nest, Expr offset, int first, int end, int *order) {
+  int64_t strides[MAX_AXES];
+  for (int axis = first; axis < end; axis++) {
+    strides[axis] = stride_along(nest, offset, axis);
+    if (!strides[axis]) strides[axis] = axis > first ? strides[axis - 1] : INT64_MAX;
+    int at = axis;
+    for (; at > first && strides[order[at - 1]] < strides[axis]; at--) order[at] = order[at - 1];
+    order[at] = axis;
+  }
+}
+
+void order_by_strides(const Nest *nest, Term load, int count, int *order) {
+  sort_axes(nest, load->expr, 0, count, order);
+}
+
+static bool holds_product(const Buffer *buffer) {
+  return buffer->writers.count > 0 && buffer->writers.items[0]->kind == NEST_PRODUCT;
+}
+
+static bool varies_along(const Nest *nest, Term load, int first, int end) {
+  for (int axis = first; axis < end; axis++)
+    if (!expr_is(nest->extents[axis], 1) && !(load->indices & slots_moved_by(nest, axis))) return false;
+  return true;
+}
+
+Term nest_widest_load(const Nest *nest, int count) {
+  Term best = NULL;
+  FOR_EACH (part, &nest->parts) {
+    if ((*part)->kind != TERM_LOAD || !varies_along(nest, *part, 0, count)) continue;
+    if (holds_product((*part)->buffer)) return *part;
+    if (!best || (best->buffer->kind == BUFFER_CONSTANT && (*part)->buffer->kind != BUFFER_CONSTANT))
+      best = *part;
+  }
+  return best;
+}
+
+// The load that a reduction spends its time on.
+static Term reduced_load(const Nest *nest) {
+  Term load = nest_widest_load(nest, nest_axis_count(nest));
+  FOR_EACH (part, &nest->parts) {
+    if (!load && (*part)->kind == TERM_LOAD && varies_along(nest, *part, nest->rank, nest_axis_count(nest)))
+      load = *part;
+  }
+  return load;
+}
+
+static bool reads_whole_product(const Nest *nest, Term load) {
+  return holds_product(load->buffer) && !(load->indices & ~slot_range(0, nest->rank)) &&
+         load->buffer->count == nest_count(load->expr->pool, nest, 0, nest->rank);
+}
+
+static void move_before_last(int *order, int rank, int axis) {
+  for (int at = 0; at < rank - 2; at++) {
+    if (order[at] != axis) continue;
+    order[at] = order[at + 1];
+    order[at + 1] = axis;
+  }
+}
+
+void nest_choose_order(Terms *terms, Nest *nest) {
+  int order[MAX_AXES], read_order[MAX_AXES], rank = nest->rank;
+  Term load = nest_widest_load(nest, rank);
+  // Following a product lets the nest run on each tile of it, however the result is laid out.
+  bool follows_load = load && reads_whole_product(nest, load);
+  sort_axes(nest, follows_load ? load->expr : nest->stores.items[0].offset, 0, rank, order);
+  if (load && !follows_load && rank > 2 && !nest->depth_rank) {
+    sort_axes(nest, load->expr, 0, rank, read_order);
+    move_before_last(order, rank, read_order[rank - 1]);
+  }
+  Term reduced = nest->depth_rank > 1 ? reduced_load(nest) : NULL;
+  sort_axes(nest, reduced ? reduced->expr : expr_constant(terms->pool, 0), rank, nest_axis_count(nest),
+            order);
+  nest_permute(terms, nest, order);
+}
+
+bool nest_reduces_along_memory(const Nest *nest) {
+  if (nest->kind != NEST_MAP || !nest->depth_rank) return false;
+  if (!nest->rank) return true;
+  Term load = reduced_load(nest);
+  if (!load) return false;
+  int64_t outer = stride_along(nest, load->expr, nest->rank - 1);
+  int64_t inner = stride_along(nest, load->expr, nest_axis_count(nest) - 1);
+  // Windows overlap their neighbours, and are too short to fill a vector.
+  Expr length = nest->extents[nest_axis_count(nest) - 1];
+  bool is_window =
+      expr_is_constant(length) && length->value < 8 && (outer != length->value || nest->depth_rank > 1);
+  return inner && inner < outer && !is_window;
+}
+
+int nest_transposed_read_axis(const Nest *nest) {
+  if (nest->kind != NEST_MAP || nest->rank < 2 || nest->depth_rank || nest->stores.count != 1) return -1;
+  Term load = nest_widest_load(nest, nest->rank);
+  Expr written = nest->stores.items[0].offset;
+  for (int read = nest->rank - 2; load && read < nest->rank; read++) {
+    int write = 2 * nest->rank - 3 - read;
+    if (stride_along(nest, load->expr, read) == 1 && stride_along(nest, load->expr, write) > 1 &&
+        stride_along(nest, written, write) == 1)
+      return read;
+  }
+  return -1;
+}

@@ -1,0 +1,272 @@
+// The outline of a kernel. With products it is
+//
+//   for each batch in the task's rows:     pack right operands whole, if rows are kept
+//     for each block of rows:
+//       for each block of columns:         products into scratch, and the maps after each
+//
+// and maps that keep to rows take them a strip at a time, so that what they hand on stays in the
+// first-level cache. Attention is nothing more than a group of this kind with two products.
+#include <stddef.h>
+
+#include "jit/loop/multiply.h"
+#include "jit/loop/product.h"
+#include "runtime/task.h"
+
+enum { MAX_STRIP_ROWS = 32, SLABS_PER_PACKING = 4, MAP_COLUMN_GRAIN = 64 };
+
+typedef struct {
+  const Buffer *buffer;
+  Local *local;
+} Held;
+
+typedef struct {
+  Emitter e;
+  NestList nests;
+  LIST(Product) products;
+  LIST(Held) held;
+  Expr block_rows, block_columns, strip_rows;
+} Outline;
+
+static const Nest *first_product(const Group *group) {
+  FOR_EACH (nest, &group->nests) {
+    if ((*nest)->kind == NEST_PRODUCT) return *nest;
+  }
+  return NULL;
+}
+
+int group_row_grain(const Target *target, const Group *group) {
+  if (first_product(group)) return target->tile_rows;
+  return nest_transposed_read_axis(group->nests.items[0]) >= 0 ? target_lanes(target, TG_F32) : 1;
+}
+
+int group_column_grain(const Target *target, const Group *group) {
+  return first_product(group) ? target_panel(target, TG_F32) : MAP_COLUMN_GRAIN;
+}
+
+// ---- What stays in scratch ----
+
+// A map that takes a product's result from scratch to its buffer.
+static Nest *copy_out(Emitter *e, const Nest *product) {
+  Nest *nest = NEW(e->arena, Nest);
+  *nest = (Nest){NEST_MAP, .rank = product->rank, .row_rank = product->row_rank};
+  for (int axis = 0; axis < nest->rank; axis++) nest->extents[axis] = product->extents[axis];
+  Store store = product->stores.items[0];
+  store.value = term_load(e->terms, store.buffer, store.offset);
+  PUSH(e->arena, &nest->stores, store);
+  nest_update(e->terms, nest);
+  return nest;
+}
+
+static void list_nests(Outline *o) {
+  FOR_EACH (nest, &o->e.group->nests) {
+    PUSH(o->e.arena, &o->nests, *nest);
+    if ((*nest)->kind == NEST_PRODUCT && (*nest)->stores.items[0].buffer->escapes)
+      PUSH(o->e.arena, &o->nests, copy_out(&o->e, *nest));
+  }
+}
+
+static bool reads(const Nest *nest, const Buffer *buffer) {
+  FOR_EACH (part, &nest->parts) {
+    if ((*part)->buffer == buffer) return true;
+  }
+  return false;
+}
+
+// Whether a product comes between the writing of a buffer and its last reading, or does either.
+static bool outlives_strip(const Outline *o, int writer, const Buffer *buffer) {
+  bool met_product = false;
+  for (int i = writer; i < o->nests.count; i++) {
+    met_product |= o->nests.items[i]->kind == NEST_PRODUCT;
+    if (met_product && (i == writer || reads(o->nests.items[i], buffer))) return true;
+  }
+  return false;
+}
+
+static Expr row_width(const Outline *o, const Nest *writer, const Buffer *buffer) {
+  if (writer->kind == NEST_PRODUCT) return writer->extents[writer->rank - 1];
+  Expr width = expr_exact_quotient(buffer->count, o->e.group->rows);
+  return width ? width : buffer->count;  // where there are never any rows
+}
+
+static void find_locals(Outline *o) {
+  Emitter *e = &o->e;
+  bool is_tiled = e->group->kind == GROUP_TILES;
+  for (int i = 0; i < o->nests.count; i++) {
+    const Nest *nest = o->nests.items[i];
+    const Buffer *buffer = nest->stores.items[0].buffer;
+    if ((buffer->escapes && nest->kind != NEST_PRODUCT) || map_get(&e->locals, buffer)) continue;
+    Local *local = NEW(e->arena, Local);
+    local->width = is_tiled ? e->group->columns : row_width(o, nest, buffer);
+    local->pitch = expr_round_up(is_tiled ? o->block_columns : local->width, e->lanes);
+    if (expr_is(local->width, 1) && nest->kind != NEST_PRODUCT) local->pitch = local->width;
+    local->spans_block = is_tiled || outlives_strip(o, i, buffer);
+    map_put(e->arena, &e->locals, buffer, local);
+    PUSH(e->arena, &o->held, (Held){buffer, local});
+  }
+}
+
+// How many of the locals' rows fit in a cache of this size.
+static Expr rows_within(const Outline *o, int64_t cache_bytes, bool blocks_only, int64_t most) {
+  ExprPool *pool = o->e.terms->pool;
+  Expr bytes = expr_constant(pool, 1);
+  FOR_EACH (held, &o->held) {
+    if (held->local->spans_block || !blocks_only)
+      bytes = expr_add(bytes, expr_times(held->local->pitch, dtype_bytes(held->buffer->dtype)));
+  }
+  return expr_min(expr_max(expr_div(expr_constant(pool, cache_bytes), bytes), expr_constant(pool, 1)),
+                  expr_constant(pool, most));
+}
+
+static bool all_prepacked(const Outline *o) {
+  FOR_EACH (nest, &o->nests) {
+    if ((*nest)->kind == NEST_PRODUCT && !product_is_prepacked(o->e.target, *nest)) return false;
+  }
+  return true;
+}
+
+static void choose_sizes(Outline *o) {
+  const Target *target = o->e.target;
+  const Group *group = o->e.group;
+  ExprPool *pool = o->e.terms->pool;
+  // Packing is paid once per block, so it calls for larger ones.
+  bool packs = !all_prepacked(o);
+  int slab = product_slab_rows(target);
+  o->block_columns =
+      expr_min(group->columns, expr_constant(pool, packs ? tune("NCR", 256) : tune("NC", 128)));
+  o->block_rows = expr_constant(pool, packs ? tune("SPP", SLABS_PER_PACKING) * slab : slab);
+  find_locals(o);
+  o->strip_rows = rows_within(o, tune("STRIP", target->l1_bytes / 2), false, MAX_STRIP_ROWS);
+  if (group->kind == GROUP_ROWS)
+    o->block_rows =
+        expr_round_up(rows_within(o, tune("BLOCK", target->l2_bytes / 4), true, slab), target->tile_rows);
+}
+
+static void reserve_everything(Outline *o) {
+  Emitter *e = &o->e;
+  FOR_EACH (held, &o->held) {
+    Expr rows = held->local->spans_block ? expr_plus(o->block_rows, MULTIPLY_SPARE_ROWS) : o->strip_rows;
+    held->local->start =
+        reserve_scratch(e, expr_mul(rows, held->local->pitch), dtype_bytes(held->buffer->dtype));
+  }
+  FOR_EACH (nest, &o->nests) {
+    if ((*nest)->kind != NEST_PRODUCT) continue;
+    Expr columns = e->group->kind == GROUP_TILES ? o->block_columns : (*nest)->extents[(*nest)->rank - 1];
+    PUSH(e->arena, &o->products, prepare_product(e, *nest, o->block_rows, columns));
+  }
+}
+
+// Has the locals of blocks, or those of strips, hold the elements from this corner on.
+static void move_locals(Outline *o, bool of_blocks, Value row, Value column) {
+  Function *f = o->e.f;
+  FOR_EACH (held, &o->held) {
+    Local *local = held->local;
+    if (local->spans_block != of_blocks) continue;
+    Value corner = ir_add(f, ir_mul(f, row, emit_size(&o->e, local->pitch)), column);
+    local->origin =
+        ir_advance(f, local->start, ir_sub(f, ir_index(f, 0), corner), dtype_bytes(held->buffer->dtype));
+  }
+}
+
+// ---- Loops ----
+
+static Span begin_parts(Function *f, Span whole, Value size) {
+  Value from = ir_loop(f, whole.from, whole.to);
+  return (Span){from, ir_min(f, ir_add(f, from, size), whole.to)};
+}
+
+// Nests first..end-1, none of them a product.
+static void emit_maps(Outline *o, int first, int end, Span rows, const Span *columns) {
+  Function *f = o->e.f;
+  bool in_strips = !columns && end - first > 1;
+  Value strip = in_strips ? emit_size(&o->e, o->strip_rows) : NULL;
+  if (in_strips) {
+    rows = begin_parts(f, rows, strip);
+    move_locals(o, false, rows.from, ir_index(f, 0));
+  }
+  for (int i = first; i < end; i++) emit_nest(&o->e, o->nests.items[i], rows, columns);
+  if (in_strips) ir_end_loop(f, strip);
+}
+
+static void emit_block(Outline *o, Value batch, Span rows, const Span *columns) {
+  Emitter *e = &o->e;
+  move_locals(o, true, rows.from, columns ? columns->from : ir_index(e->f, 0));
+  int first_map = 0;
+  const Product *product = o->products.items;
+  for (int i = 0; i < o->nests.count; i++) {
+    const Nest *nest = o->nests.items[i];
+    if (nest->kind != NEST_PRODUCT) continue;
+    emit_maps(o, first_map, i, rows, columns);
+    first_map = i + 1;
+    Span all = {ir_index(e->f, 0), emit_size(e, nest->extents[nest->rank - 1])};
+    if (!columns) product_begin_rows(e, product, rows);
+    product_multiply(e, product++, batch, rows, columns ? *columns : all);
+  }
+  emit_maps(o, first_map, o->nests.count, rows, columns);
+}
+
+static void emit_tiles(Outline *o, Value batch, Span rows, Span columns) {
+  FOR_EACH (product, &o->products) product_begin_rows(&o->e, product, rows);
+  Value width = emit_size(&o->e, o->block_columns);
+  Span block = begin_parts(o->e.f, columns, width);
+  emit_block(o, batch, rows, &block);
+  ir_end_loop(o->e.f, width);
+}
+
+static void emit_batch(Outline *o, Value batch, Span rows, const Span *columns) {
+  Function *f = o->e.f;
+  FOR_EACH (product, &o->products) product_begin_batch(&o->e, product, batch);
+  // Blocks of about equal height: a short last one would pass over all the weights for little.
+  Value count = ir_sub(f, rows.to, rows.from), tile = ir_index(f, o->e.target->tile_rows);
+  Value even = ir_ceil_div(f, count, ir_ceil_div(f, count, emit_size(&o->e, o->block_rows)));
+  Value height = ir_mul(f, ir_ceil_div(f, even, tile), tile);
+  Span block = begin_parts(f, rows, height);
+  if (columns) {
+    emit_tiles(o, batch, block, *columns);
+  } else {
+    emit_block(o, batch, block, NULL);
+  }
+  ir_end_loop(f, height);
+}
+
+static void emit_batches(Outline *o, Span rows, const Span *columns) {
+  Function *f = o->e.f;
+  const Nest *product = o->products.items[0].nest;
+  if (!product_batch_rank(product)) {
+    emit_batch(o, ir_index(f, 0), rows, columns);
+    return;
+  }
+  Value per_batch =
+      emit_size(&o->e, nest_count(o->e.terms->pool, product, product_batch_rank(product), product->rank - 1));
+  Value row = ir_loop(f, rows.from, rows.to), batch = ir_quotient(f, row, per_batch);
+  Value end = ir_min(f, ir_mul(f, ir_plus(f, batch, 1), per_batch), rows.to);
+  emit_batch(o, batch, (Span){row, end}, columns);
+  ir_end_loop(f, ir_sub(f, end, row));
+}
+
+static Span task_span(Emitter *e, size_t begin, size_t end) {
+  return (Span){emit_task_field(e, begin, scalar_of(TG_I64)), emit_task_field(e, end, scalar_of(TG_I64))};
+}
+
+Kernel schedule_group(Arena *arena, Terms *terms, const Target *target, const Group *group) {
+  Kernel kernel = {.function = ir_function(arena, target->has_fma),
+                   .scratch_bytes = expr_constant(terms->pool, 0)};
+  Outline o = {
+      .e = {arena, terms, target, group, kernel.function, &kernel, .lanes = target_lanes(target, TG_F32)}};
+  Emitter *e = &o.e;
+  e->values = ir_parameter(e->f, address_type());
+  e->slots = ir_parameter(e->f, address_type());
+  e->task = ir_parameter(e->f, address_type());
+  Span rows = task_span(e, offsetof(Task, row_begin), offsetof(Task, row_end));
+  Span columns = task_span(e, offsetof(Task, column_begin), offsetof(Task, column_end));
+
+  list_nests(&o);
+  choose_sizes(&o);
+  reserve_everything(&o);
+  const Span *tiled = group->kind == GROUP_TILES ? &columns : NULL;
+  if (o.products.count) {
+    emit_batches(&o, rows, tiled);
+  } else {
+    emit_maps(&o, 0, o.nests.count, rows, tiled);
+  }
+  return kernel;
+}

@@ -1,0 +1,237 @@
+#include "jit/loop/product.h"
+
+#include <stdlib.h>
+
+#include "jit/loop/multiply.h"
+
+enum { SLAB_TILES = 16 };
+
+int product_slab_rows(const Target *target) { return tune("SLAB", SLAB_TILES) * target->tile_rows; }
+
+static tg_dtype product_dtype(const Nest *nest) { return nest->stores.items[0].buffer->dtype; }
+
+// ---- The right operand ----
+
+// Whether the offset is batch_offset + column / panel * panel_pitch + depth * panel + column % panel.
+static bool lies_in_panels(const Nest *nest, int panel, Expr *panel_pitch, Expr *batch_offset) {
+  if (!product_has_weights(nest)) return false;
+  ExprPool *pool = nest->right->expr->pool;
+  int column = nest->rank - 1;
+  Expr number = expr_index(VECTOR_SLOT, expr_ceil_div(nest->extents[column], panel));
+  Expr lane = expr_index(LANE_SLOT, expr_constant(pool, panel));
+  Expr offset = expr_substitute_index(nest->right->expr, column, expr_add(expr_times(number, panel), lane));
+  Expr inside =
+      expr_add(expr_times(nest_position(pool, nest, nest->rank, nest_axis_count(nest)), panel), lane);
+  return expr_split_linear(expr_sub(offset, inside), VECTOR_SLOT, panel_pitch, batch_offset) &&
+         !(*panel_pitch)->indices && !((*batch_offset)->indices >> column) &&
+         expr_proves_nonnegative(expr_sub(expr_plus(nest->right->buffer->count, -1), offset));
+}
+
+bool product_is_prepacked(const Target *target, const Nest *nest) {
+  Expr panel_pitch = NULL, batch_offset = NULL;
+  return lies_in_panels(nest, target_panel(target, product_dtype(nest)), &panel_pitch, &batch_offset);
+}
+
+// A map whose rows are the batch and depth axes of the product.
+static Nest *make_packer(Emitter *e, const Product *p, Buffer *panels) {
+  const Nest *product = p->nest;
+  Nest *nest = NEW(e->arena, Nest);
+  Expr indices[MAX_AXES] = {0};
+  int column = product->rank - 1, batch_rank = product_batch_rank(product);
+  for (int axis = 0; axis < nest_axis_count(product); axis++) {
+    if (axis >= batch_rank && axis <= column) continue;
+    nest->extents[nest->rank] = product->extents[axis];
+    indices[axis] = nest_index(nest, nest->rank++);
+  }
+  nest->row_rank = nest->rank;
+  nest->extents[nest->rank] = product->extents[column];
+  indices[column] = nest_index(nest, nest->rank++);
+
+  Expr panel = expr_constant(e->terms->pool, p->panel);
+  Expr offset =
+      expr_add(expr_mul(expr_div(indices[column], panel), p->panel_pitch), expr_mod(indices[column], panel));
+  offset = expr_add(offset, expr_mul(nest_position(e->terms->pool, nest, 0, nest->row_rank), panel));
+  Term value = term_substitute(e->terms, &(Map){0}, product->right, indices, nest_axis_count(product));
+  PUSH(e->arena, &nest->stores, (Store){panels, offset, value});
+  nest_update(e->terms, nest);
+  return nest;
+}
+
+static void prepare_packing(Emitter *e, Product *p, Expr block_columns) {
+  p->packs_whole = e->group->kind == GROUP_ROWS;
+  Expr depth = p->packs_whole ? expr_mul(p->taps, p->depth) : expr_mul(p->chunk_taps, p->chunk_depth);
+  // One spare row keeps the panels from competing for the same cache sets.
+  p->panel_pitch = expr_times(expr_plus(depth, 1), p->panel);
+  Buffer *panels = NEW(e->arena, Buffer);
+  *panels = (Buffer){BUFFER_TEMPORARY, p->dtype,
+                     .count = expr_mul(p->panel_pitch, expr_ceil_div(block_columns, p->panel))};
+  Local *local = NEW(e->arena, Local);
+  local->start = reserve_scratch(e, panels->count, dtype_bytes(p->dtype));
+  map_put(e->arena, &e->locals, panels, local);
+  p->packer = make_packer(e, p, panels);
+}
+
+static Local *packed_panels(const Emitter *e, const Product *p) {
+  return map_get(&e->locals, p->packer->stores.items[0].buffer);
+}
+
+// How far an element at the start of a panel lies from the first.
+static Value panel_offset(Emitter *e, const Product *p, Value depth, Value column) {
+  Function *f = e->f;
+  Value panels = ir_mul(f, ir_quotient(f, column, ir_index(f, p->panel)), emit_size(e, p->panel_pitch));
+  return ir_add(f, panels, ir_times(f, depth, p->panel));
+}
+
+static void pack(Emitter *e, const Product *p, Value batch, Span depths, const Span *columns) {
+  Function *f = e->f;
+  Value before = ir_mul(f, batch, emit_size(e, expr_mul(p->taps, p->depth))), zero = ir_index(f, 0);
+  Span rows = {ir_add(f, before, depths.from), ir_add(f, before, depths.to)};
+  Local *local = packed_panels(e, p);
+  Value corner = panel_offset(e, p, rows.from, columns ? columns->from : zero);
+  local->origin = ir_advance(f, local->start, ir_sub(f, zero, corner), dtype_bytes(p->dtype));
+  emit_nest(e, p->packer, rows, columns);
+}
+
+void product_begin_batch(Emitter *e, const Product *p, Value batch) {
+  if (p->packs_whole)
+    pack(e, p, batch, (Span){ir_index(e->f, 0), emit_size(e, expr_mul(p->taps, p->depth))}, NULL);
+}
+
+static Value right_operand(Emitter *e, const Product *p, Value batch) {
+  if (p->packer) return packed_panels(e, p)->start;
+  Scope outer = scope_of_nest(e, p->nest),
+        s = scope_at_position(&outer, 0, product_batch_rank(p->nest), batch);
+  return emit_address(&s, p->nest->right->buffer, p->batch_offset);
+}
+
+// ---- The left operand ----
+
+static Value zero_row(Emitter *e, const Product *p) {
+  Function *f = e->f;
+  Type vector = vector_of(p->dtype, e->lanes);
+  Expr vectors = expr_ceil_div(p->depth, e->lanes);
+  Value zeros = reserve_scratch(e, vectors, e->lanes * dtype_bytes(p->dtype));
+  ir_write(f, zeros, ir_loop(f, ir_index(f, 0), emit_size(e, vectors)), ir_constant(f, vector, (Scalar){0}));
+  ir_next(f);
+  return zeros;
+}
+
+typedef struct {
+  const Product *product;
+  Value entries;  // the table's line for this tap, as if it began at row 0
+  Span rows, stretch;
+} TableLine;
+
+static void write_entry(Scope *s, void *data) {
+  const TableLine *line = data;
+  const Nest *nest = s->nest;
+  Term load = nest->left->kind == TERM_CHOOSE ? nest->left->operands[0] : nest->left;
+  Value address = emit_address(s, load->buffer, load->expr);
+  if (load != nest->left)
+    address = ir_select(s->f, emit_condition(s, nest->left->expr), address, line->product->zeros);
+  ir_write(s->f, line->entries, emit_index(s, nest_position(s->e->terms->pool, nest, 0, nest->row_rank)),
+           address);
+}
+
+static void write_stretch(Scope *outer, void *data) {
+  TableLine *line = data;
+  Function *f = outer->f;
+  const Product *p = line->product;
+  int last = nest_axis_count(p->nest) - 1;
+  Value tap = ir_loop(f, ir_index(f, 0), emit_size(outer->e, p->taps));
+  Scope at_tap = scope_at_position(outer, p->nest->rank, last, tap),
+        s = scope_with(&at_tap, last, ir_index(f, 0));
+  Value first = ir_sub(f, ir_mul(f, tap, emit_size(outer->e, p->block_rows)), line->rows.from);
+  line->entries = ir_advance(f, p->table, first, sizeof(void *));
+  if (p->nest->row_rank) {
+    emit_steps(&s, p->nest->row_rank - 1, line->stretch, false, write_entry, line);
+  } else {
+    write_entry(&s, line);
+  }
+  ir_next(f);
+}
+
+void product_begin_rows(Emitter *e, const Product *p, Span rows) {
+  Scope s = scope_of_nest(e, p->nest);
+  TableLine line = {.product = p, .rows = rows};
+  emit_stretches(&s, rows, &line.stretch, write_stretch, &line);
+}
+
+// ---- Blocks ----
+
+// The size of the fewest equal parts that are each at most `limit`.
+static Expr even_part(Expr total, Expr limit) {
+  Expr less = expr_plus(expr_max(total, expr_constant(total->pool, 1)), -1);
+  return expr_plus(expr_div(less, expr_plus(expr_div(less, limit), 1)), 1);
+}
+
+Product prepare_product(Emitter *e, const Nest *nest, Expr block_rows, Expr block_columns) {
+  ExprPool *pool = e->terms->pool;
+  int last = nest_axis_count(nest) - 1;
+  Product p = {.nest = nest, .dtype = product_dtype(nest), .block_rows = block_rows};
+  p.panel = target_panel(e->target, p.dtype);
+  p.taps = nest_count(pool, nest, nest->rank, last);
+  p.depth = nest->extents[last];
+  bool is_prepacked = lies_in_panels(nest, p.panel, &p.panel_pitch, &p.batch_offset);
+
+  Expr one = expr_constant(pool, 1), chunk = expr_constant(pool, tune(is_prepacked ? "KC" : "KCR", 256));
+  p.chunk_depth = even_part(p.depth, chunk);
+  p.chunk_taps = even_part(p.taps, expr_max(expr_div(chunk, expr_max(p.depth, one)), one));
+  p.table = reserve_scratch(e, expr_mul(p.taps, block_rows), sizeof(void *));
+  if (nest->left->kind == TERM_CHOOSE) p.zeros = zero_row(e, &p);
+  if (!is_prepacked) prepare_packing(e, &p, block_columns);
+  return p;
+}
+
+static void multiply_slabs(Emitter *e, const Product *p, MultiplyArguments a, Value rows) {
+  Function *f = e->f;
+  Value slab = ir_index(f, product_slab_rows(e->target)), row = ir_loop(f, ir_index(f, 0), rows);
+  a.rows = ir_min(f, slab, ir_sub(f, rows, row));
+  a.table = ir_advance(f, a.table, row, sizeof(void *));
+  a.out = ir_advance(f, a.out, ir_mul(f, row, a.out_pitch), dtype_bytes(p->dtype));
+  call_multiply(f, emit_argument(e, ARGUMENT_MULTIPLY, &dtype_traits[p->dtype]), &a);
+  ir_end_loop(f, slab);
+}
+
+// Points the arguments at the right operand's chunk, which covers `depths`.
+static void aim_at_chunk(Emitter *e, const Product *p, MultiplyArguments *a, Value batch, Span depths,
+                         Span columns) {
+  Function *f = e->f;
+  int bytes = dtype_bytes(p->dtype);
+  Value right = right_operand(e, p, batch);
+  if (p->packer && !p->packs_whole) {
+    pack(e, p, batch, depths, &columns);
+    a->right = a->upcoming = right;
+    return;
+  }
+  Value is_last = ir_at_most(f, emit_size(e, expr_mul(p->taps, p->depth)), depths.to);
+  Value next = ir_select(f, is_last, panel_offset(e, p, ir_index(f, 0), columns.to),
+                         panel_offset(e, p, depths.to, columns.from));
+  a->right = ir_advance(f, right, panel_offset(e, p, depths.from, columns.from), bytes);
+  a->upcoming = ir_advance(f, right, next, bytes);
+}
+
+// Each loop runs at least once, so that a product without depth gives zeros.
+void product_multiply(Emitter *e, const Product *p, Value batch, Span rows, Span columns) {
+  Function *f = e->f;
+  const Local *out = map_get(&e->locals, p->nest->stores.items[0].buffer);
+  Value zero = ir_index(f, 0), one = ir_index(f, 1), taps = emit_size(e, p->taps),
+        depth = emit_size(e, p->depth);
+  Value chunk_taps = emit_size(e, p->chunk_taps), chunk_depth = emit_size(e, p->chunk_depth);
+  MultiplyArguments a = {.columns = ir_sub(f, columns.to, columns.from),
+                         .table_pitch = emit_size(e, p->block_rows),
+                         .panel_pitch = emit_size(e, p->panel_pitch),
+                         .out = out->start,
+                         .out_pitch = emit_size(e, out->pitch)};
+  Value tap = ir_loop(f, zero, ir_max(f, taps, one));
+  a.skipped = ir_loop(f, zero, ir_max(f, depth, one));
+  a.taps = ir_min(f, chunk_taps, ir_sub(f, taps, tap));
+  a.depth = ir_min(f, chunk_depth, ir_sub(f, depth, a.skipped));
+  a.table = ir_advance(f, p->table, ir_mul(f, tap, a.table_pitch), sizeof(void *));
+  a.accumulates = ir_add(f, ir_mul(f, tap, depth), a.skipped);
+  aim_at_chunk(e, p, &a, batch, (Span){a.accumulates, ir_add(f, a.accumulates, ir_mul(f, a.taps, a.depth))},
+               columns);
+  multiply_slabs(e, p, a, ir_sub(f, rows.to, rows.from));
+  ir_end_loop(f, chunk_depth);
+  ir_end_loop(f, chunk_taps);
+}

@@ -1,0 +1,213 @@
+// Turns fused groups into the steps, levels and stages of a plan, and has their kernels compiled.
+#include <string.h>
+
+#include "jit/compile.h"
+#include "jit/plan/planner.h"
+
+enum { DESCRIPTION_BYTES = 200 };
+
+// ---- Code ----
+
+typedef struct {
+  Fingerprint fingerprint;
+  int code;
+} KnownKernel;
+
+static bool has_fingerprint(const void *item, const void *key) {
+  const Fingerprint *a = &((const KnownKernel *)item)->fingerprint, *b = key;
+  return a->count == b->count && memcmp(a->items, b->items, sizeof(uint64_t) * (size_t)a->count) == 0;
+}
+
+static int add_code(Planner *p, const Function *function) {
+  PUSH(p->scratch, &p->codes,
+       (Code){.function = function, .name = arena_format(p->scratch, "kernel_%d", p->codes.count)});
+  return p->codes.count - 1;
+}
+
+// The number of the code for a kernel. If an equal one exists, the kernel's own arena is freed.
+static int share_code(Planner *p, const Function *function) {
+  Fingerprint fingerprint = ir_fingerprint(function->arena, function);
+  uint64_t hash = hash_bytes(fingerprint.items, sizeof(uint64_t) * (size_t)fingerprint.count);
+  KnownKernel *known = table_find(&p->fingerprints, hash, has_fingerprint, &fingerprint);
+  if (known) {
+    arena_free(function->arena);
+    return known->code;
+  }
+  known = NEW(p->scratch, KnownKernel);
+  *known = (KnownKernel){fingerprint, add_code(p, function)};
+  table_add(p->scratch, &p->fingerprints, hash, known);
+  p->plan->kernel_count++;
+  return known->code;
+}
+
+static void compile_and_link(Planner *p, int threads) {
+  int routines[DTYPE_COUNT] = {0};
+  for (tg_dtype dtype = TG_F32; dtype <= TG_F64; dtype++)
+    if (map_get(&p->slots, &dtype_traits[dtype]))
+      routines[dtype] = add_code(p, schedule_multiply(p->scratch, p->target, dtype));
+  backend_compile(p->scratch, p->target, p->codes.items, p->codes.count, EMIT_OBJECT, threads);
+  if (!p->target->runs_here)
+    raise_error(TG_ERROR_UNSUPPORTED, "code for '%s' cannot run on this machine", p->target->cpu);
+  backend_load(p->owner, p->codes.items, p->codes.count);
+  FOR_EACH (step, &p->plan->steps) step->run = (KernelFunction *)p->codes.items[step->kernel].address;
+  for (tg_dtype dtype = TG_F32; dtype <= TG_F64; dtype++) {
+    Slot slot = 0;
+    if (find_slot(p, &dtype_traits[dtype], &slot))
+      p->plan->values.items[slot] = (int64_t)p->codes.items[routines[dtype]].address;
+  }
+}
+
+// ---- Arguments ----
+
+static int64_t constant_address(Planner *p, const Buffer *buffer) {
+  Blob *blob = buffer->constant->attributes.constant.blob;
+  const void *data = buffer->constant->attributes.constant.data;
+  if (blob) blob_share(p->owner, blob);
+  if (!blob)
+    data = arena_copy(p->owner, data, (size_t)buffer->count->value, (size_t)dtype_bytes(buffer->dtype));
+  return (int64_t)(uintptr_t)data;
+}
+
+static int64_t fault_site(Planner *p, const Layer *layer) {
+  char description[DESCRIPTION_BYTES];
+  layer_describe(layer, description, sizeof description);
+  PUSH(p->owner, &p->plan->fault_sites, arena_format(p->owner, "%s", description));
+  return p->plan->fault_sites.count;
+}
+
+// For a constant, a fault site, or a routine, whose address comes later.
+static Slot fixed_slot(Planner *p, const Argument *argument) {
+  Slot slot = 0;
+  if (find_slot(p, argument->subject, &slot)) return slot;
+  int64_t value = 0;
+  if (argument->kind == ARGUMENT_BUFFER) value = constant_address(p, argument->subject);
+  if (argument->kind == ARGUMENT_FAULT_SITE) value = fault_site(p, argument->subject);
+  slot = new_slot(p, value);
+  set_slot(p, argument->subject, slot);
+  return slot;
+}
+
+static void bind_argument(Planner *p, const Argument *argument, Slot *slot) {
+  const Buffer *buffer = argument->subject;
+  if (argument->kind == ARGUMENT_SIZE) {
+    *slot = size_slot(p, argument->subject);
+  } else if (argument->kind != ARGUMENT_BUFFER || buffer->kind == BUFFER_CONSTANT) {
+    *slot = fixed_slot(p, argument);
+  } else if (buffer->kind == BUFFER_TEMPORARY) {
+    use_temporary(p, buffer, slot);
+  } else {
+    *slot =
+        (buffer->kind == BUFFER_INPUT ? p->plan->inputs.items : p->plan->outputs.items)[buffer->port].address;
+  }
+}
+
+// ---- Steps, levels and stages ----
+
+static void add_step(Planner *p, const Group *group) {
+  Kernel kernel = schedule_group(arena_child(p->scratch), &p->terms, p->target, group);
+  Slot *arguments = NEW_ARRAY(p->owner, Slot, kernel.arguments.count);
+  for (int i = 0; i < kernel.arguments.count; i++)
+    bind_argument(p, &kernel.arguments.items[i], &arguments[i]);
+  Step step = {.arguments = arguments, .scratch_bytes = size_slot(p, kernel.scratch_bytes)};
+  describe_step(p, group, &kernel, &step);
+  step.kernel = share_code(p, kernel.function);
+  PUSH(p->owner, &p->plan->steps, step);
+  current_stage(p)->step_count++;
+}
+
+static void add_levels(Planner *p, const GroupList *groups, int depth) {
+  for (int i = 0; i < groups->count; p->plan->level_count++) {
+    Level level = {LEVEL_STEPS, p->plan->steps.count, .depth = depth};
+    for (int number = groups->items[i]->level; i < groups->count && groups->items[i]->level == number;
+         i++, level.step_count++)
+      add_step(p, groups->items[i]);
+    PUSH(p->owner, &current_stage(p)->levels, level);
+  }
+}
+
+typedef struct {
+  int depth;
+  int begins[MAX_LOOP_DEPTH], first_levels[MAX_LOOP_DEPTH];
+} OpenLoops;
+
+static void begin_loop(Planner *p, OpenLoops *loops, const Node *loop) {
+  if (loops->depth == MAX_LOOP_DEPTH)
+    raise_error(TG_ERROR_LIMIT, "loops nest more than %d deep", MAX_LOOP_DEPTH);
+  Level level = {LEVEL_LOOP, .depth = loops->depth,
+                 .iterations = size_slot(p, loop->attributes.symbol->symbol->extent)};
+  loops->begins[loops->depth] = current_stage(p)->levels.count;
+  loops->first_levels[loops->depth++] = p->plan->level_count;
+  PUSH(p->owner, &current_stage(p)->levels, level);
+}
+
+static void end_loop(Planner *p, OpenLoops *loops) {
+  Stage *stage = current_stage(p);
+  int begin = loops->begins[--loops->depth];
+  Level *first = &stage->levels.items[begin];
+  first->other_end = stage->levels.count;
+  PUSH(p->owner, &stage->levels,
+       (Level){LEVEL_LOOP_END, .other_end = begin, .depth = first->depth, .iterations = first->iterations});
+  extend_over_loop(p, loops->first_levels[loops->depth]);
+}
+
+static void keep_what_is_read(Planner *p, const Section *section, const Section *end) {
+  for (; section < end; section++) {
+    FOR_EACH (nest, &section->nests) {
+      FOR_EACH (part, &(*nest)->parts) {
+        if ((*part)->buffer) keep_for_later_stages(p, (*part)->buffer);
+      }
+    }
+  }
+}
+
+static void begin_later_stage(Planner *p, const Recipe *recipe, const Section *ended, const Section *end) {
+  keep_for_later_stages(p, ended->measured);
+  keep_what_is_read(p, ended + 1, end);
+  assign_regions(p);
+  Stage stage = {.measured = new_slot(p, 0), .first_step = p->plan->steps.count};
+  find_slot(p, ended->measured, &stage.measured_address);
+  set_slot(p, ended->fence->attributes.symbol, stage.measured);
+  PUSH(p->owner, &p->plan->stages, stage);
+  plan_checks(p, recipe);
+  plan_outputs(p, recipe);
+}
+
+static void add_sections(Planner *p, const Recipe *recipe, const SectionList *sections) {
+  OpenLoops loops = {0};
+  FOR_EACH (section, sections) {
+    add_levels(p, &section->groups, loops.depth);
+    if (!section->fence) continue;
+    if (section->fence->op == OP_LOOP) begin_loop(p, &loops, section->fence);
+    if (section->fence->op == OP_LOOP_END) end_loop(p, &loops);
+    if (section->fence->op == OP_MEASURE)
+      begin_later_stage(p, recipe, section, sections->items + sections->count);
+  }
+  assign_regions(p);
+}
+
+static SectionList fuse(Planner *p, const Recipe *recipe) {
+  GraphEnds ends = {.measures = recipe_measures(p->scratch, recipe)};
+  FOR_EACH (port, &recipe->inputs) PUSH(p->scratch, &ends.inputs, port->node);
+  FOR_EACH (port, &recipe->outputs) PUSH(p->scratch, &ends.outputs, port->node);
+  SectionList sections = lower_graph(&p->terms, &ends);
+  group_nests(&p->terms, &sections);
+  return sections;
+}
+
+Plan *compile_plan(Arena *owner, Arena *scratch, const Recipe *variant, const Target *target,
+                   const Plan *sibling, int threads) {
+  Planner p = {
+      owner, scratch, target, {.arena = scratch, .pool = variant->graph->pool}, .plan = NEW(owner, Plan)};
+  p.plan->operations_per_cycle = 2 * target_lanes(target, TG_F32);
+  PUSH(owner, &p.plan->stages, (Stage){0});
+  size_slot(&p, graph_integer(variant->graph, 0));
+  for (int i = 0; sibling && i < sibling->symbols.count; i++)
+    size_slot(&p, expr_symbol(p.terms.pool, sibling->symbols.items[i].name));
+  plan_inputs(&p, variant);
+  plan_checks(&p, variant);
+  plan_outputs(&p, variant);
+  SectionList sections = fuse(&p, variant);
+  add_sections(&p, variant, &sections);
+  compile_and_link(&p, threads);
+  return p.plan;
+}

@@ -1,0 +1,65 @@
+// What the files that assemble a plan share.
+#pragma once
+
+#include "jit/llvm/backend.h"
+#include "jit/loop/kernel.h"
+#include "jit/recipe.h"
+#include "runtime/plan.h"
+
+// A temporary buffer, and the levels between which it is in use.
+typedef struct {
+  const Buffer *buffer;
+  int first_level, last_level;  // counted over the whole plan
+  LIST(Slot *) uses;            // which receive the slot of its address
+} Lifetime;
+
+typedef struct {
+  Arena *owner, *scratch;
+  const Target *target;
+  Terms terms;
+  Plan *plan;
+  Map slots;  // from whatever has a value in the table to its Slot
+  Map lifetime_of;
+  LIST(Lifetime *) lifetimes;  // of the current stage, in order of first use
+  LIST(Code) codes;
+  Table fingerprints;
+} Planner;
+
+static inline Stage *current_stage(const Planner *p) {
+  return &p->plan->stages.items[p->plan->stages.count - 1];
+}
+
+// ---- Values (sizes.c) ----
+
+Slot new_slot(Planner *p, int64_t initial);
+// The slot that holds a size, which the current stage computes unless an earlier one does.
+Slot size_slot(Planner *p, Expr size);
+Slot larger_of(Planner *p, Slot a, Slot b);
+void set_slot(Planner *p, const void *subject, Slot slot);
+bool find_slot(const Planner *p, const void *subject, Slot *slot);
+// Whether the stages so far have read every symbol of `e` that comes from data.
+bool is_known(Planner *p, Expr e);
+PlanSymbols symbols_of(Planner *p, const Expr *expressions, int count);
+
+// ---- Ports and checks (ports.c) ----
+
+void plan_inputs(Planner *p, const Recipe *recipe);
+// Each adds those that have just become known.
+void plan_outputs(Planner *p, const Recipe *recipe);
+void plan_checks(Planner *p, const Recipe *recipe);
+
+// ---- Memory (regions.c) ----
+
+// Notes that the current level uses a temporary buffer; `*address` is filled by assign_regions.
+void use_temporary(Planner *p, const Buffer *buffer, Slot *address);
+// Keeps what was in use before a loop, and is read inside it, until the loop ends.
+void extend_over_loop(Planner *p, int first_level);
+// Each stage has an arena of its own, in which such a buffer just stays.
+void keep_for_later_stages(Planner *p, const Buffer *buffer);
+// Ends the current stage.
+void assign_regions(Planner *p);
+
+// ---- Costs (cost.c) ----
+
+// Fills in the step's work, and what profiles say of it.
+void describe_step(Planner *p, const Group *group, const Kernel *kernel, Step *step);

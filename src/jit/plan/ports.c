@@ -1,0 +1,92 @@
+// A plan's inputs and outputs, how its symbols follow from the inputs' shapes, and its checks.
+#include "jit/plan/planner.h"
+
+static void describe_port(Planner *p, tg_port *port, const RecipePort *source, const Shape *shape) {
+  if (shape->rank > TG_MAX_RANK)
+    raise_error(TG_ERROR_LIMIT, "'%s' has more than %d axes", source->name, TG_MAX_RANK);
+  port->name = arena_format(p->owner, "%s", source->name);
+  port->dtype = source->node->dtype;
+  port->rank = shape->rank;
+  port->stage = p->plan->stages.count - 1;
+  for (int axis = 0; axis < shape->rank; axis++) {
+    Expr size = shape->sizes[axis];
+    port->sizes[axis] = expr_is_constant(size) ? size->value : -1;
+    port->size_texts[axis] = size->kind == EXPR_SYMBOL ? arena_format(p->owner, "%s", size->symbol->name)
+                                                       : expr_text(p->owner, size);
+    port->size_slots[axis] = size_slot(p, size);
+  }
+  port->symbols = symbols_of(p, shape->sizes, shape->rank);
+  // Computing it shows whether it overflows.
+  size_slot(p, expr_times(shape_count(shape), dtype_bytes(port->dtype)));
+}
+
+// The one symbol of `size` that has no solution yet; else NULL.
+static Expr only_unsolved(Planner *p, const Map *solved, Expr size) {
+  ExprList symbols = {0};
+  Expr unsolved = NULL;
+  expr_collect_symbols(p->scratch, size, &symbols);
+  FOR_EACH (symbol, &symbols) {
+    if (map_get(solved, *symbol)) continue;
+    if (unsolved) return NULL;
+    unsolved = *symbol;
+  }
+  return unsolved;
+}
+
+static bool try_solving(Planner *p, Map *solved, Expr size, int input, int axis) {
+  Expr symbol = only_unsolved(p, solved, size), zero = expr_constant(size->pool, 0);
+  if (!symbol || symbol->symbol->source) return false;
+  Expr rest = expr_substitute(size, &symbol, &zero, 1),
+       coefficient = expr_exact_quotient(expr_sub(size, rest), symbol);
+  if (!coefficient || !expr_is_constant(coefficient) || !coefficient->value) return false;
+  Solution solution = {
+      .input = input, .axis = axis, .coefficient = coefficient->value, .rest = size_slot(p, rest)};
+  solution.op_count = current_stage(p)->ops.count;
+  for (Slot slot = size_slot(p, symbol); p->plan->symbols.items[solution.symbol].slot != slot;)
+    solution.symbol++;
+  PUSH(p->owner, &p->plan->solutions, solution);
+  map_put(p->scratch, solved, symbol, symbol);
+  return true;
+}
+
+void plan_inputs(Planner *p, const Recipe *recipe) {
+  Map solved = {0};
+  for (bool progresses = true; progresses;) {
+    progresses = false;
+    for (int i = 0; i < recipe->inputs.count; i++) {
+      const Shape *shape = &recipe->inputs.items[i].declared;
+      for (int axis = 0; axis < shape->rank; axis++)
+        progresses |= try_solving(p, &solved, shape->sizes[axis], i, axis);
+    }
+  }
+  FOR_EACH (input, &recipe->inputs) {
+    tg_port port = {.address = new_slot(p, 0)};
+    describe_port(p, &port, input, &input->declared);
+    PUSH(p->owner, &p->plan->inputs, port);
+  }
+}
+
+void plan_outputs(Planner *p, const Recipe *recipe) {
+  for (int i = 0; i < recipe->outputs.count; i++) {
+    if (i == p->plan->outputs.count) PUSH(p->owner, &p->plan->outputs, (tg_port){.address = new_slot(p, 0)});
+    const RecipePort *output = &recipe->outputs.items[i];
+    bool is_new = !p->plan->outputs.items[i].name;
+    for (int axis = 0; axis < output->node->shape.rank; axis++)
+      is_new = is_new && is_known(p, node_size(output->node, axis));
+    if (is_new) describe_port(p, &p->plan->outputs.items[i], output, &output->node->shape);
+  }
+}
+
+void plan_checks(Planner *p, const Recipe *recipe) {
+  enum { LONGEST_SHOWN = 40 };
+  FOR_EACH (source, &recipe->checks) {
+    Expr condition = source->condition;
+    if (map_get(&p->slots, source) || !is_known(p, condition)) continue;
+    Check check = {size_slot(p, condition), source->is_assumption, .symbols = symbols_of(p, &condition, 1)};
+    const char *shown =
+        condition->size <= LONGEST_SHOWN ? expr_text(p->scratch, condition) : "sizes that fit";
+    check.text = arena_format(p->owner, "%s; needs %.200s", source->text, shown);
+    PUSH(p->owner, &current_stage(p)->checks, check);
+    set_slot(p, source, check.holds);
+  }
+}

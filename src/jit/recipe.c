@@ -1,0 +1,141 @@
+#include "jit/recipe.h"
+
+#include "jit/rewrite/rewrite.h"
+
+enum { DESCRIPTION_BYTES = 200 };
+
+void recipe_add_conditions(Arena *arena, Recipe *recipe, const Layer *layer) {
+  char description[DESCRIPTION_BYTES];
+  if (layer->conditions.guards.count) layer_describe(layer, description, sizeof description);
+  FOR_EACH (guard, &layer->conditions.guards) {
+    const char *text = arena_format(arena, "%s: %.300s", description, guard->meaning);
+    PUSH(arena, &recipe->checks, (RecipeCheck){guard->condition, text, false});
+  }
+  // A variant is chosen before anything runs, so it cannot depend on sizes that come from data.
+  FOR_EACH (assumption, &layer->conditions.assumptions) {
+    if (!(*assumption)->has_sources) PUSH(arena, &recipe->assumptions, *assumption);
+  }
+}
+
+NodeList recipe_measures(Arena *arena, const Recipe *recipe) {
+  ExprList symbols = {0};
+  NodeList measures = {0};
+  FOR_EACH (check, &recipe->checks) {
+    if (check->condition->has_sources) expr_collect_symbols(arena, check->condition, &symbols);
+  }
+  FOR_EACH (symbol, &symbols) {
+    if ((*symbol)->symbol->source) PUSH(arena, &measures, (Node *)(*symbol)->symbol->source);
+  }
+  return measures;
+}
+
+NodeList recipe_live_nodes(Arena *arena, const Recipe *recipe) {
+  NodeList roots = recipe_measures(arena, recipe);
+  FOR_EACH (port, &recipe->inputs) PUSH(arena, &roots, port->node);
+  FOR_EACH (port, &recipe->outputs) PUSH(arena, &roots, port->node);
+  return graph_live_nodes(arena, roots.items, roots.count);
+}
+
+// ---- Copying ----
+
+static LayerList copy_nodes(const Recipe *recipe, Copier *copier, RewriteRule *rule, void *data) {
+  NodeList nodes = recipe_live_nodes(copier->arena, recipe);
+  LayerList layers = {0};
+  FOR_EACH (node, &nodes) {
+    bool is_new_layer = !map_get(&copier->layers, (*node)->layer);
+    Layer *layer = copier_enter_layer(copier, (*node)->layer);
+    if (is_new_layer) PUSH(copier->arena, &layers, layer);
+    Node *copy = rule ? rule(copier, *node, data) : NULL;
+    if (copy) {
+      copier_set(copier, *node, copy);
+    } else {
+      copier_copy(copier, *node);
+    }
+  }
+  return layers;
+}
+
+static RecipePort copy_port(Copier *copier, Rewriter *plain, const RecipePort *port) {
+  RecipePort copy = {arena_format(&copier->to->arena, "%s", port->name), copier_get(copier, port->node),
+                     port->declared};
+  copy.declared.pool = copier->to->pool;
+  for (int axis = 0; axis < copy.declared.rank; axis++)
+    copy.declared.sizes[axis] = expr_rewrite(plain, port->declared.sizes[axis]);
+  return copy;
+}
+
+// False for a condition that is certain, or has been seen.
+static bool is_news(Arena *arena, Map *seen, Expr condition) {
+  if (expr_is(condition, 1) || map_get(seen, condition)) return false;
+  map_put(arena, seen, condition, condition);
+  return true;
+}
+
+Recipe recipe_copy(const Recipe *recipe, Copier *copier, RewriteRule *rule, void *data) {
+  Arena *arena = &copier->to->arena;
+  Rewriter plain = {.arena = copier->arena, .pool = copier->to->pool};
+  Recipe copy = {.graph = copier->to, .weight_bytes = recipe->weight_bytes};
+  LayerList layers = copy_nodes(recipe, copier, rule, data);
+  FOR_EACH (port, &recipe->inputs) PUSH(arena, &copy.inputs, copy_port(copier, &plain, port));
+  FOR_EACH (port, &recipe->outputs) PUSH(arena, &copy.outputs, copy_port(copier, &plain, port));
+  Map checked = {0}, assumed = {0};
+  FOR_EACH (check, &recipe->checks) {
+    Expr condition = expr_rewrite(check->condition->has_sources ? &copier->sizes : &plain, check->condition);
+    if (is_news(copier->arena, &checked, condition))
+      PUSH(arena, &copy.checks,
+           (RecipeCheck){condition, arena_format(arena, "%s", check->text), check->is_assumption});
+  }
+  FOR_EACH (assumption, &recipe->assumptions) {
+    Expr condition = expr_rewrite(&copier->sizes, *assumption);
+    if (is_news(copier->arena, &assumed, condition)) PUSH(arena, &copy.assumptions, condition);
+  }
+  FOR_EACH (layer, &layers) recipe_add_conditions(arena, &copy, *layer);
+  return copy;
+}
+
+// ---- The copies that compiling makes ----
+
+static Copier copier_for_compiling(Arena *owner, Arena *scratch) {
+  Graph *graph = graph_new(owner);
+  graph->keeps_layouts = true;
+  return copier_new(scratch, graph);
+}
+
+// `source`, with checks of its own that can be added to.
+static Recipe with_own_checks(Arena *arena, const Recipe *source) {
+  Recipe recipe = *source;
+  recipe.checks.items = COPY_ARRAY(arena, RecipeCheck, source->checks.items, source->checks.count);
+  recipe.checks.capacity = recipe.checks.count;
+  return recipe;
+}
+
+Recipe recipe_prepare(Arena *owner, Arena *scratch, const Recipe *source, const ExprList *facts,
+                      const Target *target) {
+  Copier copier = copier_for_compiling(scratch, scratch);
+  Recipe declared = with_own_checks(scratch, source);
+  FOR_EACH (fact, facts) {
+    if (!rewriter_assume(&copier.sizes, *fact))
+      raise_error(TG_ERROR_ARGUMENT, "the fact %s cannot hold", expr_text(scratch, *fact));
+    PUSH(scratch, &declared.checks, (RecipeCheck){*fact, "a fact that the program was compiled with", false});
+  }
+  NodeList nodes = recipe_live_nodes(scratch, source);
+  Weights weights = weights_new(scratch, target, &nodes);
+  Recipe rewritten = recipe_copy(&declared, &copier, rewrite_for_fusion, &weights);
+  // A second copy leaves behind the weights' first forms, and with them the file that they came from.
+  Copier keeper = copier_for_compiling(owner, scratch);
+  Recipe kept = recipe_copy(&rewritten, &keeper, move_into_weights, &weights);
+  kept.weight_bytes = weights.bytes;
+  return kept;
+}
+
+Recipe recipe_variant(Arena *scratch, const Recipe *recipe, bool is_general) {
+  Copier copier = copier_for_compiling(scratch, scratch);
+  Recipe variant = with_own_checks(scratch, recipe);
+  variant.assumptions = (ExprList){0};
+  for (int i = 0; !is_general && i < recipe->assumptions.count; i++) {
+    Expr condition = expr_rewrite(&copier.sizes, recipe->assumptions.items[i]);
+    if (!expr_is(condition, 1) && rewriter_assume(&copier.sizes, recipe->assumptions.items[i]))
+      PUSH(scratch, &variant.checks, (RecipeCheck){condition, "an assumption of the compiled form", true});
+  }
+  return recipe_copy(&variant, &copier, NULL, NULL);
+}

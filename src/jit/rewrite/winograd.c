@@ -1,0 +1,213 @@
+// Winograd's minimal filtering for 3x3 convolutions (Lavin and Gray, 2016), as an ordinary graph: tiles of
+// the image are transformed, multiplied point by point with transformed filters, and transformed back.
+// Fusion makes one kernel of each of the three. F(4, 3) needs a quarter of the multiplications and four
+// times the weights; F(2, 3) needs 4/9 of the one and 16/9 of the other.
+#include <string.h>
+
+#include "base/integer.h"
+#include "jit/rewrite/rewrite.h"
+#include "ops/composite/composite.h"
+
+enum {
+  TAPS = 3,
+  MAX_POINTS = 6,
+  MAX_PANEL = 64,
+  FEWEST_CHANNELS = 16,  // below this the transforms cost more than they save
+  // Layers wider than this come late in a network, on small images, where fetching weights is the cost.
+  MOST_PAIRS_FOR_LARGE_TILES = 256 * 256,
+};
+
+typedef struct {
+  int tile;  // results along each side; the tile of the image has two more points
+  double filter[MAX_POINTS][TAPS];
+  void (*forward)(Node *const *in, Node **out);
+  void (*backward)(Node *const *in, Node **out);
+} Scheme;
+
+static void plus_and_minus(Node *a, Node *b, Node **out) {
+  out[0] = nd_add(a, b);
+  out[1] = nd_sub(a, b);
+}
+
+// At the points 0, 1, -1 and infinity.
+static void forward_small(Node *const *d, Node **out) {
+  out[0] = nd_sub(d[0], d[2]);
+  plus_and_minus(d[2], d[1], &out[1]);
+  out[3] = nd_sub(d[3], d[1]);
+}
+
+static void backward_small(Node *const *m, Node **out) {
+  plus_and_minus(m[1], m[2], out);
+  out[0] = nd_add(out[0], m[0]);
+  out[1] = nd_add(out[1], m[3]);
+}
+
+// At the points 0, 1, -1, 2, -2 and infinity.
+static void forward_large(Node *const *d, Node **out) {
+  Node *even = nd_sub(d[4], d[2]), *odd = nd_sub(d[3], d[1]);
+  out[0] = nd_add(nd_times(nd_sub(d[0], d[2]), 4), even);
+  Node *even_at_one = nd_sub(d[4], nd_times(d[2], 4));
+  plus_and_minus(even_at_one, nd_sub(d[3], nd_times(d[1], 4)), &out[1]);
+  plus_and_minus(even, nd_times(odd, 2), &out[3]);
+  Node *highest = nd_sub(d[5], d[3]);
+  out[5] = nd_sub(highest, nd_times(odd, 4));
+}
+
+static void backward_large(Node *const *m, Node **out) {
+  Node *at_one[2], *at_two[2];
+  plus_and_minus(m[1], m[2], at_one);
+  plus_and_minus(m[3], m[4], at_two);
+  for (int power = 0; power < 4; power++)
+    out[power] = nd_add(at_one[power % 2], nd_times(at_two[power % 2], 1 << power));
+  out[0] = nd_add(out[0], m[0]);
+  out[3] = nd_add(out[3], m[5]);
+}
+
+static const Scheme small_tiles = {
+    2, {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}, forward_small, backward_small};
+
+static const Scheme large_tiles = {4,
+                                   {{1 / 4., 0, 0},
+                                    {-1 / 6., -1 / 6., -1 / 6.},
+                                    {-1 / 6., 1 / 6., -1 / 6.},
+                                    {1 / 24., 1 / 12., 1 / 6.},
+                                    {1 / 24., -1 / 12., 1 / 6.},
+                                    {0, 0, 1}},
+                                   forward_large,
+                                   backward_large};
+
+// ---- Filters ----
+
+// Transforms the 3x3 filters of one channel and one panel, a lane each.
+static void transform_filters(const Scheme *scheme, float taps[TAPS][TAPS][MAX_PANEL], const Panels *panels,
+                              int64_t panel, int64_t channel) {
+  int points = scheme->tile + 2;
+  for (int i = 0; i < points; i++) {
+    double rows[TAPS][MAX_PANEL];
+    const double *g = scheme->filter[i];
+    for (int x = 0; x < TAPS; x++)
+      for (int lane = 0; lane < panels->panel; lane++)
+        rows[x][lane] = g[0] * taps[0][x][lane] + g[1] * taps[1][x][lane] + g[2] * taps[2][x][lane];
+    for (int j = 0; j < points; j++) {
+      float *out = panels_row(panels, (int64_t)i * points + j, panel, channel);
+      g = scheme->filter[j];
+      for (int lane = 0; lane < panels->panel; lane++)
+        out[lane] = (float)(g[0] * rows[0][lane] + g[1] * rows[1][lane] + g[2] * rows[2][lane]);
+    }
+  }
+}
+
+// [points * points, 1, 1, channels, filters]
+static Node *transformed_filters(Weights *weights, const Scheme *scheme, Node *filters) {
+  int64_t count = node_size(filters, 0)->value, channels = node_size(filters, 1)->value,
+          points = scheme->tile + 2;
+  Arena *scratch = arena_child(weights->arena);
+  const float *elements = static_elements(scratch, filters);
+  Panels panels = weights_allocate_panels(weights, TG_F32, points * points, channels, count);
+  for (int64_t panel = 0; panel < panels.panel_count; panel++) {
+    float taps[TAPS][TAPS][MAX_PANEL] = {0};
+    for (int64_t channel = 0; channel < channels; channel++) {
+      for (int64_t lane = 0, filter = panel * panels.panel; lane < panels.panel && filter < count;
+           lane++, filter++)
+        for (int tap = 0; tap < TAPS * TAPS; tap++)
+          taps[tap / TAPS][tap % TAPS][lane] = elements[(filter * channels + channel) * TAPS * TAPS + tap];
+      transform_filters(scheme, taps, &panels, panel, channel);
+    }
+  }
+  arena_free(scratch);
+  evict_source(filters);
+  Shape shape = shape_of_constants(filters->shape.pool, TG_SIZES(points * points, 1, 1, channels, count));
+  return panels_as_node(&panels, filters->graph, &shape);
+}
+
+// ---- Images, as [batch, tile rows, tile columns, y, x, channels] ----
+
+enum { AXIS_Y = 3, AXIS_X = 4 };
+
+static Node *transform_along(Node *tiles, int axis, void (*transform)(Node *const *, Node **),
+                             int result_count) {
+  Graph *graph = tiles->graph;
+  Node *in[MAX_POINTS], *out[MAX_POINTS];
+  for (int i = 0; i < node_size(tiles, axis)->value; i++)
+    in[i] = op_slice(tiles, axis,
+                     (Range){graph_integer(graph, i), graph_integer(graph, 1), graph_integer(graph, 1)});
+  transform(in, out);
+  return op_contiguous(op_concat(out, result_count, axis));
+}
+
+static Node *transform_tiles(Node *tiles, void (*transform)(Node *const *, Node **), int result_count) {
+  return transform_along(transform_along(tiles, AXIS_Y, transform, result_count), AXIS_X, transform,
+                         result_count);
+}
+
+static Expr result_size(const Node *image, const ConvOptions *options, int i) {
+  return expr_plus(expr_add(node_size(image, 1 + i), expr_add(options->before[i], options->after[i])),
+                   1 - TAPS);
+}
+
+static Node *cut_into_tiles(Node *image, const ConvOptions *options, int tile) {
+  Graph *graph = image->graph;
+  Node *tiles = op_contiguous(image);
+  for (int i = 0; i < 2; i++) {
+    Expr size = result_size(image, options, i),
+         after = expr_add(options->after[i], expr_sub(expr_round_up(size, tile), size));
+    tiles = op_pad(tiles, 1 + i, options->before[i], after, nd_number(image, 0));
+  }
+  for (int i = 0; i < 2; i++)
+    tiles = op_window(tiles, 1 + i, graph_integer(graph, tile + 2), graph_integer(graph, tile),
+                      graph_integer(graph, 1));
+  return op_permute(tiles, (int[]){0, 1, 2, 4, 5, 3});
+}
+
+static Node *reshaped(Node *x, const Expr *sizes, int rank) {
+  Shape shape = shape_of(x->shape.pool, sizes, rank);
+  return op_reshape(x, &shape);
+}
+
+static Node *multiply_points(Node *tiles, Node *filters) {
+  const Expr *size = tiles->shape.sizes;
+  Expr all_points = node_size(filters, 0), count = node_size(filters, -1);
+  Node *left = reshaped(op_permute(tiles, (int[]){3, 4, 0, 1, 2, 5}),
+                        TG_ITEMS(Expr, all_points, size[0], size[1], size[2], size[5]));
+  Shape repeated = shape_of(tiles->shape.pool, TG_ITEMS(Expr, all_points, size[0], size[1], size[5], count));
+  Node *products = op_matmul(left, op_expand(filters, &repeated));
+  return op_permute(reshaped(products, TG_ITEMS(Expr, size[3], size[4], size[0], size[1], size[2], count)),
+                    (int[]){2, 3, 4, 0, 1, 5});
+}
+
+static Node *join_tiles(Node *tiles, const Node *image, const ConvOptions *options) {
+  Graph *graph = tiles->graph;
+  const Expr *size = tiles->shape.sizes;
+  Node *result =
+      reshaped(op_permute(tiles, (int[]){0, 1, 3, 2, 4, 5}),
+               TG_ITEMS(Expr, size[0], expr_mul(size[1], size[3]), expr_mul(size[2], size[4]), size[5]));
+  for (int i = 0; i < 2; i++)
+    result =
+        op_slice(result, 1 + i,
+                 (Range){graph_integer(graph, 0), result_size(image, options, i), graph_integer(graph, 1)});
+  return result;
+}
+
+static const Scheme *choose_scheme(const Node *image, const Node *filters, const ConvOptions *options) {
+  if (image->shape.rank != 4 || image->dtype != TG_F32 || !filters->is_static || options->groups != 1)
+    return NULL;
+  int64_t shortest = INT64_MAX, count = node_size(filters, 0)->value, channels = node_size(filters, 1)->value;
+  for (int i = 0; i < 2; i++) {
+    if (!expr_is(node_size(filters, 2 + i), TAPS) || options->strides[i] != 1 || options->dilations[i] != 1)
+      return NULL;
+    shortest = min_i64(shortest, result_size(image, options, i)->bounds.high);
+  }
+  if (min_i64(count, channels) < FEWEST_CHANNELS || shortest < 2 * (int64_t)small_tiles.tile) return NULL;
+  return count * channels <= MOST_PAIRS_FOR_LARGE_TILES && shortest >= 2 * (int64_t)large_tiles.tile
+             ? &large_tiles
+             : &small_tiles;
+}
+
+Node *rewrite_winograd(Weights *weights, Node *image, Node *filters, const ConvOptions *options) {
+  const Scheme *scheme = choose_scheme(image, filters, options);
+  if (!scheme) return NULL;
+  Node *tiles =
+      transform_tiles(cut_into_tiles(image, options, scheme->tile), scheme->forward, scheme->tile + 2);
+  Node *products = multiply_points(tiles, transformed_filters(weights, scheme, filters));
+  return join_tiles(transform_tiles(products, scheme->backward, scheme->tile), image, options);
+}

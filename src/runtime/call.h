@@ -1,0 +1,85 @@
+// One caller's bindings and memory, and the running of a plan with them. Nothing here raises.
+#pragma once
+
+#include "runtime/partition.h"
+#include "runtime/plan.h"
+#include "runtime/team.h"
+
+typedef struct {
+  tg_array array;
+  size_t bytes;
+  bool is_set;
+  Pages copy;  // of an input that is not row-major
+} InputBinding;
+
+typedef struct {
+  tg_array array;
+  bool is_callers;
+  void *callers_data;
+  size_t callers_bytes;
+  Pages own;
+} OutputBinding;
+
+typedef struct {
+  bool is_given;
+  int64_t value;
+} SymbolBinding;
+
+// How a step is shared out at the sizes that are bound.
+typedef struct {
+  Grid grid;
+  Partition partition;
+  int first_thread;
+} Share;
+
+typedef struct {
+  Pages arena;
+  int threads;
+  size_t scratch_bytes;  // per thread
+} StageState;
+
+struct tg_step_profile {
+  const Step *step;
+  double seconds, flops, bytes;
+};
+
+typedef struct {
+  const Plan *plan;
+  ThreadBudget *budget;
+  // These outlast a change of plan, since all variants have the same ports and symbols.
+  InputBinding *inputs;
+  OutputBinding *outputs;
+  SymbolBinding *symbols;
+  int symbol_count;
+  Pages scratch;
+  atomic_bool is_cancelled;
+  // These belong to the plan.
+  int64_t *values;
+  Share *shares;
+  StageState *stages;
+  tg_step_profile *profile;
+  bool is_bound;  // the first stage is ready for the sizes in `values`
+} Call;
+
+// False when memory runs out; the call can still be destroyed.
+bool call_init(Call *call, const Plan *plan, ThreadBudget *budget);
+// Switches to another variant. False, with nothing changed, when memory runs out.
+bool call_use_plan(Call *call, const Plan *plan);
+void call_destroy(Call *call);
+
+// Binds the symbols, checks the guards and finds the outputs' shapes. TG_ERROR_VARIANT says that the call
+// is sound but breaks one of the plan's assumptions.
+tg_status call_bind(Call *call, tg_error *error);
+// Whether the last call_bind still holds.
+bool call_is_bound(const Call *call);
+tg_status call_input_shape(Call *call, int input, tg_array *array, tg_error *error);
+// After call_bind.
+tg_status call_execute(Call *call, bool profiles, tg_error *error);
+
+// ---- Shared inside the runtime ----
+
+// Evaluates a stage's sizes from op `first_op` on, checks its guards, and shares out its steps.
+tg_status bind_stage(Call *call, int stage, int first_op, tg_error *error);
+void share_steps(Call *call, int stage);
+// Gives every buffer of a stage its address.
+tg_status place_stage(Call *call, int stage, tg_error *error);

@@ -1,0 +1,101 @@
+// Gives a stage its memory: the inputs, the outputs, the arena and the threads' scratch.
+#include <stdint.h>
+
+#include "base/array.h"
+#include "base/integer.h"
+#include "runtime/call.h"
+
+static void set_address(const Call *call, Slot slot, const void *address) {
+  call->values[slot] = (int64_t)(uintptr_t)address;
+}
+
+static tg_status reserve(Pages *pages, size_t bytes, const char *purpose, tg_error *error) {
+  if (pages_reserve(pages, bytes)) return TG_OK;
+  return set_error(error, TG_ERROR_MEMORY, "out of memory: %zu bytes for %.100s", bytes, purpose);
+}
+
+static tg_status place_input(const Call *call, int i, tg_error *error) {
+  const tg_port *port = &call->plan->inputs.items[i];
+  InputBinding *input = &call->inputs[i];
+  const void *data = input->array.data;
+  if (!array_is_row_major(&input->array)) {
+    if (reserve(&input->copy, array_bytes(&input->array), port->name, error)) return TG_ERROR_MEMORY;
+    array_copy_row_major(input->copy.data, &input->array);
+    data = input->copy.data;
+  }
+  set_address(call, port->address, data);
+  return TG_OK;
+}
+
+static bool overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes) {
+  return a_bytes && b_bytes && (uintptr_t)a < (uintptr_t)b + b_bytes && (uintptr_t)b < (uintptr_t)a + a_bytes;
+}
+
+// An input that had to be copied has been read already, so it may be written over.
+static const tg_port *find_overlap(const Call *call, int output) {
+  const Plan *plan = call->plan;
+  const tg_array *array = &call->outputs[output].array;
+  size_t bytes = array_bytes(array);
+  for (int i = 0; i < plan->inputs.count; i++) {
+    const InputBinding *input = &call->inputs[i];
+    if (overlap(array->data, bytes, input->array.data, input->bytes) && array_is_row_major(&input->array))
+      return &plan->inputs.items[i];
+  }
+  for (int i = 0; i < plan->outputs.count; i++) {
+    const OutputBinding *other = &call->outputs[i];
+    if (i != output && other->is_callers &&
+        overlap(array->data, bytes, other->callers_data, other->callers_bytes))
+      return &plan->outputs.items[i];
+  }
+  return NULL;
+}
+
+static tg_status place_output(const Call *call, int i, tg_error *error) {
+  const tg_port *port = &call->plan->outputs.items[i];
+  OutputBinding *output = &call->outputs[i];
+  size_t bytes = array_bytes(&output->array);
+  if (!output->is_callers && reserve(&output->own, bytes, port->name, error)) return TG_ERROR_MEMORY;
+  output->array.data = output->is_callers ? output->callers_data : output->own.data;
+  set_address(call, port->address, output->array.data);
+  if (!output->is_callers) return TG_OK;
+  if (output->callers_bytes < bytes)
+    return set_error(error, TG_ERROR_ARGUMENT, "output '%.100s': needs %zu bytes, got a buffer of %zu",
+                     port->name, bytes, output->callers_bytes);
+  const tg_port *other = find_overlap(call, i);
+  return other ? set_error(error, TG_ERROR_ARGUMENT, "output '%.100s': its buffer overlaps '%.100s'",
+                           port->name, other->name)
+               : TG_OK;
+}
+
+// Saturates, and no allocation of that size succeeds.
+static size_t add_region(size_t offset, int64_t bytes) {
+  size_t padded = ((size_t)max_i64(bytes, 0) + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
+  return offset > SIZE_MAX - padded ? SIZE_MAX : offset + padded;
+}
+
+static tg_status place_regions(const Call *call, int stage, tg_error *error) {
+  const Stage *plan = &call->plan->stages.items[stage];
+  Pages *arena = &call->stages[stage].arena;
+  size_t offset = 0;
+  FOR_EACH (region, &plan->regions) offset = add_region(offset, call->values[region->bytes]);
+  if (reserve(arena, offset, "intermediate results", error)) return TG_ERROR_MEMORY;
+  offset = 0;
+  FOR_EACH (region, &plan->regions) {
+    set_address(call, region->address, arena->data + offset);
+    offset = add_region(offset, call->values[region->bytes]);
+  }
+  return TG_OK;
+}
+
+tg_status place_stage(Call *call, int stage, tg_error *error) {
+  const Plan *plan = call->plan;
+  const StageState *state = &call->stages[stage];
+  tg_status status = TG_OK;
+  for (int i = 0; !status && stage == 0 && i < plan->inputs.count; i++) status = place_input(call, i, error);
+  for (int i = 0; !status && i < plan->outputs.count; i++)
+    if (plan->outputs.items[i].stage == stage) status = place_output(call, i, error);
+  if (!status) status = place_regions(call, stage, error);
+  size_t scratch = 0;
+  if (__builtin_mul_overflow(state->scratch_bytes, (size_t)state->threads, &scratch)) scratch = SIZE_MAX;
+  return status ? status : reserve(&call->scratch, scratch, "scratch", error);
+}

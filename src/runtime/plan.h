@@ -1,0 +1,119 @@
+// A plan is a compiled graph as plain data. All its numbers and addresses are slots in one table of
+// values, of which each call has its own copy.
+#pragma once
+
+#include "base/arena.h"
+#include "runtime/task.h"
+#include "tgjit/program.h"
+
+typedef int32_t Slot;
+
+// ---- Sizes ----
+
+typedef enum {
+  SIZE_ADD,
+  SIZE_MUL,
+  SIZE_DIV,
+  SIZE_MOD,
+  SIZE_MINIMUM,
+  SIZE_MAXIMUM,
+  SIZE_AT_LEAST,
+  SIZE_EQUAL,
+  SIZE_SELECT,
+} SizeOpKind;
+
+typedef struct {
+  SizeOpKind kind;
+  Slot result, a, b, c;
+} SizeOp;
+
+typedef struct {
+  const char *name;
+  Slot slot;
+} PlanSymbol;
+
+typedef LIST(PlanSymbol) PlanSymbols;
+
+// symbol = (the input's size along the axis - rest) / coefficient, once `op_count` ops have run.
+typedef struct {
+  int symbol, input, axis, op_count;
+  int64_t coefficient;
+  Slot rest;
+} Solution;
+
+typedef struct {
+  Slot holds;
+  bool is_assumption;  // failing it calls for the general variant, and is no error
+  const char *text;
+  PlanSymbols symbols;
+} Check;
+
+struct tg_port {
+  const char *name;
+  tg_dtype dtype;
+  int rank;
+  int64_t sizes[TG_MAX_RANK];  // -1 where symbolic
+  const char *size_texts[TG_MAX_RANK];
+  Slot size_slots[TG_MAX_RANK], address;
+  int stage;            // the first that knows its shape
+  PlanSymbols symbols;  // of its shape
+};
+
+// ---- Work ----
+
+// A kernel's grid, and what its parts cost in operations on single lanes.
+typedef struct {
+  Slot rows, columns;
+  Slot batch_rows;  // rows that share what a column costs to fetch
+  Slot element_cost, row_cost, column_cost;
+  int row_grain, column_grain;
+} Work;
+
+typedef struct {
+  KernelFunction *run;
+  const Slot *arguments;
+  Work work;
+  Slot scratch_bytes;
+  // For profiles
+  int kernel;
+  const char *schedule;
+  LIST(const char *) layers;
+  Slot flops, bytes;
+} Step;
+
+typedef enum { LEVEL_STEPS, LEVEL_LOOP, LEVEL_LOOP_END } LevelKind;
+
+// Steps that need no barrier between them, or one end of a loop.
+typedef struct {
+  LevelKind kind;
+  int first_step, step_count;
+  int other_end, depth;
+  Slot iterations;
+} Level;
+
+// Memory that buffers with separate lifetimes take turns in.
+typedef struct {
+  Slot bytes, address;
+} Region;
+
+// What can run before the next size has to be read from data.
+typedef struct {
+  Slot measured, measured_address;  // the symbol that every stage but the first begins by reading
+  LIST(SizeOp) ops;
+  LIST(Check) checks;
+  LIST(Region) regions;
+  LIST(Level) levels;
+  int first_step, step_count;
+} Stage;
+
+typedef struct {
+  LIST(int64_t) values;  // as a call begins: constants, and the addresses of weights and routines
+  PlanSymbols symbols;   // those that a call binds
+  LIST(Solution) solutions;
+  LIST(tg_port) inputs, outputs;
+  LIST(Stage) stages;
+  LIST(Step) steps;
+  LIST(const char *) fault_sites;
+  int operations_per_cycle;
+  int kernel_count, level_count, buffer_count;
+} Plan;
