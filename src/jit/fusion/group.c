@@ -194,7 +194,26 @@ static void mark_escapes(const Nest *nest) {
   }
 }
 
+// A stored node loses its readers when they turn out to see only padding, or another part of a concat.
+static void drop_unread_nests(Arena *arena, Map *read, NestList *nests) {
+  int first_kept = nests->count;
+  for (int i = nests->count - 1; i >= 0; i--) {
+    Nest *nest = nests->items[i];
+    const Buffer *result = nest->stores.items[0].buffer;
+    if (!result->escapes && !map_get(read, result)) continue;
+    FOR_EACH (part, &nest->parts) {
+      if ((*part)->buffer) map_put(arena, read, (*part)->buffer, nest);
+    }
+    nests->items[--first_kept] = nest;
+  }
+  nests->count -= first_kept;
+  for (int i = 0; i < nests->count; i++) nests->items[i] = nests->items[first_kept + i];
+}
+
 void group_nests(Terms *terms, SectionList *sections) {
+  Map read = {0};
+  for (int i = sections->count - 1; i >= 0; i--)
+    drop_unread_nests(terms->arena, &read, &sections->items[i].nests);
   FOR_EACH (section, sections) group_section(terms, section);
   FOR_EACH (section, sections) {
     FOR_EACH (nest, &section->nests) mark_escapes(*nest);
