@@ -15,11 +15,25 @@ static Expr clamp_backward_start(Expr start, Expr step, Expr size) {
   return expr_select(expr_less(expr_add(start, size), zero), zero, start);
 }
 
+// Models say "to the end" with the largest i64. Read from data, it would overflow in the arithmetic of sizes.
+static ExprList slice_argument(Operation *op, const char *name, int input) {
+  const int64_t farthest = INT64_C(1) << 48;
+  ExprList values = sizes_argument(op, name, input);
+  FOR_EACH (value, &values) {
+    const Node *source = (*value)->kind == EXPR_SYMBOL ? (*value)->symbol->source : NULL;
+    if (!source || source->op != OP_MEASURE) continue;
+    Node *limit = op_scalar(op->graph, TG_I64, (Scalar){.i = farthest});
+    *value =
+        op_measure(op_binary(OP_MAX, op_binary(OP_MIN, source->operands[0], limit), op_unary(OP_NEG, limit)));
+  }
+  return values;
+}
+
 Node *onnx_slice(Operation *op) {
   Node *x = op->inputs[0];
   if (!optional_input(op, 1)) required_attribute(op, "starts", ATTRIBUTE_INTS);
-  ExprList starts = sizes_argument(op, "starts", 1), ends = sizes_argument(op, "ends", 2);
-  ExprList steps = sizes_argument(op, "steps", 4);
+  ExprList starts = slice_argument(op, "starts", 1), ends = slice_argument(op, "ends", 2);
+  ExprList steps = slice_argument(op, "steps", 4);
   IntegerList axes = listed_axes(op, axes_argument(op, 3), starts.count, x->shape.rank);
   require_length("ends", ends.count, starts.count);
   require_length("axes", axes.count, starts.count);
