@@ -37,6 +37,9 @@ add_library(tgjit_static STATIC ${whole})
 
 add_library(tgjit_shared SHARED ${objects})
 set_target_properties(tgjit_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+# libLLVM exports the linker's own symbols, such as _end, and so would we.
+file(CONFIGURE OUTPUT exports.map CONTENT "{ global: tg_*; local: *; };\n")
+target_link_options(tgjit_shared PRIVATE LINKER:--version-script=${PROJECT_BINARY_DIR}/exports.map)
 
 foreach(kind static shared)
   set_target_properties(tgjit_${kind} PROPERTIES OUTPUT_NAME tgjit LINKER_LANGUAGE C)
