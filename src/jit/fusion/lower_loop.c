@@ -4,7 +4,7 @@
 
 static Buffer *new_slots(Lowering *l, const Node *value, Expr slots) {
   Buffer *buffer = new_temporary(l, value->dtype, expr_mul(slots, shape_count(&value->shape)));
-  buffer->escapes = true;
+  buffer->escapes = buffer->outlasts_iteration = true;
   return buffer;
 }
 

@@ -25,6 +25,7 @@ typedef struct {
   const Node *constant;  // of a constant
   NestList writers;
   bool escapes;  // it is needed outside the one group that writes it, so thread scratch will not do
+  bool outlasts_iteration;  // what one iteration of a loop writes must survive the next
 } Buffer;
 
 typedef enum {

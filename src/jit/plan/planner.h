@@ -52,7 +52,7 @@ void plan_checks(Planner *p, const Recipe *recipe);
 
 // Notes that the current level uses a temporary buffer; `*address` is filled by assign_regions.
 void use_temporary(Planner *p, const Buffer *buffer, Slot *address);
-// Keeps what was in use before a loop, and is read inside it, until the loop ends.
+// Keeps, for the whole of a loop, what it reads from before it and what it gathers over its iterations.
 void extend_over_loop(Planner *p, int first_level);
 // Each stage has an arena of its own, in which such a buffer just stays.
 void keep_for_later_stages(Planner *p, const Buffer *buffer);

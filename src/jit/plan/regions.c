@@ -27,8 +27,10 @@ void keep_for_later_stages(Planner *p, const Buffer *buffer) {
 
 void extend_over_loop(Planner *p, int first_level) {
   FOR_EACH (lifetime, &p->lifetimes) {
-    if ((*lifetime)->first_level < first_level && (*lifetime)->last_level >= first_level)
-      (*lifetime)->last_level = max_int((*lifetime)->last_level, p->plan->level_count - 1);
+    bool is_carried = (*lifetime)->first_level < first_level || (*lifetime)->buffer->outlasts_iteration;
+    if (!is_carried || (*lifetime)->last_level < first_level) continue;
+    (*lifetime)->first_level = (int)min_i64((*lifetime)->first_level, first_level);
+    (*lifetime)->last_level = max_int((*lifetime)->last_level, p->plan->level_count - 1);
   }
 }
 
