@@ -41,21 +41,25 @@ static void exaggerate_costs(Arena *arena, Plan *plan) {
   FOR_EACH (step, &plan->steps) step->work.element_cost = plan->values.count - 1;
 }
 
-tg_program *compile_nodes(Arena *arena, const NodeList *inputs, const NodeList *outputs, Flavour flavour,
-                          int threads) {
+static tg_program *compile_with_facts(Arena *arena, const NodeList *inputs, const NodeList *outputs,
+                                      Flavour flavour, const ExprList *facts) {
   tg_program *program = NEW(arena, tg_program);
   Arena *scratch = arena_child(arena);
   program->target = target_of_flavour(arena, flavour);
-  program->budget.size = threads;
+  program->budget.size = 1;
   program->forbids_variants = true;
   Recipe source = recipe_of_nodes(arena, inputs, outputs);
-  program->recipe = recipe_prepare(arena, scratch, &source, &(ExprList){0}, &program->target);
+  program->recipe = recipe_prepare(arena, scratch, &source, facts, &program->target);
   Recipe variant = recipe_variant(scratch, &program->recipe, false);
   Plan *plan = compile_plan(arena, scratch, &variant, &program->target, NULL, 1);
   arena_free(scratch);
   exaggerate_costs(arena, plan);
   program->plan = plan;
   return program;
+}
+
+tg_program *compile_nodes(Arena *arena, const NodeList *inputs, const NodeList *outputs, Flavour flavour) {
+  return compile_with_facts(arena, inputs, outputs, flavour, &(ExprList){0});
 }
 
 // ---- Running ----
@@ -127,10 +131,22 @@ static const char *check_call(Arena *arena, tg_program *program, const RandomCal
 
 const char *check_random_graph(Arena *arena, uint64_t seed, Flavour flavour) {
   RandomGraph *random = random_graph_new(arena, graph_new(arena), seed, 3 + (int)(seed % 11));
-  tg_program *program = compile_nodes(arena, &random->inputs, &random->outputs, flavour, 1);
+  // Fewer outputs leave more to fuse, and known sizes take other paths through the schedules.
+  if (draw_bits(&seed) % 2) random->outputs.count = 1;
+  uint64_t fixed = draw_bits(&seed) % 2 ? draw_bits(&seed) : 0;
+  int64_t fixed_sizes[RANDOM_SYMBOLS];
+  ExprList facts = {0};
+  draw_sizes(&seed, fixed_sizes);
+  for (int i = 0; i < RANDOM_SYMBOLS; i++) {
+    Expr symbol = random->symbols[i];
+    if (fixed & bit(i)) PUSH(arena, &facts, expr_equal(symbol, expr_constant(symbol->pool, fixed_sizes[i])));
+  }
+  tg_program *program = compile_with_facts(arena, &random->inputs, &random->outputs, flavour, &facts);
   for (int i = 0; i < CALLS_PER_GRAPH; i++) {
     int64_t sizes[RANDOM_SYMBOLS];
     draw_sizes(&seed, sizes);
+    for (int j = 0; j < RANDOM_SYMBOLS; j++)
+      sizes[j] = fixed & bit(j) ? fixed_sizes[j] : fixed ? min_i64(sizes[j], LONG_SIZE) : sizes[j];
     Arena *scratch = arena_child(arena);
     program->budget.size = i % 2 ? 3 : 1;
     const char *difference =

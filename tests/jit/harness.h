@@ -16,9 +16,8 @@ typedef enum {
 
 Target target_of_flavour(Arena *arena, Flavour flavour);
 
-// With several threads, even the smallest step is cut into parts.
-tg_program *compile_nodes(Arena *arena, const NodeList *inputs, const NodeList *outputs, Flavour flavour,
-                          int threads);
+// It has one thread. If its budget is raised, even the smallest step is cut into parts.
+tg_program *compile_nodes(Arena *arena, const NodeList *inputs, const NodeList *outputs, Flavour flavour);
 
 typedef enum { ENDS_AT_GUARD, STARTS_AT_GUARD, UNALIGNED, POSITION_COUNT } Position;
 

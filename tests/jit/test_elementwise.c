@@ -97,7 +97,7 @@ static void check_every_dtype(Arena *arena, Flavour flavour) {
     NodeList results = every_result(arena, ends[0], ends[1]);
     Dense inputs[] = {special_values(arena, dtype, false), special_values(arena, dtype, true)};
     Dense *outputs = NEW_ARRAY(arena, Dense, results.count);
-    tg_program *program = compile_nodes(arena, &(NodeList){ends, 2, 2}, &results, flavour, 1);
+    tg_program *program = compile_nodes(arena, &(NodeList){ends, 2, 2}, &results, flavour);
     run_guarded(arena, program, inputs, ENDS_AT_GUARD, outputs);
     for (int i = 0; i < results.count; i++) check_result(arena, results.items[i], inputs, &outputs[i]);
   }

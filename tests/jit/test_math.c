@@ -22,7 +22,7 @@ static tg_program *compile_function(Arena *arena, Op op, Flavour flavour) {
   Graph *graph = graph_new(arena);
   Shape shape = shape_of(graph->pool, TG_ITEMS(Expr, expr_symbol(graph->pool, "n")));
   Node *x = op_input(graph, "x", TG_F32, &shape), *y = op_unary(op, x);
-  return compile_nodes(arena, &(NodeList){&x, 1, 1}, &(NodeList){&y, 1, 1}, flavour, 1);
+  return compile_nodes(arena, &(NodeList){&x, 1, 1}, &(NodeList){&y, 1, 1}, flavour);
 }
 
 static const float *apply(Arena *arena, tg_program *program, const float *x, int64_t count) {
