@@ -3,34 +3,46 @@
 
 #include <string.h>
 
+#include "base/integer.h"
+
 static void *allocate_array(int count, size_t size) { return memory_allocate((size_t)count * size); }
 
 static void free_plan_state(const Call *call) {
-  for (int i = 0; call->stages && i < call->plan->stages.count; i++) pages_free(&call->stages[i].arena);
   memory_free(call->values);
   memory_free(call->shares);
   memory_free(call->stages);
   memory_free(call->profile);
 }
 
-bool call_use_plan(Call *call, const Plan *plan) {
-  if (call->plan == plan) return true;
-  Call next = {.plan = plan,
-               .values = allocate_array(plan->values.count, sizeof(int64_t)),
-               .shares = allocate_array(plan->steps.count, sizeof(Share)),
-               .stages = allocate_array(plan->stages.count, sizeof(StageState)),
-               .profile = allocate_array(plan->steps.count, sizeof(tg_step_profile))};
+static bool make_room(Call *call, int values, int steps, int stages) {
+  if (values == call->room.values && steps == call->room.steps && stages == call->room.stages) return true;
+  Call next = {.room = {values, steps, stages},
+               .values = allocate_array(values, sizeof(int64_t)),
+               .shares = allocate_array(steps, sizeof(Share)),
+               .stages = allocate_array(stages, sizeof(StageState)),
+               .profile = allocate_array(steps, sizeof(tg_step_profile))};
   if (!next.values || !next.shares || !next.stages || !next.profile) {
     free_plan_state(&next);
     return false;
   }
-  memcpy(next.values, plan->values.items, sizeof(int64_t) * (size_t)plan->values.count);
+  for (int i = 0; i < call->room.stages; i++) next.stages[i] = call->stages[i];
   free_plan_state(call);
-  call->plan = plan;
+  call->room = next.room;
   call->values = next.values;
   call->shares = next.shares;
   call->stages = next.stages;
   call->profile = next.profile;
+  return true;
+}
+
+bool call_use_plan(Call *call, const Plan *plan) {
+  if (call->plan == plan) return true;
+  if (!make_room(call, max_int(call->room.values, plan->values.count),
+                 max_int(call->room.steps, plan->steps.count),
+                 max_int(call->room.stages, plan->stages.count)))
+    return false;
+  memcpy(call->values, plan->values.items, sizeof(int64_t) * (size_t)plan->values.count);
+  call->plan = plan;
   call->is_bound = false;
   return true;
 }
@@ -47,6 +59,7 @@ bool call_init(Call *call, const Plan *plan, ThreadBudget *budget) {
 void call_destroy(Call *call) {
   for (int i = 0; call->plan && i < call->plan->inputs.count; i++) pages_free(&call->inputs[i].copy);
   for (int i = 0; call->plan && i < call->plan->outputs.count; i++) pages_free(&call->outputs[i].own);
+  for (int i = 0; i < call->room.stages; i++) pages_free(&call->stages[i].arena);
   free_plan_state(call);
   pages_free(&call->scratch);
   memory_free(call->inputs);

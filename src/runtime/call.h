@@ -53,7 +53,11 @@ typedef struct {
   int symbol_count;
   Pages scratch;
   atomic_bool is_cancelled;
-  // These belong to the plan.
+  // These belong to the plan. They have room for each variant met so far, so that switching allocates
+  // nothing.
+  struct {
+    int values, steps, stages;
+  } room;
   int64_t *values;
   Share *shares;
   StageState *stages;
