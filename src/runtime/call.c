@@ -15,7 +15,8 @@ static void free_plan_state(const Call *call) {
 }
 
 static bool make_room(Call *call, int values, int steps, int stages) {
-  if (values == call->room.values && steps == call->room.steps && stages == call->room.stages) return true;
+  if (call->values && values == call->room.values && steps == call->room.steps && stages == call->room.stages)
+    return true;
   Call next = {.room = {values, steps, stages},
                .values = allocate_array(values, sizeof(int64_t)),
                .shares = allocate_array(steps, sizeof(Share)),

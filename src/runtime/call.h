@@ -32,6 +32,13 @@ typedef struct {
   int first_thread;
 } Share;
 
+// Which pieces of one thread's parts have been taken, for the first steps of a level.
+enum { CLAIMED_STEPS = CACHE_LINE / sizeof(uint64_t) };
+
+typedef struct {
+  _Atomic(uint64_t) steps[CLAIMED_STEPS];
+} Claims;
+
 typedef struct {
   Pages arena;
   int threads;

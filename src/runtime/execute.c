@@ -1,69 +1,12 @@
-// Shares a stage's steps among threads, and runs them level by level.
+// Runs a plan's stages, level by level.
 #include <inttypes.h>
 #include <omp.h>
+#include <string.h>
 
 #include "base/integer.h"
 #include "runtime/call.h"
 
-// What waking a team costs. Sharing must save more.
-enum { TEAM_CYCLES = 8000 };
-
-static Grid grid_of(const Call *call, const Work *work) {
-  const int64_t *values = call->values;
-  double cycles = 1.0 / call->plan->operations_per_cycle;
-  return (Grid){values[work->rows],
-                values[work->columns],
-                values[work->batch_rows],
-                (double)values[work->element_cost] * cycles,
-                (double)values[work->row_cost] * cycles,
-                (double)values[work->column_cost] * cycles,
-                work->row_grain,
-                work->column_grain};
-}
-
-// Parts are dealt out in turn, so that small steps of one level run side by side. Returns the cycles saved.
-static double share_level(const Call *call, const Level *level, int threads, int *busiest) {
-  double alone = 0, together = 0, longest = 0;
-  int dealt = 0;
-  for (int i = level->first_step; i < level->first_step + level->step_count; i++) {
-    Share *share = &call->shares[i];
-    share->grid = grid_of(call, &call->plan->steps.items[i].work);
-    share->partition = partition_grid(&share->grid, threads);
-    share->first_thread = dealt % threads;
-    dealt += partition_count(share->partition);
-    alone += partition_grid(&share->grid, 1).cycles;
-    together += share->partition.cycles * partition_count(share->partition);
-    if (share->partition.cycles > longest) longest = share->partition.cycles;
-  }
-  *busiest = max_int(*busiest, (int)min_i64(dealt, threads));
-  return alone - (together / threads > longest ? together / threads : longest);
-}
-
-static int share_levels(const Call *call, const Stage *stage, int threads) {
-  double saved = 0, repeats[MAX_LOOP_DEPTH + 1] = {1};
-  int busiest = 1;
-  FOR_EACH (level, &stage->levels) {
-    if (level->kind == LEVEL_LOOP)
-      repeats[level->depth + 1] = repeats[level->depth] * (double)call->values[level->iterations];
-    if (level->kind == LEVEL_STEPS)
-      saved += repeats[level->depth] * share_level(call, level, threads, &busiest);
-  }
-  return saved > TEAM_CYCLES ? busiest : 1;
-}
-
-void share_steps(Call *call, int stage) {
-  const Stage *plan = &call->plan->stages.items[stage];
-  StageState *state = &call->stages[stage];
-  state->threads = share_levels(call, plan, call->budget->size);
-  if (state->threads == 1) share_levels(call, plan, 1);
-  int64_t scratch = 0;
-  for (int i = plan->first_step; i < plan->first_step + plan->step_count; i++)
-    if (partition_count(call->shares[i].partition))
-      scratch = max_i64(scratch, call->values[call->plan->steps.items[i].scratch_bytes]);
-  state->scratch_bytes = (size_t)scratch;
-}
-
-// ---- Running ----
+enum { NEIGHBOURS_HELPED = 3, PIECE_BITS = 8 };
 
 typedef struct {
   Call *call;
@@ -74,21 +17,83 @@ typedef struct {
   bool was_stopped;
 } Execution;
 
-static void run_step(const Call *call, const Member *member, int index, Task *task) {
-  const Step *step = &call->plan->steps.items[index];
-  const Share *share = &call->shares[index];
-  int first = (int)floor_mod(member->number - share->first_thread, member->team_size);
-  for (int part = first; part < partition_count(share->partition); part += member->team_size) {
-    partition_part(&share->grid, share->partition, part, task);
-    step->run(call->values, step->arguments, task);
+typedef struct {
+  const Call *call;
+  Member *member;
+  size_t scratch_bytes;
+  Task task;
+} Worker;
+
+// Each thread's scratch begins with the claims on its parts.
+static Claims *claims_of(const Call *call, size_t scratch_bytes, int thread) {
+  return (Claims *)(call->scratch.data + (size_t)thread * scratch_bytes);
+}
+
+// The word says at which barrier it was written, so it never needs clearing.
+static bool claim(const Worker *worker, int owner, int position, int piece) {
+  _Atomic(uint64_t) *word = &claims_of(worker->call, worker->scratch_bytes, owner)->steps[position];
+  uint64_t fresh = worker->member->barriers_passed << PIECE_BITS, seen = atomic_load(word), current = 0;
+  do {
+    current = seen >> PIECE_BITS == worker->member->barriers_passed ? seen : fresh;
+    if (current & bit(piece)) return false;
+  } while (!atomic_compare_exchange_weak(word, &seen, current | bit(piece)));
+  return true;
+}
+
+static bool is_claimed_by_pieces(const Worker *worker, const Share *share, int position) {
+  return share->partition.pieces > 1 && position < CLAIMED_STEPS &&
+         partition_count(share->partition) <= worker->member->team_size;
+}
+
+// The owner of a part goes through its pieces from the first, and helpers from the last, until they meet.
+static void run_pieces(Worker *worker, int index, int position, int owner) {
+  const Step *step = &worker->call->plan->steps.items[index];
+  const Share *share = &worker->call->shares[index];
+  int part = (int)floor_mod(owner - share->first_thread, worker->member->team_size);
+  for (int i = 0; part < partition_count(share->partition) && i < share->partition.pieces; i++) {
+    int piece = owner == worker->member->number ? i : share->partition.pieces - 1 - i;
+    if (!claim(worker, owner, position, piece)) return;
+    partition_part(&share->grid, share->partition, part, &worker->task);
+    if (partition_piece(&share->grid, share->partition, piece, &worker->task))
+      step->run(worker->call->values, step->arguments, &worker->task);
   }
 }
 
-static void profile_step(const Call *call, Member *member, int index, Task *task) {
+// A team may be smaller than the one that was planned for.
+static void run_whole_parts(Worker *worker, int index) {
+  const Step *step = &worker->call->plan->steps.items[index];
+  const Share *share = &worker->call->shares[index];
+  int size = worker->member->team_size,
+      first = (int)floor_mod(worker->member->number - share->first_thread, size);
+  for (int part = first; part < partition_count(share->partition); part += size) {
+    partition_part(&share->grid, share->partition, part, &worker->task);
+    step->run(worker->call->values, step->arguments, &worker->task);
+  }
+}
+
+static void run_steps(Worker *worker, int first, int count) {
+  const Share *shares = &worker->call->shares[first];
+  const Member *member = worker->member;
+  for (int i = 0; i < count; i++) {
+    if (is_claimed_by_pieces(worker, &shares[i], i)) {
+      run_pieces(worker, first + i, i, member->number);
+    } else {
+      run_whole_parts(worker, first + i);
+    }
+  }
+  for (int i = count - 1; i >= 0; i--) {
+    if (!is_claimed_by_pieces(worker, &shares[i], i)) continue;
+    for (int distance = 1; distance < member->team_size && distance <= NEIGHBOURS_HELPED; distance++)
+      run_pieces(worker, first + i, i, (member->number + distance) % member->team_size);
+  }
+}
+
+static void profile_step(Worker *worker, int index) {
+  const Call *call = worker->call;
   double start = omp_get_wtime();
-  run_step(call, member, index, task);
-  team_meet(member, false);
-  if (member->number != 0) return;
+  run_steps(worker, index, 1);
+  team_meet(worker->member, false);
+  if (worker->member->number != 0) return;
   tg_step_profile *profile = &call->profile[index];
   profile->seconds += omp_get_wtime() - start;
   profile->flops += (double)call->values[profile->step->flops];
@@ -96,35 +101,32 @@ static void profile_step(const Call *call, Member *member, int index, Task *task
 }
 
 // False when the team is to stop.
-static bool run_level(Execution *execution, Member *member, const Level *level, Task *task) {
-  const Call *call = execution->call;
-  for (int i = level->first_step; i < level->first_step + level->step_count; i++) {
-    if (execution->profiles) {
-      profile_step(call, member, i, task);
-    } else {
-      run_step(call, member, i, task);
-    }
-  }
-  if (task->fault.site && !atomic_flag_test_and_set(&execution->has_fault)) execution->fault = task->fault;
-  return !team_meet(member,
-                    task->fault.site || atomic_load_explicit(&call->is_cancelled, memory_order_relaxed));
+static bool run_level(Execution *execution, Worker *worker, const Level *level) {
+  for (int i = 0; execution->profiles && i < level->step_count; i++)
+    profile_step(worker, level->first_step + i);
+  if (!execution->profiles) run_steps(worker, level->first_step, level->step_count);
+  const Fault *fault = &worker->task.fault;
+  if (fault->site && !atomic_flag_test_and_set(&execution->has_fault)) execution->fault = *fault;
+  bool is_cancelled = atomic_load_explicit(&worker->call->is_cancelled, memory_order_relaxed);
+  return !team_meet(worker->member, fault->site || is_cancelled);
 }
 
 static void run_levels(Member *member, void *data) {
   Execution *execution = data;
   const Call *call = execution->call;
   const Stage *stage = &call->plan->stages.items[execution->stage];
-  Task task = {.scratch = call->scratch.data +
-                          (size_t)member->number * call->stages[execution->stage].scratch_bytes};
+  Worker worker = {call, member, .scratch_bytes = call->stages[execution->stage].scratch_bytes};
+  worker.task.scratch = (char *)(claims_of(call, worker.scratch_bytes, member->number) + 1);
+  int64_t *counters = worker.task.counters;
   if (execution->profiles) team_meet(member, false);
   for (int at = 0; at < stage->levels.count; at++) {
     const Level *level = &stage->levels.items[at];
     if (level->kind == LEVEL_LOOP) {
-      task.counters[level->depth] = 0;
+      counters[level->depth] = 0;
       if (call->values[level->iterations] <= 0) at = level->other_end;
     } else if (level->kind == LEVEL_LOOP_END) {
-      if (++task.counters[level->depth] < call->values[level->iterations]) at = level->other_end;
-    } else if (!run_level(execution, member, level, &task)) {
+      if (++counters[level->depth] < call->values[level->iterations]) at = level->other_end;
+    } else if (!run_level(execution, &worker, level)) {
       if (member->number == 0) execution->was_stopped = true;
       return;
     }
@@ -133,8 +135,11 @@ static void run_levels(Member *member, void *data) {
 
 static tg_status run_stage(Call *call, int stage, bool profiles, tg_error *error) {
   Execution execution = {call, stage, profiles, .has_fault = ATOMIC_FLAG_INIT};
+  const StageState *state = &call->stages[stage];
+  for (int i = 0; i < state->threads; i++)
+    memset(claims_of(call, state->scratch_bytes, i), 0, sizeof(Claims));
   execution.was_stopped = call->is_cancelled;
-  if (!execution.was_stopped) team_run(call->budget, call->stages[stage].threads, run_levels, &execution);
+  if (!execution.was_stopped) team_run(call->budget, state->threads, run_levels, &execution);
   const Fault *fault = &execution.fault;
   if (fault->site)
     return set_error(error, TG_ERROR_INDEX,

@@ -1,6 +1,8 @@
 // Shares a kernel's grid among threads.
 #pragma once
 
+#include <stdbool.h>
+
 #include "runtime/task.h"
 
 // Costs are in processor cycles.
@@ -10,9 +12,13 @@ typedef struct {
   int row_grain, column_grain;
 } Grid;
 
+// A part belongs to one thread. A large one is cut again, into pieces that halve in size, so that a thread
+// with time to spare can take over the last ones from a thread that is behind.
 typedef struct {
   int row_parts, column_parts;  // both 0 for an empty grid
-  double cycles;                // of the costliest part
+  int pieces;                   // of each part
+  bool pieces_cut_rows;
+  double cycles;  // of the costliest part
 } Partition;
 
 // The cut, into at most `threads` rectangles, that finishes first. Small grids stay whole.
@@ -22,3 +28,5 @@ static inline int partition_count(Partition partition) {
 }
 // Sets the task's rectangle. No part is empty, and each begins at a multiple of the grains.
 void partition_part(const Grid *grid, Partition partition, int part, Task *task);
+// Narrows a part's rectangle to one of its pieces; false if that is empty.
+bool partition_piece(const Grid *grid, Partition partition, int piece, Task *task);

@@ -9,11 +9,11 @@
 // Then a waiting thread gives way, in case the one that it waits for has no core.
 enum { SPINS_BEFORE_YIELDING = 2000 };
 
-// libgomp hangs in a child that enters a region after its parent did, so such a child stays on one thread.
-static atomic_bool is_forked_child;
-
-static void note_fork(void) { is_forked_child = true; }
-static void watch_for_forks(void) { pthread_atfork(NULL, NULL, note_fork); }
+// libgomp hangs in a child that waits for its parent's threads, so they are let go before a fork.
+static void release_threads(void) { omp_pause_resource_all(omp_pause_soft); }
+__attribute__((constructor)) static void watch_for_forks(void) {
+  pthread_atfork(release_threads, NULL, NULL);
+}
 
 int team_default_size(void) { return omp_get_max_threads(); }
 
@@ -29,7 +29,7 @@ static void relax(void) {
 bool team_meet(Member *member, bool stops) {
   if (member->team_size == 1) return stops;
   Barrier *barrier = member->barrier;
-  unsigned awaited = 2 * ++member->barriers_passed, signal = 0;
+  unsigned awaited = 2 * (unsigned)++member->barriers_passed, signal = 0;
   if (stops) barrier->should_stop = true;
   if (atomic_fetch_add(&barrier->arrivals, 1) == member->team_size - 1) {
     atomic_store_explicit(&barrier->arrivals, 0, memory_order_relaxed);
@@ -57,13 +57,11 @@ static int take_threads(ThreadBudget *budget, int wanted) {
 }
 
 void team_run(ThreadBudget *budget, int wanted, void (*work)(Member *, void *), void *data) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
   Barrier barrier = {0};
-  int taken = take_threads(budget, is_forked_child ? 1 : wanted);
+  int taken = take_threads(budget, wanted);
   if (taken == 1) {
     work(&(Member){&barrier, .team_size = 1}, data);
   } else {
-    pthread_once(&once, watch_for_forks);
 #pragma omp parallel num_threads(taken)
     work(&(Member){&barrier, omp_get_thread_num(), omp_get_num_threads(), 0}, data);
   }

@@ -4,6 +4,7 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdbool.h>
+#include <stdint.h>
 
 #include "base/memory.h"
 
@@ -22,7 +23,7 @@ typedef struct {
 typedef struct {
   Barrier *barrier;
   int number, team_size;
-  unsigned barriers_passed;
+  uint64_t barriers_passed;
 } Member;
 
 // Runs `work` on up to `wanted` threads, the caller's among them.

@@ -59,7 +59,7 @@ static bool rows_are_worth_keeping(const Attempt *attempt, const Nest *nest, int
 }
 
 static bool member_fits(const Attempt *attempt, const Nest *nest, int row_rank) {
-  if (nest->kind == NEST_PRODUCT && row_rank != nest->rank - 1) return false;
+  if (nest->kind == NEST_PRODUCT && row_rank != product_row_rank(nest)) return false;
   if (attempt->kind == GROUP_TILES)
     return row_rank < nest->rank && nest_count(attempt->pool, nest, row_rank, nest->rank) == attempt->columns;
   // Without an inner axis a nest is scalar, unless its reduction fills the vectors.
@@ -99,7 +99,7 @@ static const Nest *leading_product(ExprPool *pool, const NestList *nests, bool *
 }
 
 static bool align_on_product(Attempt *attempt, const Nest *product) {
-  attempt->rows = nest_count(attempt->pool, product, 0, product->rank - 1);
+  attempt->rows = nest_count(attempt->pool, product, 0, product_row_rank(product));
   if (!product->in_chain) {
     attempt->kind = GROUP_TILES;
     attempt->columns = product->extents[product->rank - 1];

@@ -28,7 +28,8 @@ static NestList producers_of(const Grouper *g, const Nest *nest) {
 
 // ---- Chains ----
 // Attention is a chain: a product, maps and reductions over its rows, and a second product of the
-// result. Kept to blocks of rows, the scores between the two never leave a thread's scratch.
+// result. Kept to blocks of rows, the scores between the two never leave a thread's scratch. So is a product
+// with sheets, such as Winograd's, with the maps on either side of it.
 
 static bool can_be_in_chain(const Nest *nest) {
   return nest->kind == NEST_PRODUCT && !product_has_weights(nest);
@@ -54,6 +55,7 @@ static bool mark_way_back(const Grouper *g, Nest *nest, Expr scores, bool is_wor
 static void mark_chains(const Grouper *g) {
   FOR_EACH (member, &g->section->nests) {
     Nest *nest = *member;
+    if (nest->kind == NEST_PRODUCT && product_has_sheets(nest)) nest->in_chain = true;
     if (!can_be_in_chain(nest) || nest->left->kind != TERM_LOAD) continue;
     const Buffer *scores = nest->left->buffer;
     if (scores->writers.count == 1 && scores->writers.items[0]->id >= g->section->nests.items[0]->id)
@@ -119,7 +121,8 @@ static bool join_a_source(const Grouper *g, Nest *nest, const GroupList *sources
   if (products.count > 1 && try_joining(g, nest, sources, &products)) return true;
   for (int i = sources->count - 1; i >= 0; i--) {
     GroupList one = {&sources->items[i], 1, 1};
-    bool is_candidate = nest->kind != NEST_PRODUCT || has_product(sources->items[i]);
+    bool is_candidate =
+        nest->kind != NEST_PRODUCT || has_product(sources->items[i]) != product_has_sheets(nest);
     if (is_candidate && try_joining(g, nest, sources, &one)) return true;
   }
   return false;
@@ -151,7 +154,7 @@ static void shape_lone_nest(Terms *terms, Group *group) {
   if (nest->kind != NEST_PRODUCT) nest_merge_axes(terms, nest, 0, nest->rank, false);
   bool has_columns = nest->kind == NEST_PRODUCT ||
                      (nest->kind == NEST_MAP && nest->rank && !nest_reduces_along_memory(nest));
-  nest->row_rank = nest->rank - has_columns;
+  nest->row_rank = nest->kind == NEST_PRODUCT ? product_row_rank(nest) : nest->rank - has_columns;
   group->rows = nest_count(terms->pool, nest, 0, nest->row_rank);
   Expr columns = nest_count(terms->pool, nest, nest->row_rank, nest->rank);
   // Short rows are not worth cutting, and make better code with their length known.
@@ -165,7 +168,8 @@ static void finish_group(Terms *terms, Group *group) {
   if (group->nests.count == 1) shape_lone_nest(terms, group);
   FOR_EACH (member, &group->nests) {
     Nest *nest = *member;
-    nest_merge_axes(terms, nest, nest->row_rank, nest->rank, group->kind == GROUP_TILES);
+    if (nest->kind != NEST_PRODUCT)
+      nest_merge_axes(terms, nest, nest->row_rank, nest->rank, group->kind == GROUP_TILES);
     int batch_rank = nest->kind == NEST_PRODUCT ? product_batch_rank(nest) : 0;
     nest_merge_axes(terms, nest, batch_rank, nest->row_rank, false);
   }

@@ -196,8 +196,13 @@ void nest_merge_axes(Terms *terms, Nest *nest, int first, int end, bool forced) 
 
 // ---- Products ----
 
+bool product_has_sheets(const Nest *nest) {
+  return nest->rank > 2 && product_has_weights(nest) &&
+         (nest->right->indices & slot_range(0, nest->rank - 1)) == bit(nest->rank - 2);
+}
+
 int product_batch_rank(const Nest *nest) {
-  int rank = nest->rank - 1;
+  int rank = product_row_rank(nest);
   while (rank > 0 && !(nest->right->indices & bit(rank - 1))) rank--;
   return rank;
 }

@@ -76,7 +76,11 @@ int nest_transposed_read_axis(const Nest *nest);
 
 // ---- Products ----
 
-// The leading axes along which the right operand changes.
+// Whether weights change along the axis before the columns, and no other. Each row then has a sheet of
+// results for every index of that axis, and stays whole.
+bool product_has_sheets(const Nest *nest);
+static inline int product_row_rank(const Nest *nest) { return nest->rank - 1 - product_has_sheets(nest); }
+// The leading row axes along which the right operand changes.
 int product_batch_rank(const Nest *nest);
 // Whether `left` has the form that a product needs.
 bool product_reads_left_in_place(const Nest *nest);

@@ -6,7 +6,7 @@
 #include "base/integer.h"
 #include "base/memory.h"
 
-enum { MAX_LANES = 64, MAX_ARGUMENTS = 16 };
+enum { MAX_LANES = 64, MAX_ARGUMENTS = 24 };
 
 typedef struct {
   LLVMContextRef context;

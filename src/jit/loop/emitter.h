@@ -93,7 +93,7 @@ Span whole_axis(Scope *s, int axis);
 // ---- Nests (map.c, transpose.c, serial.c) ----
 
 // Any nest but a product. `columns` may be NULL for whole rows.
-void emit_nest(Emitter *e, const Nest *nest, Span rows, const Span *columns);
+void emit_nest(Emitter *e, const Nest *nest, Span rows, const Span *columns, bool prefetches);
 // The last two axes of a map, whose loads run along `read_axis` and whose store along the other.
 void emit_transposed(Scope *s, int read_axis, const Span *spans);
 // The depth axes of a scan, sort or scatter.

@@ -12,7 +12,16 @@
 #include "jit/loop/product.h"
 #include "runtime/task.h"
 
-enum { MAX_STRIP_ROWS = 32, SLABS_PER_PACKING = 4, MAP_COLUMN_GRAIN = 64 };
+enum {
+  MAP_COLUMN_GRAIN = 64,
+  MAX_STRIP_ROWS = 32,
+  BLOCK_COLUMNS = 128,
+  WHOLE_ROW_COLUMNS = 1024,
+  // The height of a block, in tiles. Each block passes over the whole right operand.
+  SHORT_BLOCK = 4,
+  USUAL_BLOCK = 16,
+  PACKING_BLOCK = 128,
+};
 
 typedef struct {
   const Buffer *buffer;
@@ -83,7 +92,8 @@ static bool outlives_strip(const Outline *o, int writer, const Buffer *buffer) {
 }
 
 static Expr row_width(const Outline *o, const Nest *writer, const Buffer *buffer) {
-  if (writer->kind == NEST_PRODUCT) return writer->extents[writer->rank - 1];
+  if (writer->kind == NEST_PRODUCT)
+    return nest_count(o->e.terms->pool, writer, writer->row_rank, writer->rank);
   Expr width = expr_exact_quotient(buffer->count, o->e.group->rows);
   return width ? width : buffer->count;  // where there are never any rows
 }
@@ -99,6 +109,9 @@ static void find_locals(Outline *o) {
     local->width = is_tiled ? e->group->columns : row_width(o, nest, buffer);
     local->pitch = expr_round_up(is_tiled ? o->block_columns : local->width, e->lanes);
     if (expr_is(local->width, 1) && nest->kind != NEST_PRODUCT) local->pitch = local->width;
+    // The last vector of a sheet may reach into the next one, and that of the last sheet needs room too.
+    if (nest->kind == NEST_PRODUCT && product_has_sheets(nest))
+      local->pitch = expr_plus(local->pitch, e->lanes);
     local->spans_block = is_tiled || outlives_strip(o, i, buffer);
     map_put(e->arena, &e->locals, buffer, local);
     PUSH(e->arena, &o->held, (Held){buffer, local});
@@ -124,21 +137,29 @@ static bool all_prepacked(const Outline *o) {
   return true;
 }
 
+static void choose_tiles(Outline *o) {
+  const Target *target = o->e.target;
+  const Nest *product = first_product(o->e.group);
+  // With small weights, a few whole rows at a time keep the results in the first-level cache.
+  bool is_small = product && product_has_small_weights(target, product);
+  int64_t tiles = !all_prepacked(o) ? PACKING_BLOCK : is_small ? SHORT_BLOCK : USUAL_BLOCK;
+  o->block_rows = expr_constant(o->e.terms->pool, tiles * target->tile_rows);
+  o->block_columns =
+      expr_min(o->e.group->columns,
+               expr_constant(o->e.terms->pool, tiles == SHORT_BLOCK ? WHOLE_ROW_COLUMNS : BLOCK_COLUMNS));
+}
+
 static void choose_sizes(Outline *o) {
   const Target *target = o->e.target;
-  const Group *group = o->e.group;
-  ExprPool *pool = o->e.terms->pool;
-  // Packing is paid once per block, so it calls for larger ones.
-  bool packs = !all_prepacked(o);
-  int slab = product_slab_rows(target);
-  o->block_columns =
-      expr_min(group->columns, expr_constant(pool, packs ? tune("NCR", 256) : tune("NC", 128)));
-  o->block_rows = expr_constant(pool, packs ? tune("SPP", SLABS_PER_PACKING) * slab : slab);
+  const Nest *product = first_product(o->e.group);
+  if (o->e.group->kind == GROUP_TILES) choose_tiles(o);
   find_locals(o);
-  o->strip_rows = rows_within(o, tune("STRIP", target->l1_bytes / 2), false, MAX_STRIP_ROWS);
-  if (group->kind == GROUP_ROWS)
-    o->block_rows =
-        expr_round_up(rows_within(o, tune("BLOCK", target->l2_bytes / 4), true, slab), target->tile_rows);
+  o->strip_rows = rows_within(o, target->l1_bytes / 2, false, MAX_STRIP_ROWS);
+  if (o->e.group->kind == GROUP_TILES) return;
+  Expr fitting = rows_within(o, target->l2_bytes / 4, true, (int64_t)USUAL_BLOCK * target->tile_rows);
+  int64_t fewest_tiles = product && product_has_sheets(product) ? tune("WB", SHORT_BLOCK) : 2;
+  o->block_rows = expr_round_up(
+      expr_max(fitting, expr_constant(fitting->pool, fewest_tiles * target->tile_rows)), target->tile_rows);
 }
 
 static void reserve_everything(Outline *o) {
@@ -183,8 +204,17 @@ static void emit_maps(Outline *o, int first, int end, Span rows, const Span *col
     rows = begin_parts(f, rows, strip);
     move_locals(o, false, rows.from, ir_index(f, 0));
   }
-  for (int i = first; i < end; i++) emit_nest(&o->e, o->nests.items[i], rows, columns);
+  for (int i = first; i < end; i++) emit_nest(&o->e, o->nests.items[i], rows, columns, false);
   if (in_strips) ir_end_loop(f, strip);
+}
+
+static void multiply_whole_rows(Emitter *e, const Product *product, Value batch, Span rows) {
+  const Nest *nest = product->nest;
+  Value zero = ir_index(e->f, 0);
+  if (product_has_sheets(nest)) batch = ir_loop(e->f, zero, emit_size(e, nest->extents[nest->row_rank]));
+  product_begin_rows(e, product, batch, rows);
+  product_multiply(e, product, batch, rows, (Span){zero, emit_size(e, nest->extents[nest->rank - 1])});
+  if (product_has_sheets(nest)) ir_next(e->f);
 }
 
 static void emit_block(Outline *o, Value batch, Span rows, const Span *columns) {
@@ -197,15 +227,17 @@ static void emit_block(Outline *o, Value batch, Span rows, const Span *columns) 
     if (nest->kind != NEST_PRODUCT) continue;
     emit_maps(o, first_map, i, rows, columns);
     first_map = i + 1;
-    Span all = {ir_index(e->f, 0), emit_size(e, nest->extents[nest->rank - 1])};
-    if (!columns) product_begin_rows(e, product, rows);
-    product_multiply(e, product++, batch, rows, columns ? *columns : all);
+    if (columns) {
+      product_multiply(e, product++, batch, rows, *columns);
+    } else {
+      multiply_whole_rows(e, product++, batch, rows);
+    }
   }
   emit_maps(o, first_map, o->nests.count, rows, columns);
 }
 
 static void emit_tiles(Outline *o, Value batch, Span rows, Span columns) {
-  FOR_EACH (product, &o->products) product_begin_rows(&o->e, product, rows);
+  FOR_EACH (product, &o->products) product_begin_rows(&o->e, product, batch, rows);
   Value width = emit_size(&o->e, o->block_columns);
   Span block = begin_parts(o->e.f, columns, width);
   emit_block(o, batch, rows, &block);
@@ -236,7 +268,7 @@ static void emit_batches(Outline *o, Span rows, const Span *columns) {
     return;
   }
   Value per_batch =
-      emit_size(&o->e, nest_count(o->e.terms->pool, product, product_batch_rank(product), product->rank - 1));
+      emit_size(&o->e, nest_count(o->e.terms->pool, product, product_batch_rank(product), product->row_rank));
   Value row = ir_loop(f, rows.from, rows.to), batch = ir_quotient(f, row, per_batch);
   Value end = ir_min(f, ir_mul(f, ir_plus(f, batch, 1), per_batch), rows.to);
   emit_batch(o, batch, (Span){row, end}, columns);

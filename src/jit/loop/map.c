@@ -1,17 +1,20 @@
 // The map-and-reduce schedule: loops over the rows and inner axes of a nest, the last one in vectors.
+#include "base/memory.h"
 #include "jit/loop/emitter.h"
 
 enum {
-  SCALAR_AXIS = 4,      // this short an axis is better unrolled than masked
-  COSTLY_ELEMENT = 16,  // from here on, one vector's chain of dependent steps leaves the processor idle
-  HUGE_ELEMENT = 120,
+  SCALAR_AXIS = 4,  // this short an axis is better unrolled than masked
+  COSTLY_ELEMENT = 16,
+  HUGE_ELEMENT = 120,  // below this, two vectors at once hide each other's latency
   SHORT_DEPTH = 64,
+  PREFETCHED_ROWS = 8,
 };
 
 typedef struct {
   Span *spans;
   int read_axis;  // of a transposition, else -1
   int axis;
+  Body *vector_body;
 } Loops;
 
 static void emit_element(Scope *s, void *data) {
@@ -24,14 +27,29 @@ static void emit_element(Scope *s, void *data) {
   FOR_EACH (store, &nest->stores) emit_store(s, store, emit_term(s, store->value));
 }
 
+// A block of a large matrix is short pieces of rows that lie far apart, which the processor does not foresee.
+static void emit_prefetching_element(Scope *s, void *data) {
+  const Nest *nest = s->nest;
+  Term load = nest_widest_load(nest, nest->rank);
+  if (load && nest->row_rank && !(load->indices >> FIRST_LOOKUP_SLOT)) {
+    int row = nest->row_rank - 1, bytes = s->lanes * dtype_bytes(load->dtype);
+    Scope ahead = scope_with(s, row, ir_plus(s->f, s->indices[row], PREFETCHED_ROWS));
+    ahead.vector_axis = -1;
+    Value address = emit_address(&ahead, load->buffer, load->expr);
+    for (int at = 0; at < bytes; at += CACHE_LINE)
+      ir_prefetch(s->f, ir_advance(s->f, address, ir_index(s->f, at), 1));
+  }
+  emit_element(s, data);
+}
+
 static int registers_per_value(const Scope *s) {
   const Nest *nest = s->nest;
+  if (s->e->lanes > target_lanes(s->e->target, TG_F32)) return 1;
   if (nest->depth_rank) {
     Expr depth = nest_count(s->e->terms->pool, nest, nest->rank, nest_axis_count(nest));
     return expr_is_constant(depth) && depth->value <= SHORT_DEPTH ? 1 : 4;
   }
-  int64_t cost = terms_cost(&nest->parts);
-  return cost >= COSTLY_ELEMENT && cost < HUGE_ELEMENT && nest->stores.count == 1 ? 2 : 1;
+  return terms_cost(&nest->parts) < HUGE_ELEMENT && nest->stores.count == 1 ? 2 : 1;
 }
 
 static bool is_short(const Nest *nest, int axis) {
@@ -52,18 +70,19 @@ static void emit_loops(Scope *s, void *data) {
   } else if (is_short(nest, axis) && terms_cost(&nest->parts) < COSTLY_ELEMENT) {
     emit_steps(s, axis, loops.spans[axis], true, emit_loops, &loops);
   } else {
-    emit_sweep(s, axis, loops.spans[axis], registers_per_value(s), emit_element, NULL);
+    emit_sweep(s, axis, loops.spans[axis], registers_per_value(s), loops.vector_body, NULL);
   }
 }
 
-void emit_nest(Emitter *e, const Nest *nest, Span rows, const Span *columns) {
+void emit_nest(Emitter *e, const Nest *nest, Span rows, const Span *columns, bool prefetches) {
   // A branch keeps this nest's loads from moving above the stores of the one before.
   ir_if(e->f, ir_less(e->f, rows.from, rows.to));
   Scope s = scope_of_nest(e, nest);
   Span spans[MAX_AXES], no_rows;
   for (int axis = nest->row_rank; axis < nest->rank; axis++) spans[axis] = whole_axis(&s, axis);
   if (columns) spans[nest->rank - 1] = *columns;
-  Loops loops = {spans, -1, max_int(nest->row_rank - 1, 0)};
+  Loops loops = {spans, -1, max_int(nest->row_rank - 1, 0),
+                 prefetches ? emit_prefetching_element : emit_element};
   if (nest->row_rank < nest->rank && !is_short(nest, nest->rank - 1))
     loops.read_axis = nest_transposed_read_axis(nest);
   emit_stretches(&s, rows, nest->row_rank ? &spans[nest->row_rank - 1] : &no_rows, emit_loops, &loops);

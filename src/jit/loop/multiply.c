@@ -7,28 +7,49 @@ enum {
   NARROW_TILE_ROWS = MULTIPLY_SPARE_ROWS + 1,
   MAX_TILE_VECTORS = 24,
   FEW_ROWS = 3,
-  BUSY_ACCUMULATORS = 8
+  BUSY_ACCUMULATORS = 8,  // two units, four cycles each
+  UNROLL = 4,
+  PARAMETERS = sizeof(MultiplyArguments) / sizeof(Value),
 };
 
-void call_multiply(Function *f, Value routine, const MultiplyArguments *a) {
-  Value arguments[] = {a->rows,        a->columns,   a->taps,       a->depth,       a->table,
-                       a->table_pitch, a->skipped,   a->right,      a->panel_pitch, a->upcoming,
-                       a->out,         a->out_pitch, a->accumulates};
-  ir_call(f, routine, arguments, COUNT_OF(arguments));
+// ---- The calling convention ----
+
+typedef struct {
+  Value *field;
+  bool is_address;
+} Parameter;
+
+static void list_parameters(MultiplyArguments *a, Parameter *list) {
+  Value *numbers[] = {&a->rows,    &a->columns,     &a->taps,      &a->depth,      &a->table_pitch,
+                      &a->skipped, &a->panel_pitch, &a->out_pitch, &a->accumulates};
+  Value *addresses[] = {&a->table, &a->right, &a->out};
+  for (int i = 0; i < COUNT_OF(numbers); i++) *list++ = (Parameter){numbers[i], false};
+  for (int i = 0; i < COUNT_OF(addresses); i++) *list++ = (Parameter){addresses[i], true};
+  for (Stream *stream = a->streams; stream < a->streams + MULTIPLY_STREAMS; stream++) {
+    *list++ = (Parameter){&stream->address, true};
+    *list++ = (Parameter){&stream->bytes, false};
+    *list++ = (Parameter){&stream->pitch, false};
+  }
+}
+
+void call_multiply(Function *f, Value routine, MultiplyArguments arguments) {
+  Parameter parameters[PARAMETERS];
+  Value values[PARAMETERS];
+  list_parameters(&arguments, parameters);
+  for (int i = 0; i < PARAMETERS; i++) values[i] = *parameters[i].field;
+  ir_call(f, routine, values, PARAMETERS);
 }
 
 static MultiplyArguments declare_parameters(Function *f) {
-  MultiplyArguments a;
-  Value *fields[] = {&a.rows,        &a.columns,   &a.taps,       &a.depth,       &a.table,
-                     &a.table_pitch, &a.skipped,   &a.right,      &a.panel_pitch, &a.upcoming,
-                     &a.out,         &a.out_pitch, &a.accumulates};
-  for (int i = 0; i < COUNT_OF(fields); i++) {
-    bool is_address =
-        fields[i] == &a.table || fields[i] == &a.right || fields[i] == &a.upcoming || fields[i] == &a.out;
-    *fields[i] = ir_parameter(f, is_address ? address_type() : scalar_of(TG_I64));
-  }
-  return a;
+  MultiplyArguments arguments;
+  Parameter parameters[PARAMETERS];
+  list_parameters(&arguments, parameters);
+  for (int i = 0; i < PARAMETERS; i++)
+    *parameters[i].field = ir_parameter(f, parameters[i].is_address ? address_type() : scalar_of(TG_I64));
+  return arguments;
 }
+
+// ---- One register tile ----
 
 typedef struct {
   Function *f;
@@ -38,11 +59,16 @@ typedef struct {
   int bytes, panel;
 } Multiplier;
 
+// Where a stream has got to, as a variable, and how far it moves in a round of the unrolled loop.
+typedef struct {
+  Value address, step;
+} Cursor;
+
 typedef struct {
   int rows, vectors;
   bool may_overhang;  // rows past the last repeat it
   Value row, column;
-  Value prefetch, prefetch_step;  // an address and bytes per unit of depth; NULL for none
+  const Cursor *cursors;  // NULL in a tile that is neither unrolled nor prefetches
   Value sums[NARROW_TILE_ROWS][MAX_TILE_VECTORS];
 } Tile;
 
@@ -50,18 +76,17 @@ static Value advance(const Multiplier *m, Value address, Value elements) {
   return ir_advance(m->f, address, elements, m->bytes);
 }
 
-static Value panel_at(const Multiplier *m, Value column) {
-  return advance(m, m->a.right,
-                 ir_mul(m->f, ir_quotient(m->f, column, ir_index(m->f, m->panel)), m->a.panel_pitch));
+static Value panel_number(const Multiplier *m, Value column) {
+  return ir_quotient(m->f, column, ir_index(m->f, m->panel));
 }
 
 static Value left_row(const Multiplier *m, const Tile *tile, Value tap, int row) {
   Function *f = m->f;
-  Value index = ir_plus(f, tile->row, row);
-  if (tile->may_overhang) index = ir_min(f, index, ir_plus(f, m->a.rows, -1));
-  return advance(m,
-                 ir_read(f, address_type(), m->a.table, ir_add(f, ir_mul(f, tap, m->a.table_pitch), index)),
-                 m->a.skipped);
+  Value line =
+      ir_advance(f, m->a.table, ir_add(f, ir_mul(f, tap, m->a.table_pitch), tile->row), sizeof(void *));
+  Value index = ir_index(f, row);
+  if (tile->may_overhang) index = ir_min(f, index, ir_sub(f, ir_plus(f, m->a.rows, -1), tile->row));
+  return ir_read(f, address_type(), line, index);
 }
 
 static Value load_right(const Multiplier *m, Value panels, Value k, int vector) {
@@ -72,28 +97,46 @@ static Value load_right(const Multiplier *m, Value panels, Value k, int vector) 
   return ir_load(f, m->vector, advance(m, panel, offset), NULL, STEADY_IN_BRANCH);
 }
 
-static void prefetch_share(const Multiplier *m, const Tile *tile, Value position) {
+// Short tiles mean few tiles, each with a larger share to fetch.
+static void prefetch_streams(const Multiplier *m, const Tile *tile) {
   Function *f = m->f;
-  int lines = max_int(m->panel * m->bytes / CACHE_LINE, 1);
-  Value address = ir_advance(f, tile->prefetch, ir_mul(f, position, tile->prefetch_step), 1);
-  Value gap = ir_quotient(f, tile->prefetch_step, ir_index(f, lines));
-  for (int line = 0; line < lines; line++) ir_prefetch(f, ir_advance(f, address, ir_times(f, gap, line), 1));
+  int lines = max_int(m->panel * m->bytes / CACHE_LINE, 1) * (tile->rows < m->target->tile_rows ? 2 : 1);
+  for (const Cursor *cursor = tile->cursors; cursor < tile->cursors + MULTIPLY_STREAMS; cursor++) {
+    Value address = ir_get(f, cursor->address), gap = ir_quotient(f, cursor->step, ir_index(f, lines));
+    for (int line = 0; line < lines; line++)
+      ir_prefetch(f, ir_advance(f, address, ir_times(f, gap, line), 1));
+    ir_set(f, cursor->address, ir_advance(f, address, cursor->step, 1));
+  }
 }
 
-static void accumulate_tap(const Multiplier *m, const Tile *tile, Value tap) {
+static void accumulate_step(const Multiplier *m, const Tile *tile, const Value *lefts, Value panels,
+                            Value k) {
   Function *f = m->f;
-  Value lefts[NARROW_TILE_ROWS], before = ir_mul(f, tap, m->a.depth);
-  for (int row = 0; row < tile->rows; row++) lefts[row] = left_row(m, tile, tap, row);
-  Value panels = advance(m, panel_at(m, tile->column), ir_times(f, before, m->panel));
-
-  Value k = ir_loop(f, ir_index(f, 0), m->a.depth);
-  if (tile->prefetch) prefetch_share(m, tile, ir_add(f, before, k));
   for (int row = 0; row < tile->rows; row++) {
     Value left = ir_read(f, scalar_of(m->vector.dtype), lefts[row], k);
     for (int v = 0; v < tile->vectors; v++)
       ir_set(f, tile->sums[row][v],
              ir_fma(f, left, load_right(m, panels, k, v), ir_get(f, tile->sums[row][v])));
   }
+}
+
+// The index runs along the left rows, so it starts past what is skipped, and the panels are moved back to
+// suit.
+static void accumulate_tap(const Multiplier *m, const Tile *tile, Value tap) {
+  Function *f = m->f;
+  Value lefts[NARROW_TILE_ROWS], from = m->a.skipped, to = ir_add(f, from, m->a.depth);
+  for (int row = 0; row < tile->rows; row++) lefts[row] = left_row(m, tile, tap, row);
+  Value panels = advance(m, m->a.right, ir_mul(f, panel_number(m, tile->column), m->a.panel_pitch));
+  panels = advance(m, panels, ir_times(f, ir_sub(f, ir_mul(f, tap, m->a.depth), from), m->panel));
+  if (tile->cursors) {
+    Value unroll = ir_index(f, UNROLL), end = ir_sub(f, to, ir_remainder(f, m->a.depth, unroll));
+    Value k = ir_loop(f, from, end);
+    prefetch_streams(m, tile);
+    for (int i = 0; i < UNROLL; i++) accumulate_step(m, tile, lefts, panels, ir_plus(f, k, i));
+    ir_end_loop(f, unroll);
+    from = end;
+  }
+  accumulate_step(m, tile, lefts, panels, ir_loop(f, from, to));
   ir_next(f);
 }
 
@@ -122,59 +165,65 @@ static void emit_tile(const Multiplier *m, Tile tile) {
   ir_end_if(f);
 }
 
+// ---- Covering a block with tiles ----
+
 // With few rows one panel has too few sums to keep the units busy, so take several. Returns the columns done.
 static Value emit_wide_tiles(const Multiplier *m) {
   Function *f = m->f;
   Value zero = ir_index(f, 0), done = ir_variable_from(f, zero);
   for (int rows = 1; rows <= FEW_ROWS; rows++) {
-    int panels = (int)ceil_div(BUSY_ACCUMULATORS, (int64_t)rows * m->target->tile_vectors),
-        width = panels * m->panel;
+    int panels = (int)ceil_div(BUSY_ACCUMULATORS, (int64_t)rows * m->target->tile_vectors);
     if (panels == 1) break;
     ir_if(f, ir_equal(f, m->a.rows, ir_index(f, rows)));
-    Value end = ir_times(f, ir_quotient(f, m->a.columns, ir_index(f, width)), width);
+    Value width = ir_index(f, (int64_t)panels * m->panel),
+          end = ir_mul(f, ir_quotient(f, m->a.columns, width), width);
     emit_tile(m,
               (Tile){rows, panels * m->target->tile_vectors, .row = zero, .column = ir_loop(f, zero, end)});
-    ir_end_loop(f, ir_index(f, width));
+    ir_end_loop(f, width);
     ir_set(f, done, end);
     ir_end_if(f);
   }
   return ir_get(f, done);
 }
 
-// Rows are spread evenly, 13 as 5 + 4 + 4, and each tile prefetches its share of the next panel.
+static void start_streams(const Multiplier *m, Value column, Value tiles, Cursor *cursors) {
+  Function *f = m->f;
+  Value rounds = ir_mul(f, tiles, ir_mul(f, m->a.taps, ir_quotient(f, m->a.depth, ir_index(f, UNROLL))));
+  for (int i = 0; i < MULTIPLY_STREAMS; i++) {
+    const Stream *stream = &m->a.streams[i];
+    Value start = ir_advance(f, stream->address, ir_mul(f, panel_number(m, column), stream->pitch), 1);
+    cursors[i] = (Cursor){ir_variable_from(f, start), ir_ceil_div(f, stream->bytes, rounds)};
+  }
+}
+
+// Rows are spread evenly over tiles: 13 as 5 + 4 + 4.
 static void emit_panel(const Multiplier *m, Value column) {
   Function *f = m->f;
-  Value tiles = ir_ceil_div(f, m->a.rows, ir_index(f, m->target->tile_rows));
-  Value least = ir_quotient(f, m->a.rows, tiles), taller = ir_remainder(f, m->a.rows, tiles);
-  Value step = ir_ceil_div(f, ir_index(f, (int64_t)m->panel * m->bytes), tiles),
-        after = ir_plus(f, column, m->panel);
-  Value next_panel = ir_select(f, ir_less(f, after, m->a.columns), panel_at(m, after), m->a.upcoming);
-
-  Value number = ir_loop(f, ir_index(f, 0), tiles);
-  Value height = ir_add(f, least, ir_convert(f, ir_less(f, number, taller), TG_I64));
-  Tile tile = {.vectors = m->target->tile_vectors, .column = column, .prefetch_step = step};
-  tile.row = ir_add(f, ir_mul(f, number, least), ir_min(f, number, taller));
-  tile.prefetch =
-      ir_advance(f, next_panel, ir_mul(f, number, ir_mul(f, step, ir_mul(f, m->a.taps, m->a.depth))), 1);
-  for (tile.rows = m->target->tile_rows; tile.rows > 1; tile.rows--) {
-    ir_if(f, ir_equal(f, height, ir_index(f, tile.rows)));
+  Value zero = ir_index(f, 0), tiles = ir_ceil_div(f, m->a.rows, ir_index(f, m->target->tile_rows));
+  Value least = ir_quotient(f, m->a.rows, tiles);
+  Value taller_end = ir_mul(f, ir_remainder(f, m->a.rows, tiles), ir_plus(f, least, 1));
+  Cursor cursors[MULTIPLY_STREAMS];
+  start_streams(m, column, tiles, cursors);
+  for (int rows = m->target->tile_rows; rows > 0; rows--) {
+    Value is_least = ir_equal(f, least, ir_index(f, rows)),
+          is_taller = ir_equal(f, least, ir_index(f, rows - 1));
+    Value end = ir_select(f, is_least, m->a.rows, ir_select(f, is_taller, taller_end, zero));
+    Tile tile = {rows, m->target->tile_vectors, .column = column,
+                 .cursors = rows > FEW_ROWS ? cursors : NULL};
+    tile.row = ir_loop(f, ir_select(f, is_least, taller_end, zero), end);
     emit_tile(m, tile);
-    ir_else(f);
+    ir_end_loop(f, ir_index(f, rows));
   }
-  emit_tile(m, tile);
-  for (int rows = m->target->tile_rows; rows > 1; rows--) ir_end_if(f);
-  ir_next(f);
 }
 
 // The last panel, when it has fewer vectors than the others.
 static void emit_narrow_panel(const Multiplier *m, Value column) {
   Function *f = m->f;
-  Value vectors = ir_ceil_div(f, ir_max(f, ir_sub(f, m->a.columns, column), ir_index(f, 0)),
-                              ir_index(f, m->vector.lanes));
+  Value zero = ir_index(f, 0), left_over = ir_max(f, ir_sub(f, m->a.columns, column), zero);
+  Value vectors = ir_ceil_div(f, left_over, ir_index(f, m->vector.lanes));
   for (int count = 1; count < m->target->tile_vectors; count++) {
     ir_if(f, ir_equal(f, vectors, ir_index(f, count)));
-    emit_tile(m, (Tile){NARROW_TILE_ROWS, count, true, .row = ir_loop(f, ir_index(f, 0), m->a.rows),
-                        .column = column});
+    emit_tile(m, (Tile){NARROW_TILE_ROWS, count, true, .row = ir_loop(f, zero, m->a.rows), .column = column});
     ir_end_loop(f, ir_index(f, NARROW_TILE_ROWS));
     ir_end_if(f);
   }
@@ -188,8 +237,7 @@ Function *schedule_multiply(Arena *arena, const Target *target, tg_dtype dtype) 
                   vector_of(dtype, target_lanes(target, dtype)),
                   dtype_bytes(dtype),
                   target_panel(target, dtype)};
-  Value whole_panels = ir_quotient(f, ir_plus(f, m.a.columns, m.vector.lanes - 1), ir_index(f, m.panel));
-  Value end = ir_times(f, whole_panels, m.panel);
+  Value end = ir_times(f, panel_number(&m, ir_plus(f, m.a.columns, m.vector.lanes - 1)), m.panel);
   emit_panel(&m, ir_loop(f, emit_wide_tiles(&m), end));
   ir_end_loop(f, ir_index(f, m.panel));
   emit_narrow_panel(&m, end);

@@ -9,16 +9,22 @@
 #include "jit/loop/ir.h"
 
 // `out` needs room for this many rows past the last, and for whole vectors in each row.
-enum { MULTIPLY_SPARE_ROWS = 7 };
+enum { MULTIPLY_SPARE_ROWS = 7, MULTIPLY_STREAMS = 2 };
+
+// Memory that is needed soon, and is prefetched a little at a time while the arithmetic runs: `bytes` from
+// `address` during the first panel, and `pitch` bytes further on for each later one.
+typedef struct {
+  Value address, bytes, pitch;
+} Stream;
 
 typedef struct {
   Value rows, columns, taps, depth;
   Value table, table_pitch;  // table[tap * table_pitch + row]
   Value skipped;             // elements to pass over at each address
   Value right, panel_pitch;
-  Value upcoming;  // the panel that the next call starts with, to prefetch
   Value out, out_pitch;
   Value accumulates;  // 0 to overwrite `out`
+  Stream streams[MULTIPLY_STREAMS];
 } MultiplyArguments;
 
-void call_multiply(Function *f, Value routine, const MultiplyArguments *arguments);
+void call_multiply(Function *f, Value routine, MultiplyArguments arguments);

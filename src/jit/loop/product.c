@@ -1,12 +1,9 @@
 #include "jit/loop/product.h"
 
-#include <stdlib.h>
-
 #include "jit/loop/multiply.h"
 
-enum { SLAB_TILES = 16 };
-
-int product_slab_rows(const Target *target) { return tune("SLAB", SLAB_TILES) * target->tile_rows; }
+// The depth that one call of the routine takes, which is less when its panels have to be packed first.
+enum { CHUNK_DEPTH = 1024, PACKED_CHUNK_DEPTH = 512, SLAB_TILES = 8 };
 
 static tg_dtype product_dtype(const Nest *nest) { return nest->stores.items[0].buffer->dtype; }
 
@@ -32,14 +29,26 @@ bool product_is_prepacked(const Target *target, const Nest *nest) {
   return lies_in_panels(nest, target_panel(target, product_dtype(nest)), &panel_pitch, &batch_offset);
 }
 
+bool product_has_small_weights(const Target *target, const Nest *nest) {
+  Expr elements = nest_count(nest->extents[0]->pool, nest, nest->rank - 1, nest_axis_count(nest));
+  return product_has_weights(nest) &&
+         elements->bounds.high <= target->l2_bytes / 4 / dtype_bytes(product_dtype(nest));
+}
+
+// The axes along which the right operand changes: a batch is a position along them.
+static int first_batch_axis(const Nest *nest) { return product_has_sheets(nest) ? nest->row_rank : 0; }
+static int end_of_batch_axes(const Nest *nest) {
+  return product_has_sheets(nest) ? nest->rank - 1 : product_batch_rank(nest);
+}
+
 // A map whose rows are the batch and depth axes of the product.
 static Nest *make_packer(Emitter *e, const Product *p, Buffer *panels) {
   const Nest *product = p->nest;
   Nest *nest = NEW(e->arena, Nest);
   Expr indices[MAX_AXES] = {0};
-  int column = product->rank - 1, batch_rank = product_batch_rank(product);
-  for (int axis = 0; axis < nest_axis_count(product); axis++) {
-    if (axis >= batch_rank && axis <= column) continue;
+  int column = product->rank - 1;
+  for (int axis = first_batch_axis(product); axis < nest_axis_count(product); axis++) {
+    if (axis >= end_of_batch_axes(product) && axis <= column) continue;
     nest->extents[nest->rank] = product->extents[axis];
     indices[axis] = nest_index(nest, nest->rank++);
   }
@@ -58,7 +67,6 @@ static Nest *make_packer(Emitter *e, const Product *p, Buffer *panels) {
 }
 
 static void prepare_packing(Emitter *e, Product *p, Expr block_columns) {
-  p->packs_whole = e->group->kind == GROUP_ROWS;
   Expr depth = p->packs_whole ? expr_mul(p->taps, p->depth) : expr_mul(p->chunk_taps, p->chunk_depth);
   // One spare row keeps the panels from competing for the same cache sets.
   p->panel_pitch = expr_times(expr_plus(depth, 1), p->panel);
@@ -89,7 +97,11 @@ static void pack(Emitter *e, const Product *p, Value batch, Span depths, const S
   Local *local = packed_panels(e, p);
   Value corner = panel_offset(e, p, rows.from, columns ? columns->from : zero);
   local->origin = ir_advance(f, local->start, ir_sub(f, zero, corner), dtype_bytes(p->dtype));
-  emit_nest(e, p->packer, rows, columns);
+  // A row of a panel is one long vector, unless it has to be turned.
+  int lanes = e->lanes;
+  if (nest_transposed_read_axis(p->packer) < 0) e->lanes = p->panel;
+  emit_nest(e, p->packer, rows, columns, columns != NULL);
+  e->lanes = lanes;
 }
 
 void product_begin_batch(Emitter *e, const Product *p, Value batch) {
@@ -99,8 +111,8 @@ void product_begin_batch(Emitter *e, const Product *p, Value batch) {
 
 static Value right_operand(Emitter *e, const Product *p, Value batch) {
   if (p->packer) return packed_panels(e, p)->start;
-  Scope outer = scope_of_nest(e, p->nest),
-        s = scope_at_position(&outer, 0, product_batch_rank(p->nest), batch);
+  Scope outer = scope_of_nest(e, p->nest);
+  Scope s = scope_at_position(&outer, first_batch_axis(p->nest), end_of_batch_axes(p->nest), batch);
   return emit_address(&s, p->nest->right->buffer, p->batch_offset);
 }
 
@@ -139,8 +151,8 @@ static void write_stretch(Scope *outer, void *data) {
   const Product *p = line->product;
   int last = nest_axis_count(p->nest) - 1;
   Value tap = ir_loop(f, ir_index(f, 0), emit_size(outer->e, p->taps));
-  Scope at_tap = scope_at_position(outer, p->nest->rank, last, tap),
-        s = scope_with(&at_tap, last, ir_index(f, 0));
+  Scope at_tap = scope_at_position(outer, p->nest->rank, last, tap);
+  Scope s = scope_with(&at_tap, last, ir_index(f, 0));
   Value first = ir_sub(f, ir_mul(f, tap, emit_size(outer->e, p->block_rows)), line->rows.from);
   line->entries = ir_advance(f, p->table, first, sizeof(void *));
   if (p->nest->row_rank) {
@@ -151,8 +163,9 @@ static void write_stretch(Scope *outer, void *data) {
   ir_next(f);
 }
 
-void product_begin_rows(Emitter *e, const Product *p, Span rows) {
+void product_begin_rows(Emitter *e, const Product *p, Value batch, Span rows) {
   Scope s = scope_of_nest(e, p->nest);
+  if (product_has_sheets(p->nest)) s = scope_with(&s, p->nest->row_rank, batch);
   TableLine line = {.product = p, .rows = rows};
   emit_stretches(&s, rows, &line.stretch, write_stretch, &line);
 }
@@ -174,7 +187,9 @@ Product prepare_product(Emitter *e, const Nest *nest, Expr block_rows, Expr bloc
   p.depth = nest->extents[last];
   bool is_prepacked = lies_in_panels(nest, p.panel, &p.panel_pitch, &p.batch_offset);
 
-  Expr one = expr_constant(pool, 1), chunk = expr_constant(pool, tune(is_prepacked ? "KC" : "KCR", 256));
+  p.packs_whole = !is_prepacked && e->group->kind == GROUP_ROWS && !product_has_sheets(nest);
+  Expr one = expr_constant(pool, 1),
+       chunk = expr_constant(pool, is_prepacked || p.packs_whole ? CHUNK_DEPTH : PACKED_CHUNK_DEPTH);
   p.chunk_depth = even_part(p.depth, chunk);
   p.chunk_taps = even_part(p.taps, expr_max(expr_div(chunk, expr_max(p.depth, one)), one));
   p.table = reserve_scratch(e, expr_mul(p.taps, block_rows), sizeof(void *));
@@ -183,32 +198,66 @@ Product prepare_product(Emitter *e, const Nest *nest, Expr block_rows, Expr bloc
   return p;
 }
 
-static void multiply_slabs(Emitter *e, const Product *p, MultiplyArguments a, Value rows) {
+// While one panel is multiplied, fetch the next.
+static void stream_weights(Emitter *e, const Product *p, MultiplyArguments *a) {
   Function *f = e->f;
-  Value slab = ir_index(f, product_slab_rows(e->target)), row = ir_loop(f, ir_index(f, 0), rows);
-  a.rows = ir_min(f, slab, ir_sub(f, rows, row));
+  int bytes = dtype_bytes(p->dtype);
+  Value pitch = ir_times(f, a->panel_pitch, bytes);
+  Value share = ir_times(f, ir_mul(f, a->taps, a->depth), p->panel * bytes / MULTIPLY_STREAMS);
+  for (int i = 0; i < MULTIPLY_STREAMS; i++)
+    a->streams[i] =
+        (Stream){ir_advance(f, a->right, ir_add(f, pitch, ir_times(f, share, i)), 1), share, pitch};
+}
+
+static Stream stream_rows(Emitter *e, const Product *p, const MultiplyArguments *a, Value address,
+                          Value row_bytes) {
+  Function *f = e->f;
+  Value share =
+      ir_ceil_div(f, ir_mul(f, a->rows, row_bytes), ir_quotient(f, a->columns, ir_index(f, p->panel)));
+  return (Stream){address, share, share};
+}
+
+// Small weights stay in the cache, and it is the rows that keep the product waiting: the next ones to be
+// read, and those that its results will be written to.
+static void stream_activations(Emitter *e, const Product *p, MultiplyArguments *a, Value first_row) {
+  Function *f = e->f;
+  if (!p->zeros && expr_is(p->taps, 1)) {
+    Value row_bytes = ir_times(f, a->depth, dtype_bytes(p->dtype));
+    Value last = ir_read(f, address_type(), a->table, ir_plus(f, a->rows, -1));
+    a->streams[0] = stream_rows(e, p, a, ir_advance(f, last, row_bytes, 1), row_bytes);
+  }
+  const Nest *last = e->group->nests.items[e->group->nests.count - 1];
+  const Store *store = &last->stores.items[0];
+  if (store->buffer->escapes && store->offset == nest_position(e->terms->pool, last, 0, last->rank)) {
+    Value row_bytes = emit_size(e, expr_times(e->group->columns, dtype_bytes(store->buffer->dtype)));
+    Value target =
+        ir_advance(f, emit_argument(e, ARGUMENT_BUFFER, store->buffer), ir_mul(f, first_row, row_bytes), 1);
+    a->streams[1] = stream_rows(e, p, a, target, row_bytes);
+  }
+}
+
+static void multiply_slabs(Emitter *e, const Product *p, MultiplyArguments a, Span rows) {
+  Function *f = e->f;
+  Value slab = ir_index(f, (int64_t)SLAB_TILES * e->target->tile_rows),
+        first = ir_loop(f, rows.from, rows.to);
+  Value row = ir_sub(f, first, rows.from);
+  a.rows = ir_min(f, slab, ir_sub(f, rows.to, first));
   a.table = ir_advance(f, a.table, row, sizeof(void *));
   a.out = ir_advance(f, a.out, ir_mul(f, row, a.out_pitch), dtype_bytes(p->dtype));
-  call_multiply(f, emit_argument(e, ARGUMENT_MULTIPLY, &dtype_traits[p->dtype]), &a);
+  stream_weights(e, p, &a);
+  if (e->group->kind == GROUP_TILES && product_has_small_weights(e->target, p->nest))
+    stream_activations(e, p, &a, first);
+  call_multiply(f, emit_argument(e, ARGUMENT_MULTIPLY, &dtype_traits[p->dtype]), a);
   ir_end_loop(f, slab);
 }
 
-// Points the arguments at the right operand's chunk, which covers `depths`.
-static void aim_at_chunk(Emitter *e, const Product *p, MultiplyArguments *a, Value batch, Span depths,
-                         Span columns) {
-  Function *f = e->f;
-  int bytes = dtype_bytes(p->dtype);
+// The chunk of the right operand that covers `depths`.
+static Value right_chunk(Emitter *e, const Product *p, Value batch, Span depths, Span columns) {
   Value right = right_operand(e, p, batch);
-  if (p->packer && !p->packs_whole) {
-    pack(e, p, batch, depths, &columns);
-    a->right = a->upcoming = right;
-    return;
-  }
-  Value is_last = ir_at_most(f, emit_size(e, expr_mul(p->taps, p->depth)), depths.to);
-  Value next = ir_select(f, is_last, panel_offset(e, p, ir_index(f, 0), columns.to),
-                         panel_offset(e, p, depths.to, columns.from));
-  a->right = ir_advance(f, right, panel_offset(e, p, depths.from, columns.from), bytes);
-  a->upcoming = ir_advance(f, right, next, bytes);
+  if (!p->packer || p->packs_whole)
+    return ir_advance(e->f, right, panel_offset(e, p, depths.from, columns.from), dtype_bytes(p->dtype));
+  pack(e, p, batch, depths, &columns);
+  return right;
 }
 
 // Each loop runs at least once, so that a product without depth gives zeros.
@@ -223,15 +272,17 @@ void product_multiply(Emitter *e, const Product *p, Value batch, Span rows, Span
                          .panel_pitch = emit_size(e, p->panel_pitch),
                          .out = out->start,
                          .out_pitch = emit_size(e, out->pitch)};
+  if (product_has_sheets(p->nest))
+    a.out = ir_advance(f, a.out, ir_mul(f, batch, a.columns), dtype_bytes(p->dtype));
   Value tap = ir_loop(f, zero, ir_max(f, taps, one));
   a.skipped = ir_loop(f, zero, ir_max(f, depth, one));
   a.taps = ir_min(f, chunk_taps, ir_sub(f, taps, tap));
   a.depth = ir_min(f, chunk_depth, ir_sub(f, depth, a.skipped));
   a.table = ir_advance(f, p->table, ir_mul(f, tap, a.table_pitch), sizeof(void *));
   a.accumulates = ir_add(f, ir_mul(f, tap, depth), a.skipped);
-  aim_at_chunk(e, p, &a, batch, (Span){a.accumulates, ir_add(f, a.accumulates, ir_mul(f, a.taps, a.depth))},
-               columns);
-  multiply_slabs(e, p, a, ir_sub(f, rows.to, rows.from));
+  a.right = right_chunk(e, p, batch,
+                        (Span){a.accumulates, ir_add(f, a.accumulates, ir_mul(f, a.taps, a.depth))}, columns);
+  multiply_slabs(e, p, a, rows);
   ir_end_loop(f, chunk_depth);
   ir_end_loop(f, chunk_taps);
 }

@@ -20,12 +20,12 @@ typedef struct {
 
 // Reserves scratch for blocks of up to `block_rows` by `block_columns`.
 Product prepare_product(Emitter *e, const Nest *nest, Expr block_rows, Expr block_columns);
-// Each of these comes before the next, for rows that share a right operand.
+// Each of these comes before the next, for rows that share a right operand. A sheet counts as a batch.
 void product_begin_batch(Emitter *e, const Product *p, Value batch);
-void product_begin_rows(Emitter *e, const Product *p, Span rows);
+void product_begin_rows(Emitter *e, const Product *p, Value batch, Span rows);
 void product_multiply(Emitter *e, const Product *p, Value batch, Span rows, Span columns);
 
 // Whether the right operand is a constant that lies in panels already.
 bool product_is_prepacked(const Target *target, const Nest *nest);
-// Rows whose left operand stays in the second-level cache while all panels pass.
-int product_slab_rows(const Target *target);
+// Whether one batch's weights stay in the second-level cache.
+bool product_has_small_weights(const Target *target, const Nest *nest);

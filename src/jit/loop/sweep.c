@@ -156,10 +156,11 @@ void emit_sweep(const Scope *outer, int axis, Span span, int registers, Body *bo
     return;
   }
   if (registers > 1 && is_linear_along(outer->nest, axis)) {
-    bool is_whole = ir_is_constant(span.from, 0);
+    // Columns are only ever cut at multiples of two vectors.
+    bool is_whole =
+        registers == 2 || (ir_is_constant(span.from, 0) && span.to == whole_axis(&sweep.outer, axis).to);
     span.from = run_whole_vectors(&sweep, span, registers * lanes, NULL);
-    if (is_whole && divides_axis(&sweep, registers * lanes) && span.to == whole_axis(&sweep.outer, axis).to)
-      return;
+    if (is_whole && divides_axis(&sweep, registers * lanes)) return;
   }
   span.from = run_whole_vectors(&sweep, span, lanes, NULL);
   if (!divides_axis(&sweep, lanes)) run_careful_vector(&sweep, span);

@@ -37,7 +37,7 @@ static void add_nest(const Planner *p, const Group *group, const Nest *nest, Cos
   add_to(&costs->row, depth, FETCH_COST);
   add_to(&costs->column, steps, product_is_prepacked(p->target, nest) ? FETCH_COST : PACK_COST);
   add_to(&costs->flops, all_steps, 2);
-  costs->batch_rows = nest_count(pool, nest, product_batch_rank(nest), nest->rank - 1);
+  costs->batch_rows = nest_count(pool, nest, product_batch_rank(nest), nest->row_rank);
 }
 
 static const char *schedule_name(const Group *group) {

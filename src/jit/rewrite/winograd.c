@@ -1,8 +1,8 @@
 // Winograd's minimal filtering for 3x3 convolutions (Lavin and Gray, 2016), as an ordinary graph: tiles of
 // the image are transformed, multiplied point by point with transformed filters, and transformed back.
-// Fusion makes one kernel of each of the three. F(4, 3) needs a quarter of the multiplications and four
+// F(4, 3) needs a quarter of the multiplications and four
 // times the weights; F(2, 3) needs 4/9 of the one and 16/9 of the other.
-#include <string.h>
+#include <math.h>
 
 #include "base/integer.h"
 #include "jit/rewrite/rewrite.h"
@@ -12,14 +12,15 @@ enum {
   TAPS = 3,
   MAX_POINTS = 6,
   MAX_PANEL = 64,
-  FEWEST_CHANNELS = 16,  // below this the transforms cost more than they save
+  FEWEST_CHANNELS = 48,  // below this the transforms cost more than they save
   // Layers wider than this come late in a network, on small images, where fetching weights is the cost.
   MOST_PAIRS_FOR_LARGE_TILES = 256 * 256,
+  MOST_PAIRS_FOR_FUSING = 128 * 128,  // every block of tiles then passes over all the weights
 };
 
 typedef struct {
-  int tile;  // results along each side; the tile of the image has two more points
-  double filter[MAX_POINTS][TAPS];
+  int tile;                       // results along each side; the tile of the image has two more points
+  double points[MAX_POINTS - 1];  // all but infinity
   void (*forward)(Node *const *in, Node **out);
   void (*backward)(Node *const *in, Node **out);
 } Scheme;
@@ -31,7 +32,7 @@ static void plus_and_minus(Node *a, Node *b, Node **out) {
 
 // At the points 0, 1, -1 and infinity.
 static void forward_small(Node *const *d, Node **out) {
-  out[0] = nd_sub(d[0], d[2]);
+  out[0] = nd_sub(d[2], d[0]);
   plus_and_minus(d[2], d[1], &out[1]);
   out[3] = nd_sub(d[3], d[1]);
 }
@@ -42,55 +43,76 @@ static void backward_small(Node *const *m, Node **out) {
   out[1] = nd_add(out[1], m[3]);
 }
 
-// At the points 0, 1, -1, 2, -2 and infinity.
+// At the points 0, A, -A, B, -B and infinity. These round less than half as badly as the usual 1 and 2.
+#define A 0.625
+#define B 1.5
+
+// The polynomial that is zero at the four points in the middle, applied to every other element.
+static Node *at_outer_point(Node *const *d) {
+  Node *lowest = nd_times(d[0], A * A * B * B);
+  return nd_add(nd_sub(lowest, nd_times(d[2], A * A + B * B)), d[4]);
+}
+
+static void at_pair_of_points(Node *const *d, double point, double other, Node **out) {
+  Node *even = nd_sub(d[4], nd_times(d[2], other * other));
+  plus_and_minus(even, nd_times(nd_sub(d[3], nd_times(d[1], other * other)), point), out);
+}
+
 static void forward_large(Node *const *d, Node **out) {
-  Node *even = nd_sub(d[4], d[2]), *odd = nd_sub(d[3], d[1]);
-  out[0] = nd_add(nd_times(nd_sub(d[0], d[2]), 4), even);
-  Node *even_at_one = nd_sub(d[4], nd_times(d[2], 4));
-  plus_and_minus(even_at_one, nd_sub(d[3], nd_times(d[1], 4)), &out[1]);
-  plus_and_minus(even, nd_times(odd, 2), &out[3]);
-  Node *highest = nd_sub(d[5], d[3]);
-  out[5] = nd_sub(highest, nd_times(odd, 4));
+  out[0] = at_outer_point(d);
+  at_pair_of_points(d, A, B, &out[1]);
+  at_pair_of_points(d, B, A, &out[3]);
+  out[5] = at_outer_point(d + 1);
 }
 
 static void backward_large(Node *const *m, Node **out) {
-  Node *at_one[2], *at_two[2];
-  plus_and_minus(m[1], m[2], at_one);
-  plus_and_minus(m[3], m[4], at_two);
-  for (int power = 0; power < 4; power++)
-    out[power] = nd_add(at_one[power % 2], nd_times(at_two[power % 2], 1 << power));
+  Node *at_a[2], *at_b[2];
+  plus_and_minus(m[1], m[2], at_a);
+  plus_and_minus(m[3], m[4], at_b);
+  for (int power = 0; power < 4; power++) {
+    Node *from_a = nd_times(at_a[power % 2], pow(A, power));
+    out[power] = nd_add(from_a, nd_times(at_b[power % 2], pow(B, power)));
+  }
   out[0] = nd_add(out[0], m[0]);
   out[3] = nd_add(out[3], m[5]);
 }
 
-static const Scheme small_tiles = {
-    2, {{1, 0, 0}, {0.5, 0.5, 0.5}, {0.5, -0.5, 0.5}, {0, 0, 1}}, forward_small, backward_small};
-
-static const Scheme large_tiles = {4,
-                                   {{1 / 4., 0, 0},
-                                    {-1 / 6., -1 / 6., -1 / 6.},
-                                    {-1 / 6., 1 / 6., -1 / 6.},
-                                    {1 / 24., 1 / 12., 1 / 6.},
-                                    {1 / 24., -1 / 12., 1 / 6.},
-                                    {0, 0, 1}},
-                                   forward_large,
-                                   backward_large};
+static const Scheme small_tiles = {2, {0, 1, -1}, forward_small, backward_small};
+static const Scheme large_tiles = {4, {0, A, -A, B, -B}, forward_large, backward_large};
 
 // ---- Filters ----
 
+typedef struct {
+  int points;
+  double rows[MAX_POINTS][TAPS];
+} FilterMatrix;
+
+// Row i evaluates a filter at point i, and divides by that point's distances from the others.
+static FilterMatrix filter_matrix(const Scheme *scheme) {
+  FilterMatrix matrix = {.points = scheme->tile + 2};
+  int finite = matrix.points - 1;
+  for (int i = 0; i < finite; i++) {
+    double distances = 1;
+    for (int j = 0; j < finite; j++) distances *= i == j ? 1 : scheme->points[i] - scheme->points[j];
+    for (int tap = 0; tap < TAPS; tap++) matrix.rows[i][tap] = pow(scheme->points[i], tap) / distances;
+  }
+  matrix.rows[finite][TAPS - 1] = 1;
+  return matrix;
+}
+
 // Transforms the 3x3 filters of one channel and one panel, a lane each.
-static void transform_filters(const Scheme *scheme, float taps[TAPS][TAPS][MAX_PANEL], const Panels *panels,
-                              int64_t panel, int64_t channel) {
-  int points = scheme->tile + 2;
+static void transform_filters(const FilterMatrix *matrix, float taps[TAPS][TAPS][MAX_PANEL],
+                              const Panels *panels, int64_t panel, int64_t channel) {
+  int points = matrix->points;
   for (int i = 0; i < points; i++) {
     double rows[TAPS][MAX_PANEL];
-    const double *g = scheme->filter[i];
+    const double *g = matrix->rows[i];
     for (int x = 0; x < TAPS; x++)
       for (int lane = 0; lane < panels->panel; lane++)
         rows[x][lane] = g[0] * taps[0][x][lane] + g[1] * taps[1][x][lane] + g[2] * taps[2][x][lane];
     for (int j = 0; j < points; j++) {
       float *out = panels_row(panels, (int64_t)i * points + j, panel, channel);
-      g = scheme->filter[j];
+      g = matrix->rows[j];
       for (int lane = 0; lane < panels->panel; lane++)
         out[lane] = (float)(g[0] * rows[0][lane] + g[1] * rows[1][lane] + g[2] * rows[2][lane]);
     }
@@ -102,6 +124,7 @@ static Node *transformed_filters(Weights *weights, const Scheme *scheme, Node *f
   int64_t count = node_size(filters, 0)->value, channels = node_size(filters, 1)->value,
           points = scheme->tile + 2;
   Arena *scratch = arena_child(weights->arena);
+  FilterMatrix matrix = filter_matrix(scheme);
   const float *elements = static_elements(scratch, filters);
   Panels panels = weights_allocate_panels(weights, TG_F32, points * points, channels, count);
   for (int64_t panel = 0; panel < panels.panel_count; panel++) {
@@ -111,7 +134,7 @@ static Node *transformed_filters(Weights *weights, const Scheme *scheme, Node *f
            lane++, filter++)
         for (int tap = 0; tap < TAPS * TAPS; tap++)
           taps[tap / TAPS][tap % TAPS][lane] = elements[(filter * channels + channel) * TAPS * TAPS + tap];
-      transform_filters(scheme, taps, &panels, panel, channel);
+      transform_filters(&matrix, taps, &panels, panel, channel);
     }
   }
   arena_free(scratch);
@@ -164,12 +187,25 @@ static Node *reshaped(Node *x, const Expr *sizes, int rank) {
   return op_reshape(x, &shape);
 }
 
-static Node *multiply_points(Node *tiles, Node *filters) {
+// Each tile is a row with a sheet per point, so that both transforms fuse with the product.
+static Node *multiply_by_tiles(Node *tiles, Node *filters) {
   const Expr *size = tiles->shape.sizes;
-  Expr all_points = node_size(filters, 0), count = node_size(filters, -1);
+  Expr points = node_size(filters, 0), count = node_size(filters, -1), one = graph_integer(tiles->graph, 1);
+  Node *left = reshaped(tiles, TG_ITEMS(Expr, size[0], size[1], size[2], points, one, size[5]));
+  Shape repeated =
+      shape_of(tiles->shape.pool, TG_ITEMS(Expr, size[0], size[1], size[2], points, size[5], count));
+  Node *right =
+      op_expand(reshaped(filters, TG_ITEMS(Expr, one, one, one, points, size[5], count)), &repeated);
+  return reshaped(op_matmul(left, right), TG_ITEMS(Expr, size[0], size[1], size[2], size[3], size[4], count));
+}
+
+// Each point is a batch, so that threads divide the weights between them, and read them once.
+static Node *multiply_by_points(Node *tiles, Node *filters) {
+  const Expr *size = tiles->shape.sizes;
+  Expr points = node_size(filters, 0), count = node_size(filters, -1);
   Node *left = reshaped(op_permute(tiles, (int[]){3, 4, 0, 1, 2, 5}),
-                        TG_ITEMS(Expr, all_points, size[0], size[1], size[2], size[5]));
-  Shape repeated = shape_of(tiles->shape.pool, TG_ITEMS(Expr, all_points, size[0], size[1], size[5], count));
+                        TG_ITEMS(Expr, points, size[0], size[1], size[2], size[5]));
+  Shape repeated = shape_of(tiles->shape.pool, TG_ITEMS(Expr, points, size[0], size[1], size[5], count));
   Node *products = op_matmul(left, op_expand(filters, &repeated));
   return op_permute(reshaped(products, TG_ITEMS(Expr, size[3], size[4], size[0], size[1], size[2], count)),
                     (int[]){2, 3, 4, 0, 1, 5});
@@ -191,6 +227,7 @@ static Node *join_tiles(Node *tiles, const Node *image, const ConvOptions *optio
 static const Scheme *choose_scheme(const Node *image, const Node *filters, const ConvOptions *options) {
   if (image->shape.rank != 4 || image->dtype != TG_F32 || !filters->is_static || options->groups != 1)
     return NULL;
+  if (tune("WG", -1) >= 0) return tune("WG", 0) == 4 ? &large_tiles : tune("WG", 0) ? &small_tiles : NULL;
   int64_t shortest = INT64_MAX, count = node_size(filters, 0)->value, channels = node_size(filters, 1)->value;
   for (int i = 0; i < 2; i++) {
     if (!expr_is(node_size(filters, 2 + i), TAPS) || options->strides[i] != 1 || options->dilations[i] != 1)
@@ -208,6 +245,9 @@ Node *rewrite_winograd(Weights *weights, Node *image, Node *filters, const ConvO
   if (!scheme) return NULL;
   Node *tiles =
       transform_tiles(cut_into_tiles(image, options, scheme->tile), scheme->forward, scheme->tile + 2);
-  Node *products = multiply_points(tiles, transformed_filters(weights, scheme, filters));
+  bool fuses =
+      node_size(filters, 0)->value * node_size(filters, 1)->value <= tune("FP", MOST_PAIRS_FOR_FUSING);
+  Node *products =
+      (fuses ? multiply_by_tiles : multiply_by_points)(tiles, transformed_filters(weights, scheme, filters));
   return join_tiles(transform_tiles(products, scheme->backward, scheme->tile), image, options);
 }

@@ -1,0 +1,61 @@
+// Decides how each step of a stage is shared among threads, and whether the stage is worth a team.
+#include "base/integer.h"
+#include "runtime/call.h"
+
+// What waking a team costs. Sharing must save more.
+enum { TEAM_CYCLES = 8000 };
+
+static Grid grid_of(const Call *call, const Work *work) {
+  const int64_t *values = call->values;
+  double cycles = 1.0 / call->plan->operations_per_cycle;
+  return (Grid){values[work->rows],
+                values[work->columns],
+                values[work->batch_rows],
+                (double)values[work->element_cost] * cycles,
+                (double)values[work->row_cost] * cycles,
+                (double)values[work->column_cost] * cycles,
+                work->row_grain,
+                work->column_grain};
+}
+
+// Parts are dealt out in turn, so that small steps of one level run side by side. Returns the cycles saved.
+static double share_level(const Call *call, const Level *level, int threads, int *busiest) {
+  double alone = 0, together = 0, longest = 0;
+  int dealt = 0;
+  for (int i = level->first_step; i < level->first_step + level->step_count; i++) {
+    Share *share = &call->shares[i];
+    share->grid = grid_of(call, &call->plan->steps.items[i].work);
+    share->partition = partition_grid(&share->grid, threads);
+    share->first_thread = dealt % threads;
+    dealt += partition_count(share->partition);
+    alone += partition_grid(&share->grid, 1).cycles;
+    together += share->partition.cycles * partition_count(share->partition);
+    if (share->partition.cycles > longest) longest = share->partition.cycles;
+  }
+  *busiest = max_int(*busiest, (int)min_i64(dealt, threads));
+  return alone - (together / threads > longest ? together / threads : longest);
+}
+
+static int share_levels(const Call *call, const Stage *stage, int threads) {
+  double saved = 0, repeats[MAX_LOOP_DEPTH + 1] = {1};
+  int busiest = 1;
+  FOR_EACH (level, &stage->levels) {
+    if (level->kind == LEVEL_LOOP)
+      repeats[level->depth + 1] = repeats[level->depth] * (double)call->values[level->iterations];
+    if (level->kind == LEVEL_STEPS)
+      saved += repeats[level->depth] * share_level(call, level, threads, &busiest);
+  }
+  return saved > TEAM_CYCLES ? busiest : 1;
+}
+
+void share_steps(Call *call, int stage) {
+  const Stage *plan = &call->plan->stages.items[stage];
+  StageState *state = &call->stages[stage];
+  state->threads = share_levels(call, plan, call->budget->size);
+  if (state->threads == 1) share_levels(call, plan, 1);
+  int64_t scratch = 0;
+  for (int i = plan->first_step; i < plan->first_step + plan->step_count; i++)
+    if (partition_count(call->shares[i].partition))
+      scratch = max_i64(scratch, call->values[call->plan->steps.items[i].scratch_bytes]);
+  state->scratch_bytes = sizeof(Claims) + (size_t)scratch;
+}
