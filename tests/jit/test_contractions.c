@@ -83,7 +83,7 @@ static void check_winograd(int64_t from, int64_t to, int64_t tile, const char *s
   model_check(sizes, 5e-5);
 }
 
-Test(convolutions, winograd_in_large_tiles) { check_winograd(35, 64, 4, IMAGE_SIZES ", n=1 h=1 w=1"); }
+Test(convolutions, winograd_in_large_tiles) { check_winograd(51, 64, 4, IMAGE_SIZES ", n=1 h=1 w=1"); }
 Test(convolutions, winograd_in_small_tiles) { check_winograd(300, 320, 2, "n=1 h=1 w=1, n=2 h=3 w=4"); }
 
 // A change of layout between two convolutions would be a further pass over the image.
