@@ -32,7 +32,3 @@ static inline int target_lanes(const Target *target, tg_dtype dtype) {
 static inline int target_panel(const Target *target, tg_dtype dtype) {
   return target->tile_vectors * target_lanes(target, dtype);
 }
-#include <stdlib.h>
-static inline int tune(const char *name, int64_t otherwise) {
-  return getenv(name) ? atoi(getenv(name)) : (int)otherwise;
-}

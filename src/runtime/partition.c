@@ -1,6 +1,5 @@
 #include "runtime/partition.h"
 
-#include <stdlib.h>
 #include "base/integer.h"
 
 // What sharing costs, for waiting and for moving data between caches: at all, and per further thread.
@@ -53,7 +52,7 @@ Partition partition_grid(const Grid *grid, int threads) {
       if (cycles < best.cycles) best = (Partition){row_parts, parts, 1, .cycles = cycles};
     }
   }
-  if (partition_count(best) > 1 && !getenv("NOSTEAL")) choose_pieces(grid, &best);
+  if (partition_count(best) > 1) choose_pieces(grid, &best);
   return best;
 }
 

@@ -158,7 +158,8 @@ static void shape_lone_nest(Terms *terms, Group *group) {
   group->rows = nest_count(terms->pool, nest, 0, nest->row_rank);
   Expr columns = nest_count(terms->pool, nest, nest->row_rank, nest->rank);
   // Short rows are not worth cutting, and make better code with their length known.
-  bool is_short = expr_is_constant(columns) && columns->value <= UNSPLIT_COLUMNS && !nest->depth_rank;
+  bool is_short = expr_is_constant(columns) && columns->value <= UNSPLIT_COLUMNS &&
+                  (!nest->depth_rank || nest->row_rank > 1);
   bool keeps_rows = nest->kind == NEST_PRODUCT ? nest->in_chain : !has_columns || is_short;
   group->kind = keeps_rows ? GROUP_ROWS : GROUP_TILES;
   group->columns = keeps_rows ? expr_constant(terms->pool, 1) : columns;

@@ -125,12 +125,21 @@ static Expr find_factor(Expr e, int axis, Expr extent, int *budget) {
   return factor;
 }
 
+// Splitting off a few elements from an axis that runs along memory would leave vectors half empty.
+static bool would_break_vectors(const Nest *nest, int axis, Expr factor) {
+  enum { SHORTEST_VECTOR = 8 };
+  if (nest->kind != NEST_MAP || axis >= nest->rank || factor->bounds.high >= SHORTEST_VECTOR) return false;
+  Term load = nest_widest_load(nest, nest->rank);
+  Expr stride = NULL, rest = NULL;
+  return load && expr_split_linear(load->expr, axis, &stride, &rest) && expr_is(stride, 1);
+}
+
 static Expr factor_of_axis(const Nest *nest, int axis) {
   enum { SEARCH_BUDGET = 4096 };  // expressions share parts, so a full walk can be exponential
   int budget = SEARCH_BUDGET;
   FOR_EACH (part, &nest->parts) {
     Expr factor = (*part)->expr ? find_factor((*part)->expr, axis, nest->extents[axis], &budget) : NULL;
-    if (factor) return factor;
+    if (factor && !would_break_vectors(nest, axis, factor)) return factor;
   }
   return NULL;
 }
@@ -196,9 +205,16 @@ void nest_merge_axes(Terms *terms, Nest *nest, int first, int end, bool forced) 
 
 // ---- Products ----
 
-bool product_has_sheets(const Nest *nest) {
-  return nest->rank > 2 && product_has_weights(nest) &&
-         (nest->right->indices & slot_range(0, nest->rank - 1)) == bit(nest->rank - 2);
+Expr product_sheet_stride(const Nest *nest) {
+  int axis = nest->rank - 2;
+  if (axis < 1 || !product_has_weights(nest) || (nest->right->indices & slot_range(0, axis + 1)) != bit(axis))
+    return NULL;
+  Term load = product_left_load(nest);
+  Expr stride = NULL, rest = NULL;
+  if (load != nest->left && (nest->left->expr->indices & bit(axis))) return NULL;
+  bool is_regular =
+      expr_split_linear(load->expr, axis, &stride, &rest) && !stride->indices && stride->bounds.low >= 0;
+  return is_regular ? stride : NULL;
 }
 
 int product_batch_rank(const Nest *nest) {

@@ -76,9 +76,14 @@ int nest_transposed_read_axis(const Nest *nest);
 
 // ---- Products ----
 
-// Whether weights change along the axis before the columns, and no other. Each row then has a sheet of
-// results for every index of that axis, and stays whole.
-bool product_has_sheets(const Nest *nest);
+static inline Term product_left_load(const Nest *nest) {
+  return nest->left->kind == TERM_CHOOSE ? nest->left->operands[0] : nest->left;
+}
+// Where weights change along the axis before the columns and no other, each row has a sheet of results for
+// every index of that axis, and stays whole. Then this is how far apart the left operand's sheets lie; else
+// NULL.
+Expr product_sheet_stride(const Nest *nest);
+static inline bool product_has_sheets(const Nest *nest) { return product_sheet_stride(nest) != NULL; }
 static inline int product_row_rank(const Nest *nest) { return nest->rank - 1 - product_has_sheets(nest); }
 // The leading row axes along which the right operand changes.
 int product_batch_rank(const Nest *nest);

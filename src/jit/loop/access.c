@@ -88,11 +88,20 @@ Value emit_load(Scope *s, const Buffer *buffer, Expr offset) {
   return decode_element(s->f, load_elements(s, &place, dtype_in_memory(buffer->dtype)), buffer->dtype);
 }
 
+// Where a part of a concatenation begins is an argument, so that equal parts share a kernel.
+static void start_at_part(Scope *s, Place *place) {
+  Expr start = expr_constant(place->offset->pool, place->offset->kind == EXPR_SUM ? place->offset->value : 0);
+  place->base =
+      ir_advance(s->f, place->base, emit_argument(s->e, ARGUMENT_SIZE, start), place->element_bytes);
+  place->offset = expr_sub(place->offset, start);
+}
+
 void emit_store(Scope *s, const Store *store, Value value) {
   Function *f = s->f;
   // A product's result is always in scratch; a store to it is the copy that others will read.
   Place place = locate(s, store->buffer, store->offset,
                        store->buffer->escapes ? NULL : map_get(&s->e->locals, store->buffer));
+  if (store->buffer->writers.count > 1) start_at_part(s, &place);
   value = ir_splat(f, encode_element(f, value, store->buffer->dtype), s->lanes);
   Value first = NULL, stride = NULL;
   bool is_regular = emit_progression(s, place.offset, &first, &stride);

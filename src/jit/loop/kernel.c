@@ -157,7 +157,7 @@ static void choose_sizes(Outline *o) {
   o->strip_rows = rows_within(o, target->l1_bytes / 2, false, MAX_STRIP_ROWS);
   if (o->e.group->kind == GROUP_TILES) return;
   Expr fitting = rows_within(o, target->l2_bytes / 4, true, (int64_t)USUAL_BLOCK * target->tile_rows);
-  int64_t fewest_tiles = product && product_has_sheets(product) ? tune("WB", SHORT_BLOCK) : 2;
+  int64_t fewest_tiles = product && product_has_sheets(product) ? SHORT_BLOCK : 2;
   o->block_rows = expr_round_up(
       expr_max(fitting, expr_constant(fitting->pool, fewest_tiles * target->tile_rows)), target->tile_rows);
 }
@@ -211,8 +211,9 @@ static void emit_maps(Outline *o, int first, int end, Span rows, const Span *col
 static void multiply_whole_rows(Emitter *e, const Product *product, Value batch, Span rows) {
   const Nest *nest = product->nest;
   Value zero = ir_index(e->f, 0);
+  product_begin_rows(e, product, rows);
   if (product_has_sheets(nest)) batch = ir_loop(e->f, zero, emit_size(e, nest->extents[nest->row_rank]));
-  product_begin_rows(e, product, batch, rows);
+
   product_multiply(e, product, batch, rows, (Span){zero, emit_size(e, nest->extents[nest->rank - 1])});
   if (product_has_sheets(nest)) ir_next(e->f);
 }
@@ -237,7 +238,7 @@ static void emit_block(Outline *o, Value batch, Span rows, const Span *columns) 
 }
 
 static void emit_tiles(Outline *o, Value batch, Span rows, Span columns) {
-  FOR_EACH (product, &o->products) product_begin_rows(&o->e, product, batch, rows);
+  FOR_EACH (product, &o->products) product_begin_rows(&o->e, product, rows);
   Value width = emit_size(&o->e, o->block_columns);
   Span block = begin_parts(o->e.f, columns, width);
   emit_block(o, batch, rows, &block);

@@ -6,7 +6,7 @@ enum {
   SCALAR_AXIS = 4,  // this short an axis is better unrolled than masked
   COSTLY_ELEMENT = 16,
   HUGE_ELEMENT = 120,  // below this, two vectors at once hide each other's latency
-  SHORT_DEPTH = 64,
+
   PREFETCHED_ROWS = 8,
 };
 
@@ -45,10 +45,7 @@ static void emit_prefetching_element(Scope *s, void *data) {
 static int registers_per_value(const Scope *s) {
   const Nest *nest = s->nest;
   if (s->e->lanes > target_lanes(s->e->target, TG_F32)) return 1;
-  if (nest->depth_rank) {
-    Expr depth = nest_count(s->e->terms->pool, nest, nest->rank, nest_axis_count(nest));
-    return expr_is_constant(depth) && depth->value <= SHORT_DEPTH ? 1 : 4;
-  }
+  if (nest->depth_rank) return 4;  // each vector is one long chain of additions
   return terms_cost(&nest->parts) < HUGE_ELEMENT && nest->stores.count == 1 ? 2 : 1;
 }
 

@@ -121,7 +121,9 @@ static Value right_operand(Emitter *e, const Product *p, Value batch) {
 static Value zero_row(Emitter *e, const Product *p) {
   Function *f = e->f;
   Type vector = vector_of(p->dtype, e->lanes);
-  Expr vectors = expr_ceil_div(p->depth, e->lanes);
+  Expr length = p->depth, stride = product_sheet_stride(p->nest);
+  if (stride) length = expr_add(length, expr_mul(stride, p->nest->extents[p->nest->row_rank]));
+  Expr vectors = expr_ceil_div(length, e->lanes);
   Value zeros = reserve_scratch(e, vectors, e->lanes * dtype_bytes(p->dtype));
   ir_write(f, zeros, ir_loop(f, ir_index(f, 0), emit_size(e, vectors)), ir_constant(f, vector, (Scalar){0}));
   ir_next(f);
@@ -137,7 +139,7 @@ typedef struct {
 static void write_entry(Scope *s, void *data) {
   const TableLine *line = data;
   const Nest *nest = s->nest;
-  Term load = nest->left->kind == TERM_CHOOSE ? nest->left->operands[0] : nest->left;
+  Term load = product_left_load(nest);
   Value address = emit_address(s, load->buffer, load->expr);
   if (load != nest->left)
     address = ir_select(s->f, emit_condition(s, nest->left->expr), address, line->product->zeros);
@@ -163,9 +165,9 @@ static void write_stretch(Scope *outer, void *data) {
   ir_next(f);
 }
 
-void product_begin_rows(Emitter *e, const Product *p, Value batch, Span rows) {
+void product_begin_rows(Emitter *e, const Product *p, Span rows) {
   Scope s = scope_of_nest(e, p->nest);
-  if (product_has_sheets(p->nest)) s = scope_with(&s, p->nest->row_rank, batch);
+  if (product_has_sheets(p->nest)) s = scope_with(&s, p->nest->row_rank, ir_index(e->f, 0));
   TableLine line = {.product = p, .rows = rows};
   emit_stretches(&s, rows, &line.stretch, write_stretch, &line);
 }
@@ -272,14 +274,15 @@ void product_multiply(Emitter *e, const Product *p, Value batch, Span rows, Span
                          .panel_pitch = emit_size(e, p->panel_pitch),
                          .out = out->start,
                          .out_pitch = emit_size(e, out->pitch)};
-  if (product_has_sheets(p->nest))
-    a.out = ir_advance(f, a.out, ir_mul(f, batch, a.columns), dtype_bytes(p->dtype));
-  Value tap = ir_loop(f, zero, ir_max(f, taps, one));
-  a.skipped = ir_loop(f, zero, ir_max(f, depth, one));
+  Expr sheet_stride = product_sheet_stride(p->nest);
+  Value sheet = sheet_stride ? batch : zero;
+  a.out = ir_advance(f, a.out, ir_mul(f, sheet, a.columns), dtype_bytes(p->dtype));
+  Value tap = ir_loop(f, zero, ir_max(f, taps, one)), k = ir_loop(f, zero, ir_max(f, depth, one));
+  a.skipped = sheet_stride ? ir_add(f, ir_mul(f, sheet, emit_size(e, sheet_stride)), k) : k;
   a.taps = ir_min(f, chunk_taps, ir_sub(f, taps, tap));
-  a.depth = ir_min(f, chunk_depth, ir_sub(f, depth, a.skipped));
+  a.depth = ir_min(f, chunk_depth, ir_sub(f, depth, k));
   a.table = ir_advance(f, p->table, ir_mul(f, tap, a.table_pitch), sizeof(void *));
-  a.accumulates = ir_add(f, ir_mul(f, tap, depth), a.skipped);
+  a.accumulates = ir_add(f, ir_mul(f, tap, depth), k);
   a.right = right_chunk(e, p, batch,
                         (Span){a.accumulates, ir_add(f, a.accumulates, ir_mul(f, a.taps, a.depth))}, columns);
   multiply_slabs(e, p, a, rows);

@@ -22,7 +22,7 @@ typedef struct {
 Product prepare_product(Emitter *e, const Nest *nest, Expr block_rows, Expr block_columns);
 // Each of these comes before the next, for rows that share a right operand. A sheet counts as a batch.
 void product_begin_batch(Emitter *e, const Product *p, Value batch);
-void product_begin_rows(Emitter *e, const Product *p, Value batch, Span rows);
+void product_begin_rows(Emitter *e, const Product *p, Span rows);
 void product_multiply(Emitter *e, const Product *p, Value batch, Span rows, Span columns);
 
 // Whether the right operand is a constant that lies in panels already.

@@ -114,9 +114,8 @@ static bool divides_axis(const Sweep *sweep, int lanes) {
 }
 
 // One vector that tests everything, if the span has any left.
-static void run_careful_vector(const Sweep *sweep, Span rest) {
+static void run_careful_vector(const Sweep *sweep, Span rest, int lanes) {
   Function *f = sweep->outer.f;
-  int lanes = sweep->outer.e->lanes;
   ir_if(f, ir_less(f, rest.from, rest.to));
   run_vector(sweep, rest.from, lanes, divides_axis(sweep, lanes) ? NULL : ir_sub(f, rest.to, rest.from),
              NULL);
@@ -124,13 +123,12 @@ static void run_careful_vector(const Sweep *sweep, Span rest) {
 }
 
 // Each round runs the interior if it has been reached, then one careful vector.
-static void run_around_interior(const Sweep *sweep, Span span, const Interior *interior) {
+static void run_around_interior(const Sweep *sweep, Span span, const Interior *interior, int lanes) {
   Function *f = sweep->outer.f;
-  int lanes = sweep->outer.e->lanes;
   Value first = ir_loop(f, span.from, span.to);
   Span plain = {first, ir_select(f, ir_less(f, first, interior->span.from), first, interior->span.to)};
   Value next = run_whole_vectors(sweep, plain, lanes, &interior->conditions);
-  run_careful_vector(sweep, (Span){next, span.to});
+  run_careful_vector(sweep, (Span){next, span.to}, lanes);
   ir_end_loop(f, ir_plus(f, ir_sub(f, next, first), lanes));
 }
 
@@ -147,21 +145,30 @@ static bool is_linear_along(const Nest *nest, int axis) {
   return true;
 }
 
+// Whether the span is sure to be a whole number of vectors this wide.
+static bool is_covered_by(Sweep *sweep, Span span, int registers) {
+  // An axis is only ever cut at multiples of two vectors.
+  bool is_whole = ir_is_constant(span.from, 0) && span.to == whole_axis(&sweep->outer, sweep->axis).to;
+  return (registers <= 2 || is_whole) && divides_axis(sweep, registers * sweep->outer.e->lanes);
+}
+
 void emit_sweep(const Scope *outer, int axis, Span span, int registers, Body *body, void *data) {
   Sweep sweep = {*outer, axis, body, data};
   int lanes = outer->e->lanes;
+  if (!is_linear_along(outer->nest, axis)) registers = 1;
   Interior interior = find_interior(&sweep, span);
   if (interior.conditions.table.count) {
-    run_around_interior(&sweep, span, &interior);
+    // A reduction has no sums of the widths between.
+    while (registers > 1 && !is_covered_by(&sweep, span, registers))
+      registers = axis < outer->nest->rank ? registers / 2 : 1;
+    run_around_interior(&sweep, span, &interior, registers * lanes);
     return;
   }
-  if (registers > 1 && is_linear_along(outer->nest, axis)) {
-    // Columns are only ever cut at multiples of two vectors.
-    bool is_whole =
-        registers == 2 || (ir_is_constant(span.from, 0) && span.to == whole_axis(&sweep.outer, axis).to);
+  if (registers > 1) {
+    bool is_covered = is_covered_by(&sweep, span, registers);
     span.from = run_whole_vectors(&sweep, span, registers * lanes, NULL);
-    if (is_whole && divides_axis(&sweep, registers * lanes)) return;
+    if (is_covered) return;
   }
   span.from = run_whole_vectors(&sweep, span, lanes, NULL);
-  if (!divides_axis(&sweep, lanes)) run_careful_vector(&sweep, span);
+  if (!divides_axis(&sweep, lanes)) run_careful_vector(&sweep, span, lanes);
 }

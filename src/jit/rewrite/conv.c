@@ -6,6 +6,7 @@
 
 // With fewer channels, one tap is too short a run for a product's inner loop.
 enum { FEW_CHANNELS = 8 };
+enum { NARROW_GROUP = 32 };
 
 // Takes `count` axes from `from` to `to`, and keeps the others in order.
 static Node *move_axes(Node *x, int from, int count, int to) {
@@ -63,13 +64,20 @@ static Node *windows_of(Node *image, const Node *filters, const ConvOptions *opt
 
 static Node *grouped_product(Weights *weights, Node *windows, Node *filters, int64_t groups) {
   int spatial = filters->shape.rank - 2, channels = 1 + spatial;
-  // [groups, batch, windows..., taps and channels]
+  // [batch, windows..., groups, taps and channels]
   Node *left =
       move_axes(split_off_groups(windows, channels, groups), channels + 1, 1, channels + 1 + spatial);
-  left = move_axes(merge_axes(left, channels + 1, spatial + 1), channels, 1, 0);
+  left = merge_axes(left, channels + 1, spatial + 1);
   // [groups, taps and channels, filters]
   Node *right = move_axes(split_off_groups(filters, 0, groups), 2, 1, 2 + spatial);
   right = move_axes(merge_axes(right, 2, spatial + 1), 1, 1, 2);
+  if (groups > 1 && filters->is_static && node_size(right, -1)->value <= NARROW_GROUP) {
+    // Each group is a sheet of the pixel's row, so that they share the work of finding its taps.
+    left = repeat_over(left, channels + 1, TG_ITEMS(Expr, graph_integer(left->graph, 1)));
+    return merge_axes(rewrite_matmul(weights, left, repeat_over(right, 0, left->shape.sizes, channels)),
+                      channels, 3);
+  }
+  left = move_axes(left, channels, 1, 0);
   Node *product = rewrite_matmul(weights, left, repeat_over(right, 1, left->shape.sizes + 1, spatial));
   return merge_axes(move_axes(product, 0, 1, channels), channels, 2);
 }

@@ -12,7 +12,7 @@ enum {
   TAPS = 3,
   MAX_POINTS = 6,
   MAX_PANEL = 64,
-  FEWEST_CHANNELS = 48,  // below this the transforms cost more than they save
+  FEWEST_CHANNELS = 48,  // narrower layers have less to gain, and keep the direct form's accuracy
   // Layers wider than this come late in a network, on small images, where fetching weights is the cost.
   MOST_PAIRS_FOR_LARGE_TILES = 256 * 256,
   MOST_PAIRS_FOR_FUSING = 128 * 128,  // every block of tiles then passes over all the weights
@@ -227,7 +227,6 @@ static Node *join_tiles(Node *tiles, const Node *image, const ConvOptions *optio
 static const Scheme *choose_scheme(const Node *image, const Node *filters, const ConvOptions *options) {
   if (image->shape.rank != 4 || image->dtype != TG_F32 || !filters->is_static || options->groups != 1)
     return NULL;
-  if (tune("WG", -1) >= 0) return tune("WG", 0) == 4 ? &large_tiles : tune("WG", 0) ? &small_tiles : NULL;
   int64_t shortest = INT64_MAX, count = node_size(filters, 0)->value, channels = node_size(filters, 1)->value;
   for (int i = 0; i < 2; i++) {
     if (!expr_is(node_size(filters, 2 + i), TAPS) || options->strides[i] != 1 || options->dilations[i] != 1)
@@ -245,8 +244,7 @@ Node *rewrite_winograd(Weights *weights, Node *image, Node *filters, const ConvO
   if (!scheme) return NULL;
   Node *tiles =
       transform_tiles(cut_into_tiles(image, options, scheme->tile), scheme->forward, scheme->tile + 2);
-  bool fuses =
-      node_size(filters, 0)->value * node_size(filters, 1)->value <= tune("FP", MOST_PAIRS_FOR_FUSING);
+  bool fuses = node_size(filters, 0)->value * node_size(filters, 1)->value <= MOST_PAIRS_FOR_FUSING;
   Node *products =
       (fuses ? multiply_by_tiles : multiply_by_points)(tiles, transformed_filters(weights, scheme, filters));
   return join_tiles(transform_tiles(products, scheme->backward, scheme->tile), image, options);
