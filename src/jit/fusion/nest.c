@@ -30,7 +30,7 @@ typedef LIST(Term *) Roots;
 
 static Roots roots_of(Arena *arena, Nest *nest) {
   Roots roots = {0};
-  Term *fields[] = {&nest->left, &nest->right, &nest->position};
+  Term *fields[] = {&nest->left, &nest->right, &nest->position, &nest->condition};
   for (int i = 0; i < COUNT_OF(fields); i++)
     if (*fields[i]) PUSH(arena, &roots, fields[i]);
   FOR_EACH (store, &nest->stores) {
@@ -144,10 +144,10 @@ static Expr factor_of_axis(const Nest *nest, int axis) {
   return NULL;
 }
 
-static void split_axis(Terms *terms, Nest *nest, int axis, Expr factor) {
+static void split_axis(Terms *terms, Nest *nest, int axis, Expr count, Expr factor) {
   Reindexing change = {0};
   keep_axes(&change, nest, 0, axis);
-  Expr outer = add_axis(&change, expr_exact_quotient(nest->extents[axis], factor));
+  Expr outer = add_axis(&change, count);
   change.old_indices[axis] = expr_add(expr_mul(outer, factor), add_axis(&change, factor));
   keep_axes(&change, nest, axis + 1, nest_axis_count(nest));
   reindex(terms, nest, &change, axis);
@@ -159,10 +159,33 @@ void nest_split_axes(Terms *terms, Nest *nest) {
   for (int axis = 0; axis < nest_axis_count(nest) && nest_axis_count(nest) < MAX_AXES;) {
     Expr factor = is_fixed(nest, axis) ? NULL : factor_of_axis(nest, axis);
     if (factor) {
-      split_axis(terms, nest, axis, factor);
+      split_axis(terms, nest, axis, expr_exact_quotient(nest->extents[axis], factor), factor);
     } else {
       axis++;
     }
+  }
+}
+
+// The c of a term index % c in the offset; else NULL.
+static Expr tile_size(Expr offset, Expr index) {
+  for (int i = 0; offset->kind == EXPR_SUM && i < offset->operand_count; i++) {
+    Expr term = offset->operands[i];
+    if (term->kind == EXPR_MOD && term->operands[0] == index && term->operands[1]->value > 0)
+      return term->operands[1];
+  }
+  return NULL;
+}
+
+void nest_follow_tiles(Terms *terms, Nest *nest) {
+  for (int axis = 0; axis < nest->rank && nest->rank < MAX_AXES; axis++) {
+    Term load = nest_tiled_load(nest);
+    Expr size = load ? tile_size(load->expr, nest_index(nest, axis)) : NULL, extent = nest->extents[axis];
+    if (!size) continue;
+    split_axis(terms, nest, axis, expr_ceil_div(extent, size->value), size);
+    Expr inside = expr_less(nest_position(terms->pool, nest, axis, axis + 2), extent);
+    if (nest->condition && nest->condition->expr) inside = expr_and(inside, nest->condition->expr);
+    nest->condition = term_formula(terms, TG_BOOL, inside);
+    nest_update(terms, nest);
   }
 }
 

@@ -28,6 +28,8 @@ struct Nest {
   // Products: `left` is a load, perhaps padded with zeros, that is contiguous along the last depth axis.
   Term left, right;
   Term position;
+  Term condition;  // of a map: a formula, without the last axis, that is false where nothing is to be done;
+                   // or NULL
   Op combine;
   bool descending;
   TermList parts;  // every term in it; nest_update keeps this true
@@ -55,6 +57,8 @@ void nest_update(Terms *terms, Nest *nest);
 
 // Drops axes of size 1, and splits axes at the factors that reshapes divide them by.
 void nest_split_axes(Terms *terms, Nest *nest);
+// Splits a map's axes into the tiles in which its source was computed, even where the last tile is partial.
+void nest_follow_tiles(Terms *terms, Nest *nest);
 // The new axis a is the old axis order[a].
 void nest_permute(Terms *terms, Nest *nest, const int *order);
 // Joins neighbours among axes first..end-1 wherever no access would then need a division, or all of them
@@ -67,6 +71,9 @@ void nest_merge_axes(Terms *terms, Nest *nest, int first, int end, bool forced);
 void order_by_strides(const Nest *nest, Term load, int count, int *order);
 // A load that varies along each of the first `count` axes, a product's result if possible; or NULL.
 Term nest_widest_load(const Nest *nest, int count);
+// The load of a map that reads tiles whose elements were stored side by side, and writes channels as it reads
+// them; or NULL.
+Term nest_tiled_load(const Nest *nest);
 // Orders the axes of a map so that it runs along memory.
 void nest_choose_order(Terms *terms, Nest *nest);
 // Whether a map's reduction, rather than its last axis, runs along memory.

@@ -83,6 +83,20 @@ static bool reads_whole_product(const Nest *nest, Term load) {
          load->buffer->count == nest_count(load->expr->pool, nest, 0, nest->rank);
 }
 
+Term nest_tiled_load(const Nest *nest) {
+  Term load = nest->kind == NEST_MAP && !nest->depth_rank ? nest_widest_load(nest, nest->rank) : NULL;
+  if (!load || load->buffer->writers.count != 1 || load->buffer->writers.items[0]->stores.count < 2)
+    return NULL;
+  for (int axis = 0; axis < nest->rank; axis++) {
+    Expr read = NULL, written = NULL, rest = NULL;
+    if (expr_split_linear(load->expr, axis, &read, &rest) &&
+        expr_split_linear(nest->stores.items[0].offset, axis, &written, &rest) && expr_is(read, 1) &&
+        expr_is(written, 1) && !(nest->condition && (nest->condition->indices & bit(axis))))
+      return load;
+  }
+  return NULL;
+}
+
 static void move_before_last(int *order, int rank, int axis) {
   for (int at = 0; at < rank - 2; at++) {
     if (order[at] != axis) continue;
@@ -94,8 +108,9 @@ static void move_before_last(int *order, int rank, int axis) {
 void nest_choose_order(Terms *terms, Nest *nest) {
   int order[MAX_AXES], read_order[MAX_AXES], rank = nest->rank;
   Term load = nest_widest_load(nest, rank);
-  // Following a product lets the nest run on each tile of it, however the result is laid out.
-  bool follows_load = load && reads_whole_product(nest, load);
+  // Following a product, or tiles, lets the nest run on each piece as it is made, however the result is laid
+  // out.
+  bool follows_load = load && (reads_whole_product(nest, load) || nest_tiled_load(nest));
   sort_axes(nest, follows_load ? load->expr : nest->stores.items[0].offset, 0, rank, order);
   if (load && !follows_load && rank > 2 && !nest->depth_rank) {
     sort_axes(nest, load->expr, 0, rank, read_order);
@@ -122,7 +137,9 @@ bool nest_reduces_along_memory(const Nest *nest) {
 }
 
 int nest_transposed_read_axis(const Nest *nest) {
-  if (nest->kind != NEST_MAP || nest->rank < 2 || nest->depth_rank || nest->stores.count != 1) return -1;
+  if (nest->kind != NEST_MAP || nest->condition || nest->rank < 2 || nest->depth_rank ||
+      nest->stores.count != 1)
+    return -1;
   Term load = nest_widest_load(nest, nest->rank);
   Expr written = nest->stores.items[0].offset;
   for (int read = nest->rank - 2; load && read < nest->rank; read++) {

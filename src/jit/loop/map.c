@@ -53,21 +53,30 @@ static bool is_short(const Nest *nest, int axis) {
   return expr_is_constant(nest->extents[axis]) && nest->extents[axis]->value <= SCALAR_AXIS;
 }
 
+static void emit_last_axis(Scope *s, Loops *loops, int axis) {
+  const Nest *nest = s->nest;
+  if (nest->condition) ir_if(s->f, emit_term(s, nest->condition));
+  if (axis < nest->row_rank || nest->kind != NEST_MAP || nest_reduces_along_memory(nest)) {
+    emit_steps(s, axis, loops->spans[axis], false, emit_element, NULL);
+  } else if (is_short(nest, axis) && terms_cost(&nest->parts) < COSTLY_ELEMENT) {
+    emit_steps(s, axis, loops->spans[axis], true, emit_element, NULL);
+  } else {
+    emit_sweep(s, axis, loops->spans[axis], registers_per_value(s), loops->vector_body, NULL);
+  }
+  if (nest->condition) ir_end_if(s->f);
+}
+
 static void emit_loops(Scope *s, void *data) {
   Loops loops = *(const Loops *)data;
-  const Nest *nest = s->nest;
-  int axis = loops.axis++;
-  bool is_innermost = axis == nest->rank - 1 && axis >= nest->row_rank && nest->kind == NEST_MAP;
-  if (axis == nest->rank) {
+  int axis = loops.axis++, rank = s->nest->rank;
+  if (rank == 0) {
     emit_element(s, NULL);
-  } else if (axis == nest->rank - 2 && loops.read_axis >= 0) {
+  } else if (axis == rank - 1) {
+    emit_last_axis(s, &loops, axis);
+  } else if (axis == rank - 2 && loops.read_axis >= 0) {
     emit_transposed(s, loops.read_axis, loops.spans);
-  } else if (!is_innermost || nest_reduces_along_memory(nest)) {
-    emit_steps(s, axis, loops.spans[axis], false, emit_loops, &loops);
-  } else if (is_short(nest, axis) && terms_cost(&nest->parts) < COSTLY_ELEMENT) {
-    emit_steps(s, axis, loops.spans[axis], true, emit_loops, &loops);
   } else {
-    emit_sweep(s, axis, loops.spans[axis], registers_per_value(s), loops.vector_body, NULL);
+    emit_steps(s, axis, loops.spans[axis], false, emit_loops, &loops);
   }
 }
 
