@@ -49,8 +49,10 @@ void *list_make_room(Arena *arena, void *items, int count, int *capacity, size_t
   } while (0)
 
 // Runs over pointers to the items: FOR_EACH(guard, &layer->guards) check(guard->condition);
+// NOLINTBEGIN(bugprone-macro-parentheses): `item` is a name to declare
 #define FOR_EACH(item, list) \
   for (__auto_type item = (list)->items; item && item < (list)->items + (list)->count; item++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // A growing string: Text text = {.arena = arena}.
 typedef struct {

@@ -1,5 +1,6 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -20,6 +21,12 @@ void *memory_allocate(size_t bytes) { return allowed(bytes) ? calloc(1, bytes ? 
 
 void memory_free(void *memory) { free(memory); }
 
+void memory_return_freed(void) {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
 // The kernel only uses huge pages for aligned ranges, so map more than is needed and trim it.
 static char *map_huge_pages(size_t bytes) {
   char *mapped = mmap(NULL, bytes + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -33,6 +40,8 @@ static char *map_huge_pages(size_t bytes) {
 
 bool pages_reserve(Pages *pages, size_t bytes) {
   if (pages->data && pages->bytes >= bytes) return true;
+  // What has grown once, as a decoder's buffers do at every token, will grow again.
+  if (pages->data && bytes < PTRDIFF_MAX) bytes += bytes / 8;
   pages_free(pages);
   if (!allowed(bytes)) return false;
   bytes = (size_t)round_up(max_i64((int64_t)bytes, 1), bytes >= SMALL_PAGE ? SMALL_PAGE : CACHE_LINE);

@@ -13,6 +13,8 @@ void memory_set_hook(AllocationHook *hook);
 // Zeroed; NULL on failure.
 void *memory_allocate(size_t bytes);
 void memory_free(void *memory);
+// Hands freed heap memory back to the system.
+void memory_return_freed(void);
 
 // Room for tensor elements: aligned to a cache line, not zeroed, and on huge pages when large.
 typedef struct {

@@ -143,6 +143,7 @@ tg_program *tg_compile(tg_tensor *const *inputs, int input_count, tg_tensor *con
   Arena scratch = {0};
   bool succeeded = try_building_program(program, &scratch, &request, error);
   arena_free(&scratch);
+  memory_return_freed();  // compiling leaves megabytes, which a long-lived program would never use again
   if (!succeeded) tg_program_free(program);
   return succeeded ? program : NULL;
 }

@@ -18,5 +18,7 @@ Target target_for_isa(Isa isa) {
   // Sums fill three quarters of the registers; the rest hold operands.
   target.tile_rows = 6;
   target.tile_vectors = target.registers / 8;
+  // Unrolled for NEON, the loop has its loads paired up, and runs out of registers.
+  target.tile_unroll = isa == ISA_NEON ? 1 : 4;
   return target;
 }

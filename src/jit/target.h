@@ -16,6 +16,7 @@ typedef struct {
   int64_t l1_bytes, l2_bytes;
   // The register tile of a contraction.
   int tile_rows, tile_vectors;
+  int tile_unroll;  // steps of depth in its inner loop
 } Target;
 
 // Fills in all that follows from the instruction set.

@@ -78,7 +78,8 @@ Term term_substitute(Terms *terms, Map *memo, Term term, const Expr *values, int
   Term result = map_get(memo, term);
   if (result) return result;
   struct TermNode model = *term;
-  if (model.expr) model.expr = expr_substitute_indices(model.expr, values, count);
+  if (model.kind != TERM_APPLY && model.kind != TERM_REDUCE)
+    model.expr = expr_substitute_indices(model.expr, values, count);
   for (int i = 0; i < model.operand_count; i++)
     model.operands[i] = term_substitute(terms, memo, model.operands[i], values, count);
   result = rebuild(terms, model);

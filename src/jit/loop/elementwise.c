@@ -138,7 +138,7 @@ static Value float_op(Function *f, Op op, Value a, Value b) {
     case OP_REM: return math_by_lanes(f, "fmod", a, b);
     default:
       if (a->type.dtype == TG_F32 && inline_forms[op]) return inline_forms[op](f, a);
-      return math_by_lanes(f, op_traits[op].name, a, b);
+      return math_by_lanes(f, op_traits[op].name, a, op == OP_POW ? b : NULL);
   }
 }
 
@@ -168,7 +168,7 @@ static Value arithmetic(Function *f, Op op, Value a, Value b) {
 }
 
 Value emit_elementwise(Function *f, Op op, tg_dtype dtype, tg_dtype result_dtype, const Value *operands) {
-  Value a = operands[0], b = op_traits[op].operand_count > 1 ? operands[1] : NULL;
+  Value a = operands[0], b = operands[op_traits[op].operand_count > 1];
   switch (op) {
     case OP_WHERE: return ir_select(f, a, b, operands[2]);
     case OP_EQUAL: return ir_equal(f, a, b);

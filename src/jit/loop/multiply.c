@@ -8,7 +8,7 @@ enum {
   MAX_TILE_VECTORS = 24,
   FEW_ROWS = 3,
   BUSY_ACCUMULATORS = 8,  // two units, four cycles each
-  UNROLL = 4,
+
   PARAMETERS = sizeof(MultiplyArguments) / sizeof(Value),
 };
 
@@ -109,14 +109,18 @@ static void prefetch_streams(const Multiplier *m, const Tile *tile) {
   }
 }
 
+// The shorter side of the tile stays in registers while the other passes, so that nothing spills.
 static void accumulate_step(const Multiplier *m, const Tile *tile, const Value *lefts, Value panels,
                             Value k) {
   Function *f = m->f;
-  for (int row = 0; row < tile->rows; row++) {
-    Value left = ir_read(f, scalar_of(m->vector.dtype), lefts[row], k);
-    for (int v = 0; v < tile->vectors; v++)
-      ir_set(f, tile->sums[row][v],
-             ir_fma(f, left, load_right(m, panels, k, v), ir_get(f, tile->sums[row][v])));
+  Value left[NARROW_TILE_ROWS] = {0};
+  bool holds_rows = tile->rows < tile->vectors;
+  for (int i = 0; i < tile->rows * tile->vectors; i++) {
+    int row = holds_rows ? i % tile->rows : i / tile->vectors,
+        v = holds_rows ? i / tile->rows : i % tile->vectors;
+    if (!left[row]) left[row] = ir_read(f, scalar_of(m->vector.dtype), lefts[row], k);
+    ir_set(f, tile->sums[row][v],
+           ir_fma(f, left[row], load_right(m, panels, k, v), ir_get(f, tile->sums[row][v])));
   }
 }
 
@@ -129,10 +133,12 @@ static void accumulate_tap(const Multiplier *m, const Tile *tile, Value tap) {
   Value panels = advance(m, m->a.right, ir_mul(f, panel_number(m, tile->column), m->a.panel_pitch));
   panels = advance(m, panels, ir_times(f, ir_sub(f, ir_mul(f, tap, m->a.depth), from), m->panel));
   if (tile->cursors) {
-    Value unroll = ir_index(f, UNROLL), end = ir_sub(f, to, ir_remainder(f, m->a.depth, unroll));
+    Value unroll = ir_index(f, m->target->tile_unroll),
+          end = ir_sub(f, to, ir_remainder(f, m->a.depth, unroll));
     Value k = ir_loop(f, from, end);
     prefetch_streams(m, tile);
-    for (int i = 0; i < UNROLL; i++) accumulate_step(m, tile, lefts, panels, ir_plus(f, k, i));
+    for (int i = 0; i < m->target->tile_unroll; i++)
+      accumulate_step(m, tile, lefts, panels, ir_plus(f, k, i));
     ir_end_loop(f, unroll);
     from = end;
   }
@@ -188,7 +194,8 @@ static Value emit_wide_tiles(const Multiplier *m) {
 
 static void start_streams(const Multiplier *m, Value column, Value tiles, Cursor *cursors) {
   Function *f = m->f;
-  Value rounds = ir_mul(f, tiles, ir_mul(f, m->a.taps, ir_quotient(f, m->a.depth, ir_index(f, UNROLL))));
+  Value rounds =
+      ir_mul(f, tiles, ir_mul(f, m->a.taps, ir_quotient(f, m->a.depth, ir_index(f, m->target->tile_unroll))));
   for (int i = 0; i < MULTIPLY_STREAMS; i++) {
     const Stream *stream = &m->a.streams[i];
     Value start = ir_advance(f, stream->address, ir_mul(f, panel_number(m, column), stream->pitch), 1);

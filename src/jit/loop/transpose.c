@@ -54,7 +54,7 @@ static void store_line(const Tile *tile, Value line, Value value) {
 
 static void emit_tile_in_registers(const Tile *tile) {
   Function *f = tile->scope->f;
-  Value vectors[MAX_LANES];
+  Value vectors[MAX_LANES] = {0};
   for (int i = 0; i < tile->lanes; i++) vectors[i] = compute_line(tile, ir_index(f, i));
   turn(f, vectors, tile->lanes);
   for (int i = 0; i < tile->lanes; i++) store_line(tile, ir_index(f, i), vectors[i]);
@@ -64,7 +64,8 @@ static void emit_tile_through_stack(const Tile *tile) {
   Function *f = tile->scope->f;
   tg_dtype dtype = dtype_in_registers(tile->scope->nest->stores.items[0].value->dtype);
   Type type = vector_of(dtype_in_memory(dtype), tile->lanes);
-  Value lines = ir_stack_array(f, tile->lanes * tile->lanes * dtype_bytes(dtype)), vectors[MAX_LANES];
+  Value lines = ir_stack_array(f, tile->lanes * tile->lanes * dtype_bytes(dtype));
+  Value vectors[MAX_LANES] = {0};
   Value zero = ir_index(f, 0), lanes = ir_index(f, tile->lanes);
   for (int i = 0; tile->write_count && i < tile->lanes; i++)
     ir_write(f, lines, ir_index(f, i), ir_constant(f, type, (Scalar){0}));

@@ -21,7 +21,7 @@ static Node *multiply_and_sum(Node *left, Node *right) {
   shape_append(&terms, node_size(right, -1));
   Node *products = op_binary(OP_MUL, op_expand(with_unit_axis(left, rank), &terms),
                              op_expand(with_unit_axis(right, rank - 2), &terms));
-  return op_reshape(op_reduce(OP_ADD, products, (AxisSet)bit(rank - 1)), &result);
+  return op_reshape(op_reduce(OP_ADD, products, one_axis(-2, rank + 1)), &result);
 }
 
 // A weight is packed once, however many batches repeat it.

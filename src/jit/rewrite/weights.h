@@ -38,5 +38,5 @@ const void *static_elements(Arena *arena, Node *node);
 // Lets the pages of the constant behind a static view leave memory.
 void evict_source(const Node *node);
 
-// A RewriteRule that moves the remaining large constants in with the weights.
-Node *move_into_weights(Copier *copier, const Node *node, void *weights);
+// A RewriteRule that moves the remaining large constants in with the Weights in `data`.
+Node *move_into_weights(Copier *copier, const Node *node, void *data);
