@@ -5,7 +5,7 @@
 enum {
   SCALAR_AXIS = 4,  // this short an axis is better unrolled than masked
   COSTLY_ELEMENT = 16,
-  HUGE_ELEMENT = 120,  // below this, two vectors at once hide each other's latency
+  HUGE_ELEMENT = 80,  // this much has enough independent work, and code, in one vector
 
   PREFETCHED_ROWS = 8,
 };
@@ -42,11 +42,13 @@ static void emit_prefetching_element(Scope *s, void *data) {
   emit_element(s, data);
 }
 
+// Several vectors at once hide each other's latency, and share the cost of the loop.
 static int registers_per_value(const Scope *s) {
   const Nest *nest = s->nest;
-  if (s->e->lanes > target_lanes(s->e->target, TG_F32)) return 1;
-  if (nest->depth_rank) return 4;  // each vector is one long chain of additions
-  return terms_cost(&nest->parts) < HUGE_ELEMENT && nest->stores.count == 1 ? 2 : 1;
+  int64_t cost = terms_cost(&nest->parts);
+  bool is_wide_already = s->e->lanes > target_lanes(s->e->target, TG_F32);
+  if (is_wide_already || nest->stores.count > 1 || (cost >= HUGE_ELEMENT && !nest->depth_rank)) return 1;
+  return nest->depth_rank || cost >= COSTLY_ELEMENT ? 4 : 2;
 }
 
 static bool is_short(const Nest *nest, int axis) {

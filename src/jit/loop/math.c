@@ -23,6 +23,17 @@ static Value polynomial(Function *f, Value x, const Polynomial *p) {
   return sum;
 }
 
+// The same with half as long a chain of dependent steps.
+static Value polynomial_by_pairs(Function *f, Value x, const Polynomial *p) {
+  Value square = ir_mul(f, x, x), sum = NULL;
+  for (int i = (p->count - 1) / 2 * 2; i >= 0; i -= 2) {
+    Value pair = ir_like(f, x, p->coefficients[i]);
+    if (i + 1 < p->count) pair = ir_fma(f, ir_like(f, x, p->coefficients[i + 1]), x, pair);
+    sum = sum ? ir_fma(f, sum, square, pair) : pair;
+  }
+  return sum;
+}
+
 // NaN passes through.
 static Value clamp(Function *f, Value x, double low, double high) {
   return ir_min(f, ir_like(f, x, high), ir_max(f, ir_like(f, x, low), x));
@@ -38,8 +49,7 @@ static Value power_of_two(Function *f, Value biased_exponent) {
 
 // exp(x) = 2^n * exp(r), where |r| <= ln(2) / 2.
 Value math_exp(Function *f, Value x) {
-  static const Polynomial tail = {7,
-                                  {1, 1, 0.499999934, 0.1666652, 0.0416683958, 0.00836879674, 0.00138144332}};
+  static const Polynomial tail = {5, {0.499999934, 0.1666652, 0.0416683958, 0.00836879674, 0.00138144332}};
   // Adding this rounds to an integer, and leaves n + 2 * bias in the low bits.
   const double rounder = 0x1.8p23 + 2 * EXPONENT_BIAS;
   // At the lower limit a factor below is exactly 0, so masked scores cost no slow denormal.
@@ -49,7 +59,9 @@ Value math_exp(Function *f, Value x) {
   Value r = ir_fma(f, n, ir_like(f, x, -LN2_LOW), ir_fma(f, n, ir_like(f, x, -LN2_HIGH), x));
   // 2^n in two factors, so that denormal results and overflow come out right.
   Value exponents = ir_bitcast(f, rounded, TG_U32), half = shift(f, IR_SHIFT_RIGHT, exponents, 1);
-  Value scaled = ir_mul(f, polynomial(f, r, &tail), power_of_two(f, half));
+  Value excess = ir_fma(f, polynomial_by_pairs(f, r, &tail), ir_mul(f, r, r), r),
+        factor = power_of_two(f, half);
+  Value scaled = ir_fma(f, excess, factor, factor);
   return ir_mul(f, scaled, power_of_two(f, ir_sub(f, exponents, half)));
 }
 
