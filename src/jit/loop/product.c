@@ -238,19 +238,22 @@ static void stream_activations(Emitter *e, const Product *p, MultiplyArguments *
   }
 }
 
+// A slab's rows stay in the second-level cache while all the panels pass.
 static void multiply_slabs(Emitter *e, const Product *p, MultiplyArguments a, Span rows) {
   Function *f = e->f;
-  Value slab = ir_index(f, (int64_t)SLAB_TILES * e->target->tile_rows),
-        first = ir_loop(f, rows.from, rows.to);
-  Value row = ir_sub(f, first, rows.from);
-  a.rows = ir_min(f, slab, ir_sub(f, rows.to, first));
+  Value usual = ir_index(f, (int64_t)SLAB_TILES * e->target->tile_rows);
+  Value first = ir_loop(f, rows.from, rows.to), row = ir_sub(f, first, rows.from),
+        left = ir_sub(f, rows.to, first);
+  // A few rows left over are not worth a pass of their own.
+  a.rows = ir_select(f, ir_less(f, ir_times(f, left, 2), ir_times(f, usual, 3)), left, usual);
+
   a.table = ir_advance(f, a.table, row, sizeof(void *));
   a.out = ir_advance(f, a.out, ir_mul(f, row, a.out_pitch), dtype_bytes(p->dtype));
   stream_weights(e, p, &a);
   if (e->group->kind == GROUP_TILES && product_has_small_weights(e->target, p->nest))
     stream_activations(e, p, &a, first);
   call_multiply(f, emit_argument(e, ARGUMENT_MULTIPLY, &dtype_traits[p->dtype]), a);
-  ir_end_loop(f, slab);
+  ir_end_loop(f, a.rows);
 }
 
 // The chunk of the right operand that covers `depths`.
