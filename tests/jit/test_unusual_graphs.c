@@ -53,6 +53,17 @@ Test(unusual, twelve_axes) {
   model_check("n=0, n=3", 1e-5);
 }
 
+// Its index is taken modulo n + 1, which is no tile of one element.
+Test(unusual, a_repeated_stack_takes_linear_work) {
+  tg_tensor *x = model_input("x", TG_F32, "n + 1, 8"), *y = tg_neg(x);
+  tg_tensor *tiled = tg_tile(tg_stack(TG_LIST(x, y, x, y, x), 0), "1, 2, 1");
+  model_compile(TG_LIST(tg_neg(tg_index(tiled, ":, :-1"))));
+  model_check("n=0, n=100", 0);
+  cr_assert_eq(tg_call_profile(model.call, NULL), TG_OK);
+  for (int i = 0; i < model_statistic(TG_STAT_STEPS); i++)
+    cr_expect_leq(tg_step_flops(tg_call_step_profile(model.call, i)), 5 * 201 * 8);
+}
+
 // Lanes that are masked off read 0, from which an index far out of range follows here.
 Test(unusual, padding_around_a_lookup_reports_no_bad_index) {
   tg_tensor *x = model_input("x", TG_F32, "3"), *at = model_input("at", TG_I32, "n");

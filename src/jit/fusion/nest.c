@@ -170,7 +170,8 @@ void nest_split_axes(Terms *terms, Nest *nest) {
 static Expr tile_size(Expr offset, Expr index) {
   for (int i = 0; offset->kind == EXPR_SUM && i < offset->operand_count; i++) {
     Expr term = offset->operands[i];
-    if (term->kind == EXPR_MOD && term->operands[0] == index && term->operands[1]->value > 0)
+    if (term->kind == EXPR_MOD && term->operands[0] == index && expr_is_constant(term->operands[1]) &&
+        term->operands[1]->value > 0)
       return term->operands[1];
   }
   return NULL;
