@@ -46,6 +46,20 @@ Test(unusual, a_thousand_reductions_in_a_row) {
   model_check("n=3", 0);
 }
 
+// Very many ways lead back from the product, and none to another product.
+Test(unusual, a_product_of_densely_connected_maps, .timeout = 60) {
+  enum { COUNT = 40, REACH = 10 };
+  tg_tensor *x[COUNT] = {model_input("x", TG_F32, "n, 4")};
+  for (int i = 1; i < COUNT - 1; i++) {
+    x[i] = x[i - 1];
+    for (int j = 2; j <= REACH && j <= i; j++) x[i] = tg_maximum(x[i], x[i - j]);
+    x[i] = tg_neg(x[i]);
+  }
+  x[COUNT - 1] = tg_matmul(x[COUNT - 2], model_input("w", TG_F32, "4, m"));
+  model_compile(x + 1, COUNT - 1);
+  model_check("n=3 m=5", 1e-5);
+}
+
 Test(unusual, twelve_axes) {
   tg_tensor *x = model_input("x", TG_F32, "2, n, 2, 1, 3, 2, n, 2, 1, 2, 2, 3");
   tg_tensor *y = tg_transpose(x, TG_ALL_AXES);

@@ -4,7 +4,7 @@
 #include "base/integer.h"
 #include "jit/fusion/align.h"
 
-enum { LONGEST_CHAIN = 12, UNSPLIT_COLUMNS = 4096 };
+enum { LONGEST_CHAIN = 12, CHAIN_SEARCH_BUDGET = 1024, UNSPLIT_COLUMNS = 4096 };
 
 typedef struct {
   Terms *terms;
@@ -35,20 +35,22 @@ static bool can_be_in_chain(const Nest *nest) {
   return nest->kind == NEST_PRODUCT && !product_has_weights(nest);
 }
 
-// Marks the nests on the way back from `nest` to the product that starts the chain.
-static bool mark_way_back(const Grouper *g, Nest *nest, Expr scores, bool is_worthwhile, int steps) {
+// Marks the nests on the way back from `nest` to the product that starts the chain. Maps share producers, so
+// without a budget the ways back can be exponentially many.
+static bool mark_way_back(const Grouper *g, Nest *nest, Expr scores, bool is_worthwhile, int steps,
+                          int *budget) {
   if (nest->kind != NEST_MAP) {
     bool starts = can_be_in_chain(nest) && nest->stores.items[0].buffer->count == scores &&
                   (is_worthwhile || product_batch_rank(nest) > 0);
     nest->in_chain |= starts;
     return starts;
   }
-  if (nest->in_chain || steps == 0) return nest->in_chain;
+  if (nest->in_chain || steps == 0 || --*budget < 0) return nest->in_chain;
   if (nest_count(g->terms->pool, nest, 0, nest_axis_count(nest)) != scores) return false;
   NestList producers = producers_of(g, nest);
   FOR_EACH (producer, &producers) is_worthwhile |= (*producer)->kind == NEST_MAP && (*producer)->depth_rank;
   FOR_EACH (producer, &producers)
-    nest->in_chain |= mark_way_back(g, *producer, scores, is_worthwhile, steps - 1);
+    nest->in_chain |= mark_way_back(g, *producer, scores, is_worthwhile, steps - 1, budget);
   return nest->in_chain;
 }
 
@@ -59,7 +61,8 @@ static void mark_chains(const Grouper *g) {
     if (!can_be_in_chain(nest) || nest->left->kind != TERM_LOAD) continue;
     const Buffer *scores = nest->left->buffer;
     if (scores->writers.count == 1 && scores->writers.items[0]->id >= g->section->nests.items[0]->id)
-      nest->in_chain |= mark_way_back(g, scores->writers.items[0], scores->count, false, LONGEST_CHAIN);
+      nest->in_chain |= mark_way_back(g, scores->writers.items[0], scores->count, false, LONGEST_CHAIN,
+                                      &(int){CHAIN_SEARCH_BUDGET});
   }
 }
 
