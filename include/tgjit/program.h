@@ -86,7 +86,8 @@ TG_API void tg_call_free(tg_call *call);
 /* The setters below only borrow memory. One that fails returns its status, and the next
  * tg_call_prepare or tg_call_run fails with the whole message, so checking that is enough. */
 
-/* A row-major input is read in place; any other is copied at each run. */
+/* A row-major input is read in place; any other is copied at each run. So is one of this call's own
+ * outputs, which can thus be the input of the next run, and must be set again for each. */
 TG_API tg_status tg_call_set_input(tg_call *call, const char *name, tg_array array);
 TG_API tg_status tg_call_set_input_at(tg_call *call, int index, tg_array array);
 /* Has an output written, row-major, to the caller's memory; NULL hands it back to the call. A buffer

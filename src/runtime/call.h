@@ -9,7 +9,7 @@ typedef struct {
   tg_array array;
   size_t bytes;
   bool is_set;
-  Pages copy;  // of an input that is not row-major
+  Pages copy;  // of an input that cannot be read in place
 } InputBinding;
 
 typedef struct {

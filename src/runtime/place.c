@@ -14,21 +14,30 @@ static tg_status reserve(Pages *pages, size_t bytes, const char *purpose, tg_err
   return set_error(error, TG_ERROR_MEMORY, "out of memory: %zu bytes for %.100s", bytes, purpose);
 }
 
+static bool overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes) {
+  return a_bytes && b_bytes && (uintptr_t)a < (uintptr_t)b + b_bytes && (uintptr_t)b < (uintptr_t)a + a_bytes;
+}
+
+// The run is about to write over, or free, the outputs of the one before.
+static bool lies_in_own_output(const Call *call, const InputBinding *input) {
+  for (int i = 0; i < call->plan->outputs.count; i++) {
+    const Pages *own = &call->outputs[i].own;
+    if (overlap(input->array.data, input->bytes, own->data, own->bytes)) return true;
+  }
+  return false;
+}
+
 static tg_status place_input(const Call *call, int i, tg_error *error) {
   const tg_port *port = &call->plan->inputs.items[i];
   InputBinding *input = &call->inputs[i];
   const void *data = input->array.data;
-  if (!array_is_row_major(&input->array)) {
+  if (!array_is_row_major(&input->array) || lies_in_own_output(call, input)) {
     if (reserve(&input->copy, array_bytes(&input->array), port->name, error)) return TG_ERROR_MEMORY;
     array_copy_row_major(input->copy.data, &input->array);
     data = input->copy.data;
   }
   set_address(call, port->address, data);
   return TG_OK;
-}
-
-static bool overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes) {
-  return a_bytes && b_bytes && (uintptr_t)a < (uintptr_t)b + b_bytes && (uintptr_t)b < (uintptr_t)a + a_bytes;
 }
 
 // An input that had to be copied has been read already, so it may be written over.

@@ -132,6 +132,17 @@ Test(call, outputs_go_to_the_callers_buffers) {
   cr_expect_eq(memory[4], 3);
 }
 
+Test(call, an_output_can_be_the_next_input) {
+  tg_tensor *x = model_input("x", TG_F32, "n");
+  model_compile(TG_LIST(tg_concat(TG_LIST(tg_index(x, "::-1"), tg_neg(x)), 0)));
+  tg_call_set_input(model.call, "x", tg_array_wrap((float[]){1, 2}, TG_F32, TG_SIZES(2)));
+  EXPECT_RESULT(2, 1, -1, -2);
+  tg_call_set_input(model.call, "x", *tg_call_output(model.call, 0));
+  EXPECT_RESULT(-2, -1, 1, 2, -2, -1, 1, 2);
+  tg_call_set_input(model.call, "x", tg_array_wrap(tg_call_output(model.call, 0)->data, TG_F32, TG_SIZES(2)));
+  EXPECT_RESULT(-1, -2, 2, 1);
+}
+
 Test(call, a_strided_input_is_read_at_each_run) {
   compile_row_sums();
   float memory[] = {1, 2, 3, 4};
