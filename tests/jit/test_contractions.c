@@ -86,6 +86,23 @@ static void check_winograd(int64_t from, int64_t to, int64_t tile, const char *s
 Test(convolutions, winograd_in_large_tiles) { check_winograd(51, 64, 4, IMAGE_SIZES ", n=1 h=1 w=1"); }
 Test(convolutions, winograd_in_small_tiles) { check_winograd(300, 320, 2, "n=1 h=1 w=1, n=2 h=3 w=4"); }
 
+Test(convolutions, winograd_with_its_residual_is_one_step) {
+  tg_tensor *x = tg_transpose(model_input("x", TG_F32, "n, h, w, 48"), TG_AXES(0, 3, 1, 2));
+  tg_tensor *y = tg_relu(tg_add(conv(x, 48, 48, 3, 1, 1), x));
+  model_compile(TG_LIST(tg_transpose(y, TG_AXES(0, 2, 3, 1))));
+  model_check("n=1 h=1 w=1, n=2 h=8 w=5, n=1 h=23 w=26", 5e-5);
+  expect_schedules("contraction");
+}
+
+Test(convolutions, narrow_groups_are_one_step) {
+  tg_tensor *x = tg_transpose(model_input("x", TG_F32, "n, h, w, 24"), TG_AXES(0, 3, 1, 2));
+  tg_conv_options options = {.size = sizeof options, .before = {1, 1}, .after = {1, 1}, .groups = 6};
+  tg_tensor *y = tg_relu(tg_conv(x, model_weights(TG_SIZES(30, 4, 3, 3), 36), NULL, &options));
+  model_compile(TG_LIST(tg_transpose(y, TG_AXES(0, 2, 3, 1))));
+  model_check("n=1 h=1 w=1, n=2 h=8 w=5, n=1 h=23 w=26", 2e-5);
+  expect_schedules("contraction");
+}
+
 // A change of layout between two convolutions would be a further pass over the image.
 static void check_between_convolutions(tg_tensor *(*middle)(tg_tensor *), int most_passes) {
   tg_tensor *x = model_input("x", TG_F32, "n, h, w, 8");

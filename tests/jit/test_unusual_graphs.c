@@ -134,3 +134,11 @@ Test(unusual, a_loop_in_a_loop) {
   model_compile(TG_LIST(tensor_of(results[0]), tensor_of(results[1])));
   model_check("n=3 rounds=0 steps=2, n=3 rounds=2 steps=0, n=70 rounds=3 steps=3", 1e-5);
 }
+
+// Looping over the rows would take hours.
+Test(unusual, very_many_empty_rows, .timeout = 60) {
+  model_compile(TG_LIST(tg_softmax(model_input("x", TG_F32, "a, b, n"), -1)));
+  tg_call_set_input(model.call, "x", tg_array_wrap(NULL, TG_F32, TG_SIZES(1 << 20, 1 << 20, 0)));
+  model_run();
+  cr_expect_eq(tg_array_count(tg_call_output(model.call, 0)), 0);
+}

@@ -28,7 +28,7 @@ struct Nest {
   // Products: `left` is a load, perhaps padded with zeros, that is contiguous along the last depth axis.
   Term left, right;
   Term position;
-  Term condition;  // of a map: a formula, without the last axis, that is false where nothing is to be done;
+  Term condition;  // of a map: a formula that is false where nothing is to be done;
                    // or NULL
   Op combine;
   bool descending;

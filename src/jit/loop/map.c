@@ -55,8 +55,18 @@ static bool is_short(const Nest *nest, int axis) {
   return expr_is_constant(nest->extents[axis]) && nest->extents[axis]->value <= SCALAR_AXIS;
 }
 
+static void emit_element_if_wanted(Scope *s, void *data) {
+  ir_if(s->f, emit_term(s, s->nest->condition));
+  emit_element(s, data);
+  ir_end_if(s->f);
+}
+
 static void emit_last_axis(Scope *s, Loops *loops, int axis) {
   const Nest *nest = s->nest;
+  if (nest->condition && (nest->condition->indices & bit(axis))) {
+    emit_steps(s, axis, loops->spans[axis], false, emit_element_if_wanted, NULL);
+    return;
+  }
   if (nest->condition) ir_if(s->f, emit_term(s, nest->condition));
   if (axis < nest->row_rank || nest->kind != NEST_MAP || nest_reduces_along_memory(nest)) {
     emit_steps(s, axis, loops->spans[axis], false, emit_element, NULL);

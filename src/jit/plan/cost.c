@@ -70,13 +70,24 @@ static Expr bytes_touched(const Planner *p, const Kernel *kernel) {
   return bytes;
 }
 
+// There may be any number of rows without elements, and then there is nothing to run.
+static Expr columns_to_run(const Planner *p, const Group *group) {
+  if (group->kind == GROUP_TILES) return group->columns;
+  Expr stored = expr_constant(p->terms.pool, 0);
+  FOR_EACH (nest, &group->nests) {
+    const Buffer *buffer = (*nest)->stores.items[0].buffer;
+    if (buffer->escapes) stored = expr_add(stored, buffer->count);
+  }
+  return expr_min(group->columns, stored);
+}
+
 void describe_step(Planner *p, const Group *group, const Kernel *kernel, Step *step) {
   Expr zero = expr_constant(p->terms.pool, 0);
   Costs costs = {zero, zero, zero, group->rows, zero};
   FOR_EACH (nest, &group->nests) add_nest(p, group, *nest, &costs);
   Work *work = &step->work;
   work->rows = size_slot(p, group->rows);
-  work->columns = size_slot(p, group->columns);
+  work->columns = size_slot(p, columns_to_run(p, group));
   work->batch_rows = size_slot(p, costs.batch_rows);
   work->element_cost = size_slot(p, costs.element);
   work->row_cost = size_slot(p, costs.row);
