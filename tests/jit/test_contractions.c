@@ -96,8 +96,7 @@ Test(convolutions, winograd_with_its_residual_is_one_step) {
 
 Test(convolutions, narrow_groups_are_one_step) {
   tg_tensor *x = tg_transpose(model_input("x", TG_F32, "n, h, w, 24"), TG_AXES(0, 3, 1, 2));
-  tg_conv_options options = {.size = sizeof options, .before = {1, 1}, .after = {1, 1}, .groups = 6};
-  tg_tensor *y = tg_relu(tg_conv(x, model_weights(TG_SIZES(30, 4, 3, 3), 36), NULL, &options));
+  tg_tensor *y = tg_relu(conv(x, 24, 30, 3, 1, 6));
   model_compile(TG_LIST(tg_transpose(y, TG_AXES(0, 2, 3, 1))));
   model_check("n=1 h=1 w=1, n=2 h=8 w=5, n=1 h=23 w=26", 2e-5);
   expect_schedules("contraction");
