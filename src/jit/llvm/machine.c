@@ -24,7 +24,13 @@ static const Processor processors[] = {
     {"cortex-a72", ARM, ISA_NEON},  {"neoverse-n1", ARM, ISA_NEON},      {"apple-m1", ARM, ISA_NEON},
 };
 
-static void register_targets(void) {
+static void register_host_target(void) {
+  LLVMInitializeNativeTarget();
+  LLVMInitializeNativeAsmPrinter();
+}
+
+// This brings megabytes of LLVM into memory, so it waits until another architecture is asked for.
+static void register_all_targets(void) {
   LLVMInitializeAllTargetInfos();
   LLVMInitializeAllTargets();
   LLVMInitializeAllTargetMCs();
@@ -81,8 +87,8 @@ static const char *missing_features(Arena *arena, const char *features) {
 }
 
 Target target_detect(Arena *arena, const char *cpu) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, register_targets);
+  static pthread_once_t host_once = PTHREAD_ONCE_INIT, all_once = PTHREAD_ONCE_INIT;
+  pthread_once(&host_once, register_host_target);
   Target host = detect_host(arena);
   if (!cpu || !*cpu || strcmp(cpu, "native") == 0) return host;
   const Processor *processor = find_processor(arena, cpu);
@@ -90,6 +96,7 @@ Target target_detect(Arena *arena, const char *cpu) {
   target.triple = processor->triple;
   target.cpu = processor->name;
   target.runs_here = host.isa == ISA_NEON ? target.isa == ISA_NEON : target.isa <= host.isa;
+  if (!target.runs_here) pthread_once(&all_once, register_all_targets);
   target.features = target.runs_here ? missing_features(arena, host.features) : "";
   return target;
 }

@@ -2,6 +2,7 @@
 // settled here, and a call only adds up the regions' sizes.
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "jit/plan/planner.h"
 
@@ -35,47 +36,59 @@ void extend_over_loop(Planner *p, int first_level) {
 }
 
 typedef struct {
-  Region region;
+  const Lifetime *lifetime;
+  Expr bytes;
   int64_t typical_bytes;
-  int last_level;
+  int number;
+} Tenant;
+
+typedef struct {
+  Region region;
+  bool *is_taken;  // by level
 } Shared;
 
 typedef LIST(Shared) SharedList;
 
-// A free region of about the right size, and of those the one that is warmest in the caches.
-static Shared *best_free_region(const SharedList *regions, int level, int64_t typical_bytes) {
-  Shared *best = NULL;
-  int64_t least_waste = INT64_MAX;
-  for (int i = max_int(regions->count - REGIONS_SEARCHED, 0); i < regions->count; i++) {
-    Shared *region = &regions->items[i];
-    int64_t waste = llabs(region->typical_bytes - typical_bytes);
-    if (region->last_level >= level || waste > least_waste) continue;
-    if (waste < least_waste || !best || region->last_level > best->last_level) best = region;
-    least_waste = waste;
-  }
-  return best;
+static int largest_first(const void *a, const void *b) {
+  const Tenant *x = a, *y = b;
+  if (x->typical_bytes != y->typical_bytes) return x->typical_bytes > y->typical_bytes ? -1 : 1;
+  return x->number - y->number;
 }
 
-static Shared *place(Planner *p, SharedList *regions, const Lifetime *lifetime) {
-  Expr bytes = expr_times(lifetime->buffer->count, dtype_bytes(lifetime->buffer->dtype));
-  int64_t typical_bytes = max_i64(expr_estimate(bytes, TYPICAL_SIZE, NULL), 0);
-  Shared *shared = best_free_region(regions, lifetime->first_level, typical_bytes);
+static Shared *first_free_region(const SharedList *regions, int first_level, size_t levels) {
+  for (int i = max_int(regions->count - REGIONS_SEARCHED, 0); i < regions->count; i++)
+    if (!memchr(regions->items[i].is_taken + first_level, true, levels)) return &regions->items[i];
+  return NULL;
+}
+
+static Slot place(Planner *p, SharedList *regions, const Tenant *tenant) {
+  int first = tenant->lifetime->first_level;
+  size_t levels = (size_t)(min_i64(tenant->lifetime->last_level, p->plan->level_count) - first + 1);
+  Shared *shared = first_free_region(regions, first, levels);
   if (!shared) {
-    PUSH(p->scratch, regions, (Shared){.region = {size_slot(p, bytes), new_slot(p, 0)}});
+    Region region = {size_slot(p, tenant->bytes), new_slot(p, 0)};
+    PUSH(p->scratch, regions, (Shared){region, NEW_ARRAY(p->scratch, bool, p->plan->level_count + 1)});
     shared = &regions->items[regions->count - 1];
   }
-  shared->region.bytes = larger_of(p, shared->region.bytes, size_slot(p, bytes));
-  shared->typical_bytes = max_i64(shared->typical_bytes, typical_bytes);
-  shared->last_level = lifetime->last_level;
-  return shared;
+  shared->region.bytes = larger_of(p, shared->region.bytes, size_slot(p, tenant->bytes));
+  memset(shared->is_taken + first, true, levels);
+  return shared->region.address;
 }
 
+// The largest go first, so that a small buffer never keeps a large one out of the region that fits it.
 void assign_regions(Planner *p) {
+  Tenant *tenants = NEW_ARRAY(p->scratch, Tenant, p->lifetimes.count);
+  for (int i = 0; i < p->lifetimes.count; i++) {
+    const Lifetime *lifetime = p->lifetimes.items[i];
+    Expr bytes = expr_times(lifetime->buffer->count, dtype_bytes(lifetime->buffer->dtype));
+    tenants[i] = (Tenant){lifetime, bytes, expr_estimate(bytes, TYPICAL_SIZE, NULL), i};
+  }
+  qsort(tenants, (size_t)p->lifetimes.count, sizeof *tenants, largest_first);
   SharedList regions = {0};
-  FOR_EACH (lifetime, &p->lifetimes) {
-    Slot address = place(p, &regions, *lifetime)->region.address;
-    FOR_EACH (use, &(*lifetime)->uses) **use = address;
-    set_slot(p, (*lifetime)->buffer, address);
+  for (const Tenant *tenant = tenants; tenant < tenants + p->lifetimes.count; tenant++) {
+    Slot address = place(p, &regions, tenant);
+    FOR_EACH (use, &tenant->lifetime->uses) **use = address;
+    set_slot(p, tenant->lifetime->buffer, address);
   }
   FOR_EACH (shared, &regions) PUSH(p->owner, &current_stage(p)->regions, shared->region);
   p->plan->buffer_count += p->lifetimes.count;
