@@ -29,7 +29,7 @@ find_package(Threads REQUIRED)
 include(cmake/llvm.cmake)
 
 # Directories take the options that are set when they are added, so the tests come before -Werror.
-set(TGJIT_FOLDERS base symbolic shape runtime ops jit io onnx engine)
+set(TGJIT_FOLDERS base symbolic shape runtime ops jit io onnx display engine)
 if(TGJIT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)

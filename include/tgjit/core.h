@@ -32,7 +32,8 @@ typedef enum tg_status {
   TG_ERROR_LIMIT = 10,      /* a rank, depth or size past a stated limit */
   TG_ERROR_CANCELLED = 11,  /* tg_call_cancel stopped the run */
   TG_ERROR_VARIANT = 12,    /* the call needs a compilation, which the program's options forbid */
-  TG_ERROR_INTERNAL = 13    /* a fault in tgjit or LLVM */
+  TG_ERROR_INTERNAL = 13,   /* a fault in tgjit or LLVM */
+  TG_ERROR_MISMATCH = 14    /* values that were compared differ */
 } tg_status;
 
 /* Filled in on failure only. Every `tg_error *` parameter may be NULL. */
@@ -89,6 +90,15 @@ TG_API tg_status tg_array_new(tg_array *array, tg_dtype dtype, const int64_t *si
 TG_API void tg_array_release(tg_array *array);
 /* The number of elements. */
 TG_API int64_t tg_array_count(const tg_array *array);
+/* The elements as NumPy's print writes them, large arrays abridged. NULL on failure; see tg_text_free. */
+TG_API char *tg_array_text(const tg_array *array, tg_error *error);
+/* TG_OK when the shapes are equal and |actual - expected| <= absolute + relative * |expected| throughout, NaN
+ * matching NaN; the dtypes may differ. Else the error names the shapes, or the worst element. */
+TG_API tg_status tg_array_compare(const tg_array *actual, const tg_array *expected, double relative,
+                                  double absolute, tg_error *error);
+
+/* Frees text that a function returned as `char *`. NULL is allowed. */
+TG_API void tg_text_free(char *text);
 
 /* ---- Contexts ---- */
 
@@ -104,6 +114,10 @@ typedef enum tg_device { TG_DEVICE_CPU = 0 } tg_device;
 typedef struct tg_context_options {
   size_t size;
   tg_device device;
+  /* The most bytes that its graph, constants, variables and realizations may take. Default: no limit. */
+  size_t memory_limit;
+  /* The most threads that work on a realization. Default: as for a program. */
+  int threads;
 } tg_context_options;
 
 /* NULL when memory runs out or the options are not valid. */

@@ -1,4 +1,4 @@
-/* Arrays to and from files. Any thread may call these functions. */
+/* Arrays and variables to and from files, and DLPack. Any thread may call the functions on arrays. */
 #ifndef TGJIT_IO_H
 #define TGJIT_IO_H
 
@@ -18,6 +18,46 @@ TG_API tg_status tg_npy_load(const char *path, tg_array *array, tg_error *error)
 /* Writes an array with any strides, which it only borrows. `path` holds either what it held before or
  * the whole new file, whatever goes wrong; a symbolic link there is replaced, not followed. */
 TG_API tg_status tg_npy_save(const char *path, const tg_array *array, tg_error *error);
+
+/* ---- safetensors ---- */
+
+/* An open file of named arrays. */
+typedef struct tg_safetensors tg_safetensors;
+
+/* Maps the file, which must not change in place while it or one of its arrays lives. NULL on failure. */
+TG_API tg_safetensors *tg_safetensors_open(const char *path, tg_error *error);
+/* NULL is allowed. */
+TG_API void tg_safetensors_close(tg_safetensors *file);
+TG_API int tg_safetensors_count(const tg_safetensors *file);
+/* The file owns the names and the metadata. NULL past the last name, and for a key that it lacks. */
+TG_API const char *tg_safetensors_name(const tg_safetensors *file, int index);
+TG_API const char *tg_safetensors_metadata(const tg_safetensors *file, const char *key);
+/* A read-only array that outlives the file's handle; free it with tg_array_release. */
+TG_API tg_status tg_safetensors_read(const tg_safetensors *file, const char *name, tg_array *array,
+                                     tg_error *error);
+/* Atomic, like tg_npy_save. */
+TG_API tg_status tg_safetensors_save(const char *path, const char *const *names, const tg_array *arrays,
+                                     int count, tg_error *error);
+
+/* ---- Checkpoints ---- safetensors files with a variable under each name, and the state of random numbers.
+ */
+
+TG_API tg_status tg_checkpoint_save(const char *path, tg_tensor *const *variables, int count,
+                                    tg_error *error);
+/* Sets all the variables or none. Other entries are ignored, and the random state is optional, so any
+ * safetensors file with these names, dtypes and shapes will do. */
+TG_API tg_status tg_checkpoint_load(const char *path, tg_tensor *const *variables, int count,
+                                    tg_error *error);
+
+/* ---- DLPack ---- No element is copied. The pointers are DLPack 1's DLManagedTensorVersioned. */
+
+struct DLManagedTensorVersioned;
+
+/* On success the array owns the tensor, whose deleter tg_array_release calls. */
+TG_API tg_status tg_array_from_dlpack(struct DLManagedTensorVersioned *tensor, tg_array *array,
+                                      tg_error *error);
+/* On success the tensor owns what the array owned, and the struct is emptied. NULL on failure. */
+TG_API struct DLManagedTensorVersioned *tg_array_to_dlpack(tg_array *array, bool read_only, tg_error *error);
 
 #ifdef __cplusplus
 }

@@ -3,12 +3,17 @@
 #define TGJIT_TGJIT_H
 
 #include "tgjit/core.h"
+#include "tgjit/custom.h"
+#include "tgjit/display.h"
 #include "tgjit/expr.h"
 #include "tgjit/io.h"
+#include "tgjit/lazy.h"
 #include "tgjit/onnx.h"
 #include "tgjit/ops.h"
 #include "tgjit/program.h"
 #include "tgjit/tensor.h"
+#include "tgjit/training.h"
+#include "tgjit/variable.h"
 #include "tgjit/view.h"
 
 #endif

@@ -2,6 +2,7 @@
 #include "base/array.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/dtype.h"
@@ -138,4 +139,14 @@ void array_copy_row_major(void *to, const tg_array *from) {
   } else {
     copy_axes(to, from->data, from, 0, block);
   }
+}
+
+ArrayType array_type_text(const tg_array *array) {
+  ArrayType type;
+  char *at = type.text, *end = type.text + sizeof type.text;
+  at += snprintf(at, (size_t)(end - at), "%s[", dtype_name(array->dtype));
+  for (int axis = 0; axis < array->rank; axis++)
+    at += snprintf(at, (size_t)(end - at), "%s%" PRId64, axis ? ", " : "", array->sizes[axis]);
+  snprintf(at, (size_t)(end - at), "]");
+  return type;
 }

@@ -12,3 +12,10 @@ size_t array_bytes(const tg_array *array);
 bool array_is_row_major(const tg_array *array);
 // Writes the elements in row-major order. Neither side need be aligned.
 void array_copy_row_major(void *to, const tg_array *from);
+
+// "f32[3, 784]", for messages.
+typedef struct {
+  char text[24 * TG_MAX_RANK];
+} ArrayType;
+
+ArrayType array_type_text(const tg_array *array);

@@ -16,34 +16,47 @@ struct Blob {
   char *data;
   size_t bytes;
   bool is_mapped;
-  Pages pages;  // holds the data unless it is mapped
+  Pages pages;  // holds the data unless it is mapped or adopted
+  void (*release)(void *);
+  void *resource;
 };
 
-static void release(void *resource) {
-  Blob *blob = resource;
+Blob *blob_retain(Blob *blob) {
+  atomic_fetch_add(&blob->references, 1);
+  return blob;
+}
+
+void blob_release(void *reference) {
+  Blob *blob = reference;
   if (atomic_fetch_sub(&blob->references, 1) > 1) return;
   if (blob->is_mapped) munmap(blob->data, blob->bytes);
+  if (blob->release) blob->release(blob->resource);
   pages_free(&blob->pages);
   memory_free(blob);
 }
 
-void blob_share(Arena *owner, Blob *blob) {
-  atomic_fetch_add(&blob->references, 1);
-  arena_defer(owner, release, blob);
-}
+void blob_share(Arena *owner, Blob *blob) { arena_defer(owner, blob_release, blob_retain(blob)); }
 
-static Blob *blob_new(Arena *owner) {
+Blob *blob_adopt(Arena *owner, void *data, size_t bytes, void (*release)(void *), void *resource) {
   Blob *blob = memory_allocate(sizeof *blob);
+  if (!blob && release) release(resource);
   if (!blob) raise_out_of_memory();
+  *blob = (Blob){.data = data, .bytes = bytes, .release = release, .resource = resource};
   blob_share(owner, blob);
   return blob;
 }
 
 Blob *blob_allocate(Arena *owner, size_t bytes) {
-  Blob *blob = blob_new(owner);
+  Blob *blob = blob_adopt(owner, NULL, 0, NULL, NULL);
   if (!pages_reserve(&blob->pages, bytes)) raise_out_of_memory();
   blob->data = blob->pages.data;
   blob->bytes = bytes;
+  return blob;
+}
+
+Blob *blob_allocate_zeros(Arena *owner, size_t bytes) {
+  Blob *blob = blob_allocate(owner, bytes);
+  pages_clear(&blob->pages);
   return blob;
 }
 

@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "base/integer.h"
@@ -48,6 +49,11 @@ bool pages_reserve(Pages *pages, size_t bytes) {
   pages->data = bytes >= HUGE_PAGE ? map_huge_pages(bytes) : aligned_alloc(CACHE_LINE, bytes);
   pages->bytes = pages->data ? bytes : 0;
   return pages->data != NULL;
+}
+
+void pages_clear(const Pages *pages) {
+  if (pages->bytes < HUGE_PAGE || madvise(pages->data, pages->bytes, MADV_DONTNEED))
+    memset(pages->data, 0, pages->bytes);
 }
 
 void pages_free(Pages *pages) {

@@ -24,4 +24,6 @@ typedef struct {
 
 // Makes `pages` at least this large; growing loses the contents. On failure it is left empty.
 bool pages_reserve(Pages *pages, size_t bytes);
+// Large ones take no memory until they are written again.
+void pages_clear(const Pages *pages);
 void pages_free(Pages *pages);

@@ -64,6 +64,12 @@ void map_put(Arena *arena, Map *map, const void *key, const void *value) {
   put(arena, &map->table, (TableEntry){(uintptr_t)key, value}, NULL);
 }
 
+bool map_add(Arena *arena, Map *map, const void *key) {
+  if (map_get(map, key)) return false;
+  map_put(arena, map, key, key);
+  return true;
+}
+
 typedef struct {
   const char *name;
   const void *value;

@@ -34,6 +34,8 @@ typedef struct {
 
 void *map_get(const Map *map, const void *key);
 void map_put(Arena *arena, Map *map, const void *key, const void *value);
+// For a map that serves as a set: false when the key was there already.
+bool map_add(Arena *arena, Map *map, const void *key);
 
 // From a string, which must outlive the map, to a pointer that is not NULL.
 typedef struct {

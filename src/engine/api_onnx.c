@@ -35,7 +35,8 @@ static Blob *bytes_of(Arena *scratch, const Request *request) {
 static tg_tensor **tensors_of(tg_context *context, OnnxValueList values) {
   tg_tensor **tensors = NEW_ARRAY(&context->arena, tg_tensor *, values.count);
   for (int i = 0; i < values.count; i++)
-    tensors[i] = tensor_new(context, values.items[i].node, values.items[i].layer, values.items[i].name);
+    tensors[i] = tensor_new(context, (LayerInput){values.items[i].layer, values.items[i].result},
+                            values.items[i].name);
   return tensors;
 }
 

@@ -88,6 +88,9 @@ typedef struct {
 // Raises when it is missing or of the wrong kind.
 Value read_attribute(tg_context *context, const Parameter *parameter, Given given);
 
+// Adds a value that was read to the current layer's options.
+void record_attribute(Graph *graph, const Parameter *parameter, Value value);
+
 // ---- Operations ----
 
 // What a builder works from, in the order of its entry. An operand that was left out is NULL.
@@ -96,6 +99,7 @@ typedef struct {
   tg_context *context;
   Graph *graph;
   Node **operands;
+  tg_tensor *const *tensors;  // the same as they were given, without those left out at the end
   int operand_count;
   Value values[MAX_ATTRIBUTES];
   NodeList further_results;
@@ -125,7 +129,7 @@ struct tg_op {
 
 // The parts of the table; each ends with an entry that has no name.
 extern const tg_op creation_ops[], elementwise_ops[], movement_ops[], indexing_ops[], reduction_ops[],
-    network_ops[], image_ops[];
+    network_ops[], image_ops[], variable_ops[];
 
 int operand_name_count(const tg_op *op);
 // The number of a choice list's entries.
@@ -136,6 +140,9 @@ int choice_count(const Parameter *parameter);
 #define NO_ATTRIBUTES NULL, 0
 tg_tensor *apply_op(const char *name, tg_tensor *const *operands, int operand_count, const Given *given,
                     int given_count);
+// For an operation without attributes whose last operands come as a list.
+tg_tensor *apply_op_to_list(const char *name, tg_tensor *const *first, int first_count,
+                            tg_tensor *const *rest, int rest_count);
 // For an operation without operands.
 tg_tensor *apply_source(tg_context *context, const char *name, const Given *given, int given_count);
 // The result of an operation whose options copy_options refused.

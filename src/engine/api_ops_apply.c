@@ -32,11 +32,11 @@ static void read_operands(Application *application, const Request *request) {
     const char *role = op->operands[i < named ? i : named - 1];
     if (!operand && (op->is_variadic || i < tg_op_required_operands(op)))
       raise_error(TG_ERROR_ARGUMENT, "the operand '%s' is NULL or missing", role);
-    if (!operand) continue;
-    if (operand->context != request->context)
+    if (operand && operand->context != request->context)
       raise_error(TG_ERROR_ARGUMENT, "the operand '%s' belongs to another context", role);
-    application->operands[i] = operand->node;
-    layer_add_input(application->graph, application->graph->layer, operand->layer);
+    application->operands[i] = operand ? operand->node : NULL;
+    layer_add_input(application->graph, application->graph->layer,
+                    operand ? tensor_source(operand) : (LayerInput){0});
   }
 }
 
@@ -109,8 +109,10 @@ static void read_attributes(Application *application, const Request *request) {
   Given given[MAX_ATTRIBUTES] = {0};
   for (int i = 0; i < request->given_count; i++) given[i] = request->given[i];
   place_attributes(op, request, given);
-  for (int i = 0; tg_op_attribute_name(op, i); i++)
+  for (int i = 0; tg_op_attribute_name(op, i); i++) {
     application->values[i] = read_attribute(request->context, &op->attributes[i], given[i]);
+    record_attribute(application->graph, &op->attributes[i], application->values[i]);
+  }
 }
 
 // ---- Results ----
@@ -119,34 +121,37 @@ void add_result(Application *application, Node *result) {
   PUSH(&application->context->arena, &application->further_results, result);
 }
 
-static tg_tensor *wrap_result(const Application *application, Node *node) {
+static tg_tensor *wrap_result(const Application *application, Node *node, bool is_weak) {
   if (node->shape.rank > TG_MAX_RANK)
     raise_error(TG_ERROR_LIMIT, "the result's rank, %d, is above the limit of %d", node->shape.rank,
                 TG_MAX_RANK);
   Layer *layer = application->graph->layer;
-  return tensor_new(application->context, node, layer, layer->name);
+  int result = layer_add_result(application->graph, layer,
+                                (LayerResult){node, NULL, is_weak && node->dtype != TG_BOOL});
+  return tensor_new(application->context, (LayerInput){layer, result}, layer->name);
 }
 
 static void link_results(const Application *application, tg_tensor *first) {
   int count = 1 + application->further_results.count;
   tg_tensor **results = NEW_ARRAY(&application->context->arena, tg_tensor *, count);
   for (int i = 0; i < count; i++) {
-    results[i] = i ? wrap_result(application, application->further_results.items[i - 1]) : first;
+    results[i] = i ? wrap_result(application, application->further_results.items[i - 1], false) : first;
     results[i]->results = results;
     results[i]->result_count = count;
   }
 }
 
 static tg_tensor *build(const Request *request) {
-  Application application = {tg_op_find(request->name), request->context, .graph = request->context->graph};
+  Application application = {tg_op_find(request->name), request->context, .graph = request->context->graph,
+                             .tensors = request->operands};
   if (!application.op) raise_error(TG_ERROR_ARGUMENT, "there is no such operation");
   graph_begin_layer(application.graph, request->name, NULL, (SourcePosition){0});
   read_operands(&application, request);
   read_attributes(&application, request);
   bool is_weak = settle_scalars(&application, request);
-  tg_tensor *result = wrap_result(&application, application.op->build(&application));
+  tg_tensor *result = wrap_result(&application, application.op->build(&application), is_weak);
   if (application.further_results.count) link_results(&application, result);
-  result->is_weak = is_weak && result->node->dtype != TG_BOOL;
+
   result->awaits_position = true;
   return result;
 }
@@ -199,6 +204,27 @@ tg_tensor *tg_apply(tg_context *context, const char *op, tg_tensor *const *opera
 tg_tensor *apply_op(const char *name, tg_tensor *const *operands, int operand_count, const Given *given,
                     int given_count) {
   return apply((Request){NULL, name, operands, operand_count, given, given_count, NULL, 0});
+}
+
+static tg_tensor **joined(tg_context *context, tg_tensor *const *first, int first_count,
+                          tg_tensor *const *rest, int rest_count, tg_error *error) {
+  Trap trap;
+  if (TRAPPED(&trap, error)) return NULL;
+  check_list(rest, rest_count, "operands");
+  tg_tensor **all = NEW_ARRAY(&context->arena, tg_tensor *, (size_t)first_count + (size_t)rest_count);
+  for (int i = 0; i < first_count; i++) all[i] = first[i];
+  for (int i = 0; i < rest_count; i++) all[first_count + i] = rest[i];
+  trap_leave(&trap);
+  return all;
+}
+
+tg_tensor *apply_op_to_list(const char *name, tg_tensor *const *first, int first_count,
+                            tg_tensor *const *rest, int rest_count) {
+  if (!first[0] || first[0]->error) return tensor_pass_on(first[0]);
+  tg_error error;
+  tg_tensor **all = joined(first[0]->context, first, first_count, rest, rest_count, &error);
+  return all ? apply_op(name, all, first_count + rest_count, NO_ATTRIBUTES)
+             : tensor_poisoned(first[0]->context, &error);
 }
 
 tg_tensor *apply_source(tg_context *context, const char *name, const Given *given, int given_count) {

@@ -175,6 +175,42 @@ Value read_attribute(tg_context *context, const Parameter *parameter, Given give
   return value;
 }
 
+static const char *text_of(const Parameter *parameter, Value value) {
+  if (parameter->kind == TG_ATTRIBUTE_DTYPE) return dtype_name((tg_dtype)value.integer);
+  return parameter->kind == TG_ATTRIBUTE_CHOICE ? parameter->choices[value.integer] : value.text;
+}
+
+// An array is not recorded: the layer's result has it.
+void record_attribute(Graph *graph, const Parameter *parameter, Value value) {
+  LayerOption option = {parameter->name, OPTION_INTEGER, false, 1, .integers = &value.integer};
+  const char *text = NULL;
+  switch (parameter->kind) {
+    case TG_ATTRIBUTE_FLAG:
+    case TG_ATTRIBUTE_INTEGER: break;
+    case TG_ATTRIBUTE_NUMBER:
+      option = (LayerOption){option.name, OPTION_NUMBER, false, 1, .numbers = &value.number};
+      break;
+    case TG_ATTRIBUTE_INTEGERS:
+      if (!value.integers) return;
+      option = (LayerOption){option.name, OPTION_INTEGER, true, value.count, .integers = value.integers};
+      break;
+    case TG_ATTRIBUTE_EXPR:
+      if (!value.expr) return;
+      option = (LayerOption){option.name, OPTION_EXPR, false, 1, .exprs = &value.expr};
+      break;
+    case TG_ATTRIBUTE_EXPRS:
+      if (!value.exprs && parameter->presence == OPTIONAL) return;
+      option = (LayerOption){option.name, OPTION_EXPR, true, value.count, .exprs = value.exprs};
+      break;
+    case TG_ATTRIBUTE_ARRAY: return;
+    default:
+      text = text_of(parameter, value);
+      if (!text) return;
+      option = (LayerOption){option.name, OPTION_TEXT, false, 1, .texts = &text};
+  }
+  layer_add_option(graph, graph->layer, option);
+}
+
 Shape value_shape(const Application *application, int attribute) {
   Value sizes = application->values[attribute];
   if (sizes.count > TG_MAX_RANK)

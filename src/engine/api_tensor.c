@@ -12,9 +12,10 @@ static const tg_error memory_error = {TG_ERROR_MEMORY, "out of memory"};
 static const tg_tensor null_tensor = {.error = &null_error}, no_context_tensor = {.error = &no_context_error},
                        memory_tensor = {.error = &memory_error};
 
-tg_tensor *tensor_new(tg_context *context, Node *node, Layer *layer, const char *name) {
+tg_tensor *tensor_new(tg_context *context, LayerInput source, const char *name) {
   tg_tensor *tensor = NEW(&context->arena, tg_tensor);
-  *tensor = (tg_tensor){.context = context, .node = node, .layer = layer};
+  LayerResult result = source.layer ? source.layer->results.items[source.result] : (LayerResult){0};
+  *tensor = (tg_tensor){context, result.node, source.layer, source.result, .is_weak = result.is_weak};
   if (name) tensor->name = arena_format(&context->arena, "%s", name);
   return tensor;
 }
@@ -23,7 +24,7 @@ tg_tensor *tensor_poisoned(tg_context *context, const tg_error *error) {
   if (!context) return (tg_tensor *)&no_context_tensor;
   Trap trap;
   if (TRAPPED(&trap, NULL)) return (tg_tensor *)&memory_tensor;
-  tg_tensor *tensor = tensor_new(context, NULL, NULL, NULL);
+  tg_tensor *tensor = tensor_new(context, (LayerInput){0}, NULL);
   tensor->error = COPY_ARRAY(&context->arena, tg_error, error, 1);
   tensor->awaits_position = true;
   trap_leave(&trap);
@@ -85,9 +86,9 @@ tg_tensor *tg_named(tg_tensor *tensor, const char *name) {
   Trap trap;
   if (TRAPPED(&trap, &error)) return tensor_poisoned(tensor->context, &error);
   if (!name || !*name) raise_error(TG_ERROR_ARGUMENT, "named: the name is NULL or empty");
-  tg_tensor *named = tensor_new(tensor->context, tensor->node, tensor->layer, name);
+  tg_tensor *named = tensor_new(tensor->context, tensor_source(tensor), name);
   trap_leave(&trap);
-  named->is_weak = tensor->is_weak;
+
   named->result_count = tensor->result_count;
   named->results = tensor->results;
   if (!named->layer->name) named->layer->name = named->name;

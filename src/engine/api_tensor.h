@@ -4,7 +4,10 @@
 #include "engine/context.h"
 
 // Raises. The name, which may be NULL, is copied.
-tg_tensor *tensor_new(tg_context *context, Node *node, Layer *layer, const char *name);
+tg_tensor *tensor_new(tg_context *context, LayerInput source, const char *name);
+static inline LayerInput tensor_source(const tg_tensor *tensor) {
+  return (LayerInput){tensor->layer, tensor->result};
+}
 // A tensor that carries a copy of the error. Never raises, and never returns NULL. Without a context,
 // the error is that there is none.
 tg_tensor *tensor_poisoned(tg_context *context, const tg_error *error);
@@ -12,3 +15,6 @@ tg_tensor *tensor_poisoned(tg_context *context, const tg_error *error);
 tg_tensor *tensor_or_poison(const tg_tensor *tensor);
 // The same, for a builder that returns its operand: the builder's position is not the operand's.
 tg_tensor *tensor_pass_on(const tg_tensor *given);
+
+// TG_OK for a variable that `values`, unless it is NULL, would fit.
+tg_status variable_check(const tg_tensor *variable, const tg_array *values, tg_error *error);

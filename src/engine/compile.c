@@ -65,6 +65,7 @@ static Recipe recipe_of(Arena *arena, const Request *request) {
   }
   LayerList layers = graph_live_layers(arena, roots.items, roots.count);
   FOR_EACH (layer, &layers) recipe_add_conditions(arena, &recipe, *layer);
+  recipe_add_assignments(arena, &recipe, &layers);
   add_inputs(arena, &recipe, request);
   return recipe;
 }

@@ -13,6 +13,7 @@ struct tg_tensor {
   tg_context *context;    // NULL only in the shared tensors that report a null argument or no memory
   Node *node;             // NULL when poisoned
   Layer *layer;           // the one that made this tensor, which a shared node's need not be
+  int result;             // which of the layer's results it is
   const char *name;       // as an input or output of a program, or NULL
   const tg_error *error;  // the first error on the way to a poisoned tensor, else NULL
   bool is_weak;           // a scalar, f64 or i64, that will take its partner's dtype

@@ -17,6 +17,27 @@ void recipe_add_conditions(Arena *arena, Recipe *recipe, const Layer *layer) {
   }
 }
 
+static void refuse_second_assignment(Arena *arena, const Node *variable, const Layer *layer) {
+  char description[DESCRIPTION_BYTES];
+  layer_describe(layer, description, sizeof description);
+  raise_error(TG_ERROR_ARGUMENT,
+              "%s: the variable '%.200s' is already assigned another value in the same call", description,
+              layer_name(arena, variable->layer));
+}
+
+void recipe_add_assignments(Arena *arena, Recipe *recipe, const LayerList *layers) {
+  Map values = {0};
+  FOR_EACH (layer, layers) {
+    FOR_EACH (assignment, &(*layer)->assignments) {
+      const Node *earlier = map_get(&values, assignment->variable);
+      if (earlier && earlier != assignment->value)
+        refuse_second_assignment(arena, assignment->variable, *layer);
+      if (!earlier) PUSH(arena, &recipe->assignments, *assignment);
+      map_put(arena, &values, assignment->variable, assignment->value);
+    }
+  }
+}
+
 NodeList recipe_measures(Arena *arena, const Recipe *recipe) {
   ExprList symbols = {0};
   NodeList measures = {0};
@@ -33,6 +54,10 @@ NodeList recipe_live_nodes(Arena *arena, const Recipe *recipe) {
   NodeList roots = recipe_measures(arena, recipe);
   FOR_EACH (port, &recipe->inputs) PUSH(arena, &roots, port->node);
   FOR_EACH (port, &recipe->outputs) PUSH(arena, &roots, port->node);
+  FOR_EACH (assignment, &recipe->assignments) {
+    PUSH(arena, &roots, assignment->variable);
+    PUSH(arena, &roots, assignment->value);
+  }
   return graph_live_nodes(arena, roots.items, roots.count);
 }
 
@@ -66,9 +91,7 @@ static RecipePort copy_port(Copier *copier, Rewriter *plain, const RecipePort *p
 
 // False for a condition that is certain, or has been seen.
 static bool is_news(Arena *arena, Map *seen, Expr condition) {
-  if (expr_is(condition, 1) || map_get(seen, condition)) return false;
-  map_put(arena, seen, condition, condition);
-  return true;
+  return !expr_is(condition, 1) && map_add(arena, seen, condition);
 }
 
 Recipe recipe_copy(const Recipe *recipe, Copier *copier, RewriteRule *rule, void *data) {
@@ -78,6 +101,9 @@ Recipe recipe_copy(const Recipe *recipe, Copier *copier, RewriteRule *rule, void
   LayerList layers = copy_nodes(recipe, copier, rule, data);
   FOR_EACH (port, &recipe->inputs) PUSH(arena, &copy.inputs, copy_port(copier, &plain, port));
   FOR_EACH (port, &recipe->outputs) PUSH(arena, &copy.outputs, copy_port(copier, &plain, port));
+  FOR_EACH (assignment, &recipe->assignments)
+    PUSH(arena, &copy.assignments,
+         (Assignment){copier_get(copier, assignment->variable), copier_get(copier, assignment->value)});
   Map checked = {0}, assumed = {0};
   FOR_EACH (check, &recipe->checks) {
     Expr condition = expr_rewrite(check->condition->has_sources ? &copier->sizes : &plain, check->condition);

@@ -19,13 +19,16 @@ typedef struct {
 typedef struct {
   Graph *graph;
   LIST(RecipePort) inputs, outputs;
-  LIST(RecipeCheck) checks;  // in order: each may rely on those before it
-  ExprList assumptions;      // not exploited yet
+  AssignmentList assignments;  // at most one a variable
+  LIST(RecipeCheck) checks;    // in order: each may rely on those before it
+  ExprList assumptions;        // not exploited yet
   size_t weight_bytes;
 } Recipe;
 
 // Adds a layer's guards and assumptions.
 void recipe_add_conditions(Arena *arena, Recipe *recipe, const Layer *layer);
+// Adds those of layers, and raises if two give one variable different values.
+void recipe_add_assignments(Arena *arena, Recipe *recipe, const LayerList *layers);
 // The MEASURE nodes whose symbols the checks use.
 NodeList recipe_measures(Arena *arena, const Recipe *recipe);
 NodeList recipe_live_nodes(Arena *arena, const Recipe *recipe);

@@ -44,6 +44,7 @@ static Layer *begin_layer(Scope *scope, const char *op, const char *name) {
 static const OnnxValue *define(Scope *scope, OnnxValue value) {
   if (name_map_get(&scope->values, value.name))
     raise_error(TG_ERROR_FORMAT, "the tensor '%s' is defined twice", value.name);
+  value.result = layer_add_result(scope->graph, value.layer, (LayerResult){value.node, value.name, false});
   const OnnxValue *stored = COPY_ARRAY(scope->arena, OnnxValue, &value, 1);
   name_map_put(scope->arena, &scope->values, value.name, stored);
   return stored;
@@ -58,7 +59,7 @@ static const OnnxValue *define_initializer(Scope *scope, OnnxTensor *tensor) {
   Layer *layer = begin_layer(scope, "initializer", tensor->name);
   Node *node = build_in_layer(scope, build_initializer, tensor);
   scope->graph->layer = reader;
-  return define(scope, (OnnxValue){tensor->name, node, layer});
+  return define(scope, (OnnxValue){tensor->name, node, layer, 0});
 }
 
 static const OnnxValue *look_up(Scope *scope, const char *name) {
@@ -74,7 +75,7 @@ static const OnnxValue *look_up(Scope *scope, const char *name) {
 // Has the current layer descend from the value's.
 static Node *read_value(Scope *scope, const char *name) {
   const OnnxValue *value = look_up(scope, name);
-  layer_add_input(scope->graph, scope->graph->layer, value->layer);
+  layer_add_input(scope->graph, scope->graph->layer, (LayerInput){value->layer, value->result});
   return value->node;
 }
 
@@ -86,7 +87,7 @@ static void define_output(Scope *scope, const Operation *op, int index) {
     raise_error(TG_ERROR_LIMIT, "rank %d is above the limit of %d", node->shape.rank, TG_MAX_RANK);
   if (name_map_get(&scope->initializers, name))
     raise_error(TG_ERROR_FORMAT, "its output '%s' is an initializer too", name);
-  define(scope, (OnnxValue){name, node, scope->graph->layer});
+  define(scope, (OnnxValue){name, node, scope->graph->layer, 0});
 }
 
 static Node *build_node(Scope *scope, void *subject) {
@@ -160,7 +161,7 @@ static OnnxValueList define_inputs(Scope *scope, OnnxGraph *graph) {
     cursor.port = port;
     Layer *layer = begin_layer(scope, "input", port->name);
     Node *node = build_in_layer(scope, build_input, &cursor);
-    PUSH(scope->arena, &inputs, *define(scope, (OnnxValue){port->name, node, layer}));
+    PUSH(scope->arena, &inputs, *define(scope, (OnnxValue){port->name, node, layer, 0}));
   }
   return inputs;
 }

@@ -7,6 +7,7 @@ typedef struct {
   const char *name;
   Node *node;
   Layer *layer;
+  int result;
 } OnnxValue;
 
 typedef LIST(OnnxValue) OnnxValueList;

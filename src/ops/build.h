@@ -10,6 +10,11 @@
 // ---- Sources ----
 
 Node *op_input(Graph *graph, const char *name, tg_dtype dtype, const Shape *shape);
+// Shares the storage, which has the size of the shape.
+Node *op_variable(Graph *graph, tg_dtype dtype, const Shape *shape, Variable *storage);
+Node *op_new_variable(Graph *graph, tg_dtype dtype, const Shape *shape);  // of zeros
+// Has the current layer assign a value, of the variable's dtype and sizes.
+void op_assign(Node *variable, Node *value);
 // Copies the elements.
 Node *op_constant(Graph *graph, tg_dtype dtype, const Shape *shape, const void *data);
 // Shares the blob, in which `data` lies.
@@ -85,6 +90,10 @@ Node *op_conv(Node *image, Node *filters, const ConvOptions *options);
 // A size that a call reads from a one-element integer tensor; a fresh symbol unless `x` is a formula.
 // It may be negative. Not inside a loop. As a node: its operand is an i64 of rank 0.
 Expr op_measure(Node *x);
+
+// `results` comes with nodes of the wanted dtypes and shapes, and leaves with what the callback computes.
+void op_callback(Graph *graph, const Callback *callback, Node *const *operands, int operand_count,
+                 Node **results, int result_count);
 
 // A loop is built in place. Nodes that use its counter, `loop->attributes.symbol`, or one of its states
 // are its body; all others run once, outside. The counter may appear in slices and formulas, but in no

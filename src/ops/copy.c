@@ -88,6 +88,7 @@ static Node *copy_node(Copier *copier, const Node *node) {
   Shape shape = rewritten_shape(copier, &node->shape);
   switch (node->op) {
     case OP_INPUT: return op_input(copier->to, attributes->name, node->dtype, &shape);
+    case OP_VARIABLE: return op_variable(copier->to, node->dtype, &shape, attributes->variable);
     case OP_CONSTANT:
       return op_constant_in(copier->to, node->dtype, &shape, attributes->constant.blob,
                             attributes->constant.data);

@@ -84,7 +84,7 @@ static Expressions all_expressions(Node *draft) {
 }
 
 bool draft_is_static(Node *draft) {
-  if (draft->op == OP_INPUT || node_class(draft) == CLASS_CONTROL) return false;
+  if (draft->op == OP_INPUT || draft->op == OP_VARIABLE || node_class(draft) == CLASS_CONTROL) return false;
   for (int i = 0; i < draft->operand_count; i++)
     if (!draft->operands[i]->is_static) return false;
   Expressions all = all_expressions(draft);
@@ -160,6 +160,7 @@ static Signature signature_of(Node *node) {
                           attributes->combine, (uint64_t)attributes->number}};
   Expressions all = all_expressions(node);
   for (int i = 0; i < all.count; i++) sign(&signature, (uintptr_t)all.items[i]);
+  if (node->op == OP_VARIABLE) sign(&signature, (uintptr_t)attributes->variable);
   if (node->op == OP_ARGSORT) sign(&signature, attributes->descending);
   if (node->op == OP_CONV) sign(&signature, (uint64_t)attributes->conv.groups);
   for (int axis = 0; node->op == OP_CONV && axis < node->shape.rank - 2; axis++) {
@@ -233,6 +234,8 @@ static Node *add_node(Node *draft) {
   Node *node = COPY_ARRAY(&graph->arena, Node, draft, 1);
   node->operands = COPY_ARRAY(&graph->arena, Node *, draft->operands, draft->dependency_count);
   if (node->op == OP_CONSTANT) keep_elements(node);
+  if (node->op == OP_VARIABLE) variable_share(&graph->arena, node->attributes.variable);
+  if (node->op == OP_CALLBACK) blob_share(&graph->arena, node->attributes.callback->self);
   node->is_static = draft_is_static(draft);
   node->layer = graph->layer;
   node->id = graph->node_count++;

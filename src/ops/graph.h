@@ -2,29 +2,13 @@
 #pragma once
 
 #include "base/blob.h"
+#include "ops/layer.h"
 #include "ops/primitives.h"
+#include "runtime/callback.h"
+#include "runtime/variable.h"
 #include "shape/view.h"
 
-typedef struct Graph Graph;
-typedef struct Layer Layer;
-typedef struct Node Node;
 typedef LIST(Node *) NodeList;
-typedef LIST(Layer *) LayerList;
-
-typedef struct {
-  const char *file;  // NULL when unknown
-  int line;
-} SourcePosition;
-
-// One operation as the user sees it. Errors and profiles speak in layers.
-struct Layer {
-  int id;
-  const char *op;    // "softmax", "MatMul"
-  const char *name;  // the user's, or NULL
-  SourcePosition position;
-  LayerList inputs;  // a program checks the conditions of every layer that its outputs descend from
-  Conditions conditions;
-};
 
 enum { MAX_SPATIAL_RANK = 3 };
 
@@ -39,9 +23,11 @@ typedef struct {
   int axis;      // SLICE, PAD, WINDOW, CONCAT, SCAN, ARGSORT
   AxisSet axes;  // REDUCE, GATHER, SCATTER
   Op combine;    // REDUCE, SCAN, SCATTER
-  int number;    // LOOP_END: how many states. LOOP_RESULT: which result, states first
+  int number;    // LOOP_END: how many states. CALLBACK: how many operands. A result: which, states first
   union {
     const char *name;  // INPUT
+    Variable *variable;
+    const Callback *callback;
     struct {
       Blob *blob;        // NULL when the graph's arena holds the elements
       const void *data;  // row-major; need not be aligned
@@ -92,14 +78,6 @@ struct Graph {
 Graph *graph_new(Arena *owner);
 void graph_free(Graph *graph);
 
-// Starts a layer, to which the nodes and conditions that follow belong. Strings are copied.
-Layer *graph_begin_layer(Graph *graph, const char *op, const char *name, SourcePosition position);
-void layer_add_input(Graph *graph, Layer *layer, Layer *input);
-// The user's name for it, else "softmax_7".
-const char *layer_name(Arena *arena, const Layer *layer);
-// For errors: "softmax 'probabilities' at model.c:12".
-void layer_describe(const Layer *layer, char *text, size_t size);
-
 static inline Conditions *graph_conditions(Graph *graph) { return &graph->layer->conditions; }
 static inline Expr graph_integer(Graph *graph, int64_t value) { return expr_constant(graph->pool, value); }
 static inline OpClass node_class(const Node *node) { return op_traits[node->op].op_class; }
@@ -112,5 +90,3 @@ const char *node_type_text(const Node *node);
 
 // Everything that the roots depend on, themselves included, by id. What is left out is dead code.
 NodeList graph_live_nodes(Arena *arena, Node *const *roots, int root_count);
-// The same for layers.
-LayerList graph_live_layers(Arena *arena, Layer *const *roots, int root_count);

@@ -28,6 +28,7 @@ typedef enum {
 #define PRIMITIVES(X)                                                                                        \
   X(INPUT,       "input",       SOURCE,      0,        ON_ALL,      0)                                       \
   X(CONSTANT,    "constant",    SOURCE,      0,        ON_ALL,      0)                                       \
+  X(VARIABLE,    "variable",    SOURCE,      0,        ON_ALL,      0)  /* as the call begins */             \
   X(FORMULA,     "formula",     SOURCE,      0,        ON_BITS,     1)  /* iota, and sizes as values */      \
   X(CAST,        "cast",        ELEMENTWISE, 1,        ON_ALL,      1)                                       \
   X(BITCAST,     "bitcast",     ELEMENTWISE, 1,        ON_NUMBERS,  1)  /* between equal widths */           \
@@ -77,6 +78,8 @@ typedef enum {
   X(MATMUL,      "matmul",      COMBINING,   2,        ON_NUMBERS,  1)                                       \
   X(CONV,        "conv",        COMBINING,   2,        ON_NUMBERS,  1)                                       \
   X(MEASURE,     "measure",     CONTROL,     1,        ON_INTEGERS, 0)  /* binds a symbol to a value */      \
+  X(CALLBACK,    "callback",    CONTROL,     VARIADIC, ON_ALL,      0)  /* operands..., like results... */   \
+  X(RETURNED,    "returned",    CONTROL,     1,        ON_ALL,      0)  /* a result of a callback */         \
   X(LOOP,        "loop",        CONTROL,     0,        ON_ALL,      0)                                       \
   X(LOOP_STATE,  "loop_state",  CONTROL,     2,        ON_ALL,      0)  /* loop, initial value */            \
   X(LOOP_END,    "loop_end",    CONTROL,     VARIADIC, ON_ALL,      0)  /* loop, (state, next)..., kept... */\

@@ -128,11 +128,10 @@ static tg_status refuse_unknown_symbol(const char *name, tg_error *error) {
 
 // ---- Stages ----
 
-static void describe(const Call *call, const tg_port *port, bool is_known, tg_array *array) {
+tg_array port_array(const Call *call, const tg_port *port) {
   int64_t sizes[TG_MAX_RANK];
-  for (int axis = 0; axis < port->rank; axis++)
-    sizes[axis] = is_known ? call->values[port->size_slots[axis]] : port->sizes[axis];
-  *array = tg_array_wrap(NULL, port->dtype, sizes, port->rank);
+  for (int axis = 0; axis < port->rank; axis++) sizes[axis] = call->values[port->size_slots[axis]];
+  return tg_array_wrap(NULL, port->dtype, sizes, port->rank);
 }
 
 static tg_status run_checks(const Call *call, const Stage *stage, tg_error *error) {
@@ -156,7 +155,9 @@ tg_status bind_stage(Call *call, int stage, int first_op, tg_error *error) {
                      symbol_values(call, &plan->symbols).text);
   for (int i = 0; i < plan->outputs.count; i++) {
     const tg_port *port = &plan->outputs.items[i];
-    if (port->stage >= stage) describe(call, port, port->stage == stage, &call->outputs[i].array);
+    if (port->stage == stage) call->outputs[i].array = port_array(call, port);
+    if (port->stage > stage)
+      call->outputs[i].array = tg_array_wrap(NULL, port->dtype, port->sizes, port->rank);
   }
   share_steps(call, stage);
   return TG_OK;
@@ -196,6 +197,6 @@ tg_status call_input_shape(Call *call, int input, tg_array *array, tg_error *err
   call->is_bound = false;
   take_given_symbols(call);
   evaluate_stage(call, 0, 0, plan->stages.items[0].ops.count);
-  describe(call, port, true, array);
+  *array = port_array(call, port);
   return TG_OK;
 }

@@ -91,6 +91,8 @@ tg_status call_execute(Call *call, bool profiles, tg_error *error);
 
 // Evaluates a stage's sizes from op `first_op` on, checks its guards, and shares out its steps.
 tg_status bind_stage(Call *call, int stage, int first_op, tg_error *error);
+// A port's dtype and present sizes, without data.
+tg_array port_array(const Call *call, const tg_port *port);
 void share_steps(Call *call, int stage);
 // Gives every buffer of a stage its address.
 tg_status place_stage(Call *call, int stage, tg_error *error);

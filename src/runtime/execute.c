@@ -15,6 +15,7 @@ typedef struct {
   atomic_flag has_fault;
   Fault fault;
   bool was_stopped;
+  tg_error *failure;  // of a callback
 } Execution;
 
 typedef struct {
@@ -22,6 +23,7 @@ typedef struct {
   Member *member;
   size_t scratch_bytes;
   Task task;
+  bool has_committed;
 } Worker;
 
 // Each thread's scratch begins with the claims on its parts.
@@ -100,6 +102,19 @@ static void profile_step(Worker *worker, int index) {
   profile->bytes += (double)call->values[profile->step->bytes];
 }
 
+static void *address_in(const Call *call, Slot slot) { return (void *)(uintptr_t)call->values[slot]; }
+
+static tg_status run_callback(const Call *call, const PlanCallback *callback, tg_error *error) {
+  tg_array arrays[MAX_CALLBACK_ARRAYS];
+  for (int i = 0; i < callback->array_count; i++) {
+    arrays[i] = port_array(call, &callback->arrays[i]);
+    arrays[i].data = address_in(call, callback->arrays[i].address);
+  }
+  if (callback_run(callback->function, arrays, callback->operand_count, error))
+    prefix_error(error, "%s", callback->description);
+  return error->code;
+}
+
 // False when the team is to stop.
 static bool run_level(Execution *execution, Worker *worker, const Level *level) {
   for (int i = 0; execution->profiles && i < level->step_count; i++)
@@ -107,8 +122,11 @@ static bool run_level(Execution *execution, Worker *worker, const Level *level) 
   if (!execution->profiles) run_steps(worker, level->first_step, level->step_count);
   const Fault *fault = &worker->task.fault;
   if (fault->site && !atomic_flag_test_and_set(&execution->has_fault)) execution->fault = *fault;
+  bool fails = fault->site || (level->callback && worker->member->number == 0 &&
+                               run_callback(worker->call, level->callback, execution->failure));
+  worker->has_committed |= level->commits;
   bool is_cancelled = atomic_load_explicit(&worker->call->is_cancelled, memory_order_relaxed);
-  return !team_meet(worker->member, fault->site || is_cancelled);
+  return !team_meet(worker->member, fails || (is_cancelled && !worker->has_committed));
 }
 
 static void run_levels(Member *member, void *data) {
@@ -134,7 +152,9 @@ static void run_levels(Member *member, void *data) {
 }
 
 static tg_status run_stage(Call *call, int stage, bool profiles, tg_error *error) {
-  Execution execution = {call, stage, profiles, .has_fault = ATOMIC_FLAG_INIT};
+  tg_error failure;
+  failure.code = TG_OK;
+  Execution execution = {call, stage, profiles, .has_fault = ATOMIC_FLAG_INIT, .failure = &failure};
   const StageState *state = &call->stages[stage];
   for (int i = 0; i < state->threads; i++)
     memset(claims_of(call, state->scratch_bytes, i), 0, sizeof(Claims));
@@ -145,6 +165,7 @@ static tg_status run_stage(Call *call, int stage, bool profiles, tg_error *error
     return set_error(error, TG_ERROR_INDEX,
                      "%s: index %" PRId64 " is out of range for an axis of size %" PRId64,
                      call->plan->fault_sites.items[fault->site - 1], fault->index, fault->size);
+  if (failure.code) return copy_error(error, &failure);
   if (!execution.was_stopped) return TG_OK;
   call->is_cancelled = false;
   return set_error(error, TG_ERROR_CANCELLED, "the call was cancelled");
@@ -152,7 +173,7 @@ static tg_status run_stage(Call *call, int stage, bool profiles, tg_error *error
 
 static tg_status begin_later_stage(Call *call, int index, tg_error *error) {
   const Stage *stage = &call->plan->stages.items[index];
-  call->values[stage->measured] = *(const int64_t *)(uintptr_t)call->values[stage->measured_address];
+  call->values[stage->measured] = *(const int64_t *)address_in(call, stage->measured_address);
   return bind_stage(call, index, 0, error);
 }
 
@@ -161,10 +182,17 @@ tg_status call_execute(Call *call, bool profiles, tg_error *error) {
   for (int i = 0; profiles && i < plan->steps.count; i++)
     call->profile[i] = (tg_step_profile){.step = &plan->steps.items[i]};
   tg_status status = TG_OK;
+  FOR_EACH (variable, &plan->variables) variable_lock(variable->storage, variable->is_assigned);
   for (int stage = 0; !status && stage < plan->stages.count; stage++) {
     if (stage > 0) status = begin_later_stage(call, stage, error);
     if (!status) status = place_stage(call, stage, error);
     if (!status) status = run_stage(call, stage, profiles, error);
+  }
+  FOR_EACH (variable, &plan->variables) {
+    if (!status && variable->staged && variable_bytes(variable->storage))
+      memcpy(variable_data(variable->storage), address_in(call, *variable->staged),
+             variable_bytes(variable->storage));
+    variable_unlock(variable->storage);
   }
   return status;
 }

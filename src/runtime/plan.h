@@ -3,7 +3,9 @@
 #pragma once
 
 #include "base/arena.h"
+#include "runtime/callback.h"
 #include "runtime/task.h"
+#include "runtime/variable.h"
 #include "tgjit/program.h"
 
 typedef int32_t Slot;
@@ -81,15 +83,31 @@ typedef struct {
   Slot flops, bytes;
 } Step;
 
-typedef enum { LEVEL_STEPS, LEVEL_LOOP, LEVEL_LOOP_END } LevelKind;
+typedef struct {
+  const Callback *function;
+  const char *description;
+  tg_port *arrays;  // the operands, and then the results
+  int operand_count, array_count;
+} PlanCallback;
 
-// Steps that need no barrier between them, or one end of a loop.
+typedef enum { LEVEL_STEPS, LEVEL_CALLBACK, LEVEL_LOOP, LEVEL_LOOP_END } LevelKind;
+
+// Steps that need no barrier between them, a callback, or one end of a loop.
 typedef struct {
   LevelKind kind;
   int first_step, step_count;
   int other_end, depth;
   Slot iterations;
+  const PlanCallback *callback;
+  bool commits;  // it writes a variable, so from here on the call cannot stop
 } Level;
+
+typedef struct {
+  Variable *storage;
+  Slot address;
+  bool is_assigned;
+  Slot *staged;  // where its next value waits for the call to succeed; NULL if that is written in place
+} PlanVariable;
 
 // Memory that buffers with separate lifetimes take turns in.
 typedef struct {
@@ -111,6 +129,7 @@ typedef struct {
   PlanSymbols symbols;   // those that a call binds
   LIST(Solution) solutions;
   LIST(tg_port) inputs, outputs;
+  LIST(PlanVariable) variables;  // in the order of locking
   LIST(Stage) stages;
   LIST(Step) steps;
   LIST(const char *) fault_sites;

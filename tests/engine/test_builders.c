@@ -49,10 +49,10 @@ Test(builders, each_call_is_one_layer) {
   cr_expect_eq(context->graph->layer_count, layers + 2);
   cr_expect_str_eq(y->layer->op, "softmax");
   cr_expect_eq(y->layer->position.line, line);
-  Layer *reshape = y->layer->inputs.items[0];
+  Layer *reshape = y->layer->inputs.items[0].layer;
   cr_expect_str_eq(reshape->op, "reshape");
   cr_expect_str_eq(reshape->position.file, __FILE__);
-  cr_expect_eq(reshape->inputs.items[0], x->layer);
+  cr_expect_eq(reshape->inputs.items[0].layer, x->layer);
 }
 
 Test(builders, bad_arguments_poison) {
@@ -81,9 +81,10 @@ Test(builders, options_may_be_older_or_newer) {
   struct {
     tg_context_options known;
     int64_t future;
-  } newer = {{sizeof newer, TG_DEVICE_CPU}, 0};
+  } newer = {{.size = sizeof newer}, 0};
   tg_context *from_newer = tg_context_new(&newer.known);
-  tg_context *from_older = tg_context_new(&(tg_context_options){sizeof(size_t), (tg_device)5});
+  tg_context *from_older =
+      tg_context_new(&(tg_context_options){.size = sizeof(size_t), .device = (tg_device)5});
   cr_expect(from_newer && from_older);
   tg_context_free(from_newer);
   tg_context_free(from_older);

@@ -23,7 +23,7 @@ static const char *assembly_of_graph(Arena *arena, const Target *target, const N
   FOR_EACH (port, &recipe.inputs) PUSH(arena, &ends.inputs, port->node);
   FOR_EACH (port, &recipe.outputs) PUSH(arena, &ends.outputs, port->node);
   Terms terms = {.arena = arena, .pool = recipe.graph->pool};
-  SectionList sections = lower_graph(&terms, &ends);
+  SectionList sections = lower_graph(&terms, &ends, &(UpdateList){0});
   group_nests(&terms, &sections);
   Text text = {.arena = arena};
   FOR_EACH (group, &sections.items[0].groups)

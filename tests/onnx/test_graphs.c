@@ -13,8 +13,8 @@ Test(onnx_graphs, each_node_is_a_layer_whatever_the_order) {
   cr_expect_str_eq(sum->op, "Add");
   cr_expect_str_eq(sum->name, "sum");
   cr_assert_eq(sum->inputs.count, 2);
-  cr_expect_str_eq(sum->inputs.items[0]->name, "e");
-  cr_expect_eq(sum->inputs.items[1], outcome.model.inputs.items[0].layer);
+  cr_expect_str_eq(sum->inputs.items[0].layer->name, "e");
+  cr_expect_eq(sum->inputs.items[1].layer, outcome.model.inputs.items[0].layer);
 }
 
 Test(onnx_graphs, a_long_chain_in_reverse_order) {

@@ -99,8 +99,8 @@ GraphTest(build, layers_have_names_and_ancestors) {
   Layer *first = graph_begin_layer(graph, "softmax", "odds", (SourcePosition){"model.c", 12});
   graph_begin_layer(graph, "unused", NULL, (SourcePosition){0});
   Layer *last = graph_begin_layer(graph, "add", NULL, (SourcePosition){0});
-  layer_add_input(graph, last, first);
-  layer_add_input(graph, last, first);
+  layer_add_input(graph, last, (LayerInput){first, 0});
+  layer_add_input(graph, last, (LayerInput){first, 0});
   char text[40], cut[5];
   layer_describe(first, text, sizeof text);
   layer_describe(first, cut, sizeof cut);

@@ -30,7 +30,11 @@ static Bounded new_input(Generator *g, tg_dtype dtype, const Shape *shape) {
 
 static Bounded new_constant(Generator *g, tg_dtype dtype, const Shape *shape) {
   const void *elements = draw_elements(g->arena, &g->state, dtype, shape_count(shape)->value);
-  return bounded_exact(op_constant(g->graph, dtype, shape, elements));
+  if (!draw_one_in(g, 8)) return bounded_exact(op_constant(g->graph, dtype, shape, elements));
+  Node *node = op_new_variable(g->graph, dtype, shape);
+  const Variable *storage = node->attributes.variable;
+  if (variable_bytes(storage)) memcpy(variable_data(storage), elements, variable_bytes(storage));
+  return bounded_exact(node);
 }
 
 static Bounded new_source(Generator *g, tg_dtype dtype, const Shape *shape, bool prefers_constant) {

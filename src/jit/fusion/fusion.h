@@ -3,6 +3,7 @@
 //   placement.c  which nodes are stored
 //   lower.c      a nest for each of them, with all else inlined as terms (inline.c)
 //   group.c      which nests share a kernel, and which kernels a level
+//   commit.c     which kernels write variables in place
 #pragma once
 
 #include "jit/fusion/nest.h"
@@ -19,6 +20,7 @@ typedef struct Group {
   Expr rows, columns;
   int level;  // groups of one level do not depend on each other
   bool has_readers;
+  bool commits;  // it overwrites a variable
 } Group;
 
 typedef LIST(Group *) GroupList;
@@ -27,17 +29,28 @@ typedef LIST(Group *) GroupList;
 typedef struct {
   NestList nests;
   GroupList groups;   // by level
-  const Node *fence;  // what comes after it: a LOOP, a LOOP_END, a MEASURE, or NULL at the end
-  Buffer *measured;   // the i64 that a MEASURE reads
+  const Node *fence;  // what comes after it: a LOOP, a LOOP_END, a MEASURE or a CALLBACK; NULL at the end
+  Buffer *const *buffers;  // the i64 that a MEASURE reads, or a CALLBACK's arrays
+  int buffer_count;
 } Section;
 
 typedef LIST(Section) SectionList;
 
+// A variable's value as the call begins, and the one that is assigned to it.
+typedef struct {
+  Buffer *old, *next;
+} Update;
+
+typedef LIST(Update) UpdateList;
+
 typedef struct {
   NodeList inputs, outputs;
+  AssignmentList assignments;
   NodeList measures;  // needed by guards, whether or not an output uses them
 } GraphEnds;
 
 // The graph has no convolution, and only products of f32 or f64: rewriting has seen to that.
-SectionList lower_graph(Terms *terms, const GraphEnds *ends);
+SectionList lower_graph(Terms *terms, const GraphEnds *ends, UpdateList *updates);
 void group_nests(Terms *terms, SectionList *sections);
+void sort_groups(GroupList *groups);
+void order_updates(Arena *arena, Section *last, const UpdateList *updates);

@@ -89,6 +89,10 @@ static int by_level(const void *a, const void *b) {
   return x->level != y->level ? x->level - y->level : x->nests.items[0]->id - y->nests.items[0]->id;
 }
 
+void sort_groups(GroupList *groups) {
+  if (groups->count) qsort((void *)groups->items, (size_t)groups->count, sizeof(Group *), by_level);
+}
+
 // The level at which a kernel made of `joined` and a nest that reads all of `sources` can run.
 static int earliest_level(const GroupList *sources, const GroupList *joined) {
   int level = 0;
@@ -137,10 +141,9 @@ static void place_nest(const Grouper *g, Nest *nest) {
   GroupList sources = {0};
   Map seen = {0};
   FOR_EACH (producer, &producers) {
-    if (!map_get(&seen, (*producer)->group)) PUSH(arena, &sources, (*producer)->group);
-    map_put(arena, &seen, (*producer)->group, nest);
+    if (map_add(arena, &seen, (*producer)->group)) PUSH(arena, &sources, (*producer)->group);
   }
-  if (sources.count) qsort((void *)sources.items, (size_t)sources.count, sizeof(Group *), by_level);
+  sort_groups(&sources);
   if (!join_a_source(g, nest, &sources)) {
     nest->group = NEW(arena, Group);
     nest->group->level = earliest_level(&sources, &(GroupList){0});
@@ -190,7 +193,7 @@ static void group_section(Terms *terms, Section *section) {
     finish_group(terms, *group);
     PUSH(terms->arena, &groups, *group);
   }
-  if (groups.count) qsort((void *)groups.items, (size_t)groups.count, sizeof(Group *), by_level);
+  sort_groups(&groups);
   section->groups = groups;
 }
 

@@ -32,10 +32,11 @@ void finish_nest(Lowering *l, Nest *nest) {
   PUSH(arena, &l->sections.items[l->sections.count - 1].nests, nest);
 }
 
-void add_fence(Lowering *l, const Node *fence, Buffer *measured) {
+void add_fence(Lowering *l, const Node *fence, Buffer *const *buffers, int buffer_count) {
   Section *section = &l->sections.items[l->sections.count - 1];
   section->fence = fence;
-  section->measured = measured;
+  section->buffers = COPY_ARRAY(l->terms->arena, Buffer *, buffers, buffer_count);
+  section->buffer_count = buffer_count;
   PUSH(l->terms->arena, &l->sections, (Section){0});
 }
 
@@ -164,23 +165,25 @@ static void lower_measure(Lowering *l, const Node *node) {
   store->value = term_apply(l->terms, OP_CAST, TG_I64, &store->value, 1);
   aim_store(store, dense_location(buffer, &x->shape, NULL));
   finish_nest(l, draft.nest);
-  add_fence(l, node, buffer);
+  add_fence(l, node, &buffer, 1);
 }
 
-static void locate_constant(Lowering *l, const Node *node) {
-  Expr count = shape_count(&node->shape);
-  if (expr_is(count, 1)) return;  // it becomes part of the code
-  Buffer *buffer = new_buffer(l, BUFFER_CONSTANT, node->dtype, count);
-  buffer->constant = node;
+static void locate_source(Lowering *l, const Node *node, BufferKind kind) {
+  Buffer *buffer = new_buffer(l, kind, node->dtype, shape_count(&node->shape));
+  buffer->source = node;
   l->locations[node->id] = dense_location(buffer, &node->shape, NULL);
 }
 
 static void lower_node(Lowering *l, const Node *node) {
-  if (node->op == OP_CONSTANT) locate_constant(l, node);
+  // A single constant becomes part of the code.
+  if (node->op == OP_CONSTANT && !expr_is(shape_count(&node->shape), 1))
+    locate_source(l, node, BUFFER_CONSTANT);
+  if (node->op == OP_VARIABLE) locate_source(l, node, BUFFER_VARIABLE);
   if (!l->placements[node->id].is_stored) return;
   switch (node->op) {
     case OP_INPUT:
     case OP_CONSTANT:
+    case OP_VARIABLE:
     case OP_LOOP:
     case OP_LOOP_STATE:
     case OP_LOOP_RESULT: break;  // located elsewhere
@@ -189,6 +192,8 @@ static void lower_node(Lowering *l, const Node *node) {
     case OP_SCAN:
     case OP_ARGSORT:
     case OP_SCATTER: lower_serial(l, node); break;
+    case OP_CALLBACK: lower_callback(l, node); break;
+    case OP_RETURNED: locate_callback_result(l, node); break;
     case OP_MEASURE: lower_measure(l, node); break;
     case OP_LOOP_END: lower_loop(l, node); break;
     default: lower_map(l, node);
@@ -210,19 +215,38 @@ static void sort_into_bodies(Lowering *l, const NodeList *nodes, NodeList *outer
   }
 }
 
+// The outputs, and then the values that are assigned.
+static NodeList results_of(Arena *arena, const GraphEnds *ends) {
+  NodeList results = {0};
+  FOR_EACH (node, &ends->outputs) PUSH(arena, &results, *node);
+  FOR_EACH (assignment, &ends->assignments) PUSH(arena, &results, assignment->value);
+  return results;
+}
+
 static NodeList live_nodes(Arena *arena, const GraphEnds *ends) {
-  NodeList roots = {0};
+  NodeList roots = results_of(arena, ends);
   FOR_EACH (node, &ends->inputs) PUSH(arena, &roots, *node);
-  FOR_EACH (node, &ends->outputs) PUSH(arena, &roots, *node);
   FOR_EACH (node, &ends->measures) PUSH(arena, &roots, *node);
+  FOR_EACH (assignment, &ends->assignments) PUSH(arena, &roots, assignment->variable);
   return graph_live_nodes(arena, roots.items, roots.count);
 }
 
-SectionList lower_graph(Terms *terms, const GraphEnds *ends) {
+static Buffer **result_buffers(Lowering *l, const NodeList *results, int output_count) {
+  Buffer **buffers = NEW_ARRAY(l->terms->arena, Buffer *, results->count);
+  for (int i = 0; i < results->count; i++) {
+    const Node *result = results->items[i];
+    buffers[i] = port_buffer(l, i < output_count ? BUFFER_OUTPUT : BUFFER_TEMPORARY, result, i);
+    buffers[i]->escapes = true;
+    l->outputs[result->id] = buffers[i];
+  }
+  return buffers;
+}
+
+SectionList lower_graph(Terms *terms, const GraphEnds *ends, UpdateList *updates) {
   Arena *arena = terms->arena;
-  NodeList nodes = live_nodes(arena, ends), outermost = {0};
+  NodeList nodes = live_nodes(arena, ends), results = results_of(arena, ends), outermost = {0};
   int ids = nodes.count ? nodes.items[nodes.count - 1]->id + 1 : 0;
-  Lowering l = {.terms = terms, .placements = place_nodes(arena, &nodes, &ends->outputs)};
+  Lowering l = {.terms = terms, .placements = place_nodes(arena, &nodes, &results)};
   l.locations = NEW_ARRAY(arena, Location, ids);
   l.outputs = NEW_ARRAY(arena, Buffer *, ids);
   PUSH(arena, &l.sections, (Section){0});
@@ -230,18 +254,20 @@ SectionList lower_graph(Terms *terms, const GraphEnds *ends) {
     const Node *input = ends->inputs.items[i];
     l.locations[input->id] = dense_location(port_buffer(&l, BUFFER_INPUT, input, i), &input->shape, NULL);
   }
-  for (int i = 0; i < ends->outputs.count; i++)
-    l.outputs[ends->outputs.items[i]->id] = port_buffer(&l, BUFFER_OUTPUT, ends->outputs.items[i], i);
+  Buffer **buffers = result_buffers(&l, &results, ends->outputs.count);
 
   sort_into_bodies(&l, &nodes, &outermost);
   lower_nodes(&l, &outermost);
 
   // What lies elsewhere, such as an input or an output that is listed twice, is copied.
-  for (int i = 0; i < ends->outputs.count; i++) {
-    const Node *output = ends->outputs.items[i];
-    const Buffer *buffer = l.locations[output->id].buffer;
-    if (buffer != l.outputs[output->id] || buffer->port != i)
-      store_node(&l, output, dense_location(port_buffer(&l, BUFFER_OUTPUT, output, i), &output->shape, NULL));
+  for (int i = 0; i < results.count; i++) {
+    const Node *result = results.items[i];
+    if (l.locations[result->id].buffer != buffers[i])
+      store_node(&l, result, dense_location(buffers[i], &result->shape, NULL));
+  }
+  for (int i = 0; i < ends->assignments.count; i++) {
+    Buffer *old = l.locations[ends->assignments.items[i].variable->id].buffer;
+    PUSH(arena, updates, (Update){old, buffers[ends->outputs.count + i]});
   }
   return l.sections;
 }

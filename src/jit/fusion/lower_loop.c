@@ -41,7 +41,7 @@ void lower_loop(Lowering *l, const Node *end) {
     l->locations[state->id] = state_before(buffers[i], state, counter);
   }
 
-  add_fence(l, loop, NULL);
+  add_fence(l, loop, NULL, 0);
   lower_nodes(l, body);
   for (int i = 0; i < results; i++) {
     const Node *value = value_of(end, i);
@@ -49,7 +49,7 @@ void lower_loop(Lowering *l, const Node *end) {
                i < states ? state_before(buffers[i], value, expr_plus(counter, 1))
                           : slot_of(buffers[i], value, counter));
   }
-  add_fence(l, end, NULL);
+  add_fence(l, end, NULL, 0);
 
   FOR_EACH (node, body) {
     if ((*node)->op != OP_LOOP_RESULT || (*node)->operands[0] != end) continue;

@@ -9,8 +9,9 @@ typedef struct {
   Terms *terms;
   const Placement *placements;
   Location *locations;  // by node id
-  Buffer **outputs;     // by node id: the output buffer that a node should be computed into
+  Buffer **outputs;     // by node id: the output or update that a node should be computed into
   Map bodies;           // from a LOOP to the NodeList of its body
+  Map callback_arrays;  // from a CALLBACK to a buffer for each of its operands
   SectionList sections;
   int nest_count;
 } Lowering;
@@ -42,6 +43,8 @@ void store_node(Lowering *l, const Node *node, Location location);
 void lower_product(Lowering *l, const Node *node);
 void lower_serial(Lowering *l, const Node *node);  // a scan, sort or scatter
 void lower_loop(Lowering *l, const Node *end);
+void lower_callback(Lowering *l, const Node *node);
+void locate_callback_result(Lowering *l, const Node *node);
 void lower_nodes(Lowering *l, const NodeList *nodes);
 // Ends the current section.
-void add_fence(Lowering *l, const Node *fence, Buffer *measured);
+void add_fence(Lowering *l, const Node *fence, Buffer *const *buffers, int buffer_count);

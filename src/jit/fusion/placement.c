@@ -75,7 +75,8 @@ static bool must_be_stored(const Placer *placer, const Node *node) {
 static void measure(Placer *placer, const Node *node) {
   Facts *facts = &placer->facts[node->id];
   Placement *placement = &placer->placements[node->id];
-  facts->cost = node->op == OP_INPUT || (node->op == OP_CONSTANT && !expr_is(shape_count(&node->shape), 1));
+  facts->cost = node->op == OP_INPUT || node->op == OP_VARIABLE ||
+                (node->op == OP_CONSTANT && !expr_is(shape_count(&node->shape), 1));
   facts->cost += op_traits[node->op].cost;
   facts->size = 1;
   for (int i = 0; i < node->operand_count; i++) {

@@ -59,15 +59,6 @@ static void compile_and_link(Planner *p, int threads) {
 
 // ---- Arguments ----
 
-static int64_t constant_address(Planner *p, const Buffer *buffer) {
-  Blob *blob = buffer->constant->attributes.constant.blob;
-  const void *data = buffer->constant->attributes.constant.data;
-  if (blob) blob_share(p->owner, blob);
-  if (!blob)
-    data = arena_copy(p->owner, data, (size_t)buffer->count->value, (size_t)dtype_bytes(buffer->dtype));
-  return (int64_t)(uintptr_t)data;
-}
-
 static int64_t fault_site(Planner *p, const Layer *layer) {
   char description[DESCRIPTION_BYTES];
   layer_describe(layer, description, sizeof description);
@@ -75,29 +66,20 @@ static int64_t fault_site(Planner *p, const Layer *layer) {
   return p->plan->fault_sites.count;
 }
 
-// For a constant, a fault site, or a routine, whose address comes later.
+// For a fault site, or a routine, whose address comes later.
 static Slot fixed_slot(Planner *p, const Argument *argument) {
   Slot slot = 0;
   if (find_slot(p, argument->subject, &slot)) return slot;
-  int64_t value = 0;
-  if (argument->kind == ARGUMENT_BUFFER) value = constant_address(p, argument->subject);
-  if (argument->kind == ARGUMENT_FAULT_SITE) value = fault_site(p, argument->subject);
-  slot = new_slot(p, value);
+  slot = new_slot(p, argument->kind == ARGUMENT_FAULT_SITE ? fault_site(p, argument->subject) : 0);
   set_slot(p, argument->subject, slot);
   return slot;
 }
 
 static void bind_argument(Planner *p, const Argument *argument, Slot *slot) {
-  const Buffer *buffer = argument->subject;
-  if (argument->kind == ARGUMENT_SIZE) {
-    *slot = size_slot(p, argument->subject);
-  } else if (argument->kind != ARGUMENT_BUFFER || buffer->kind == BUFFER_CONSTANT) {
-    *slot = fixed_slot(p, argument);
-  } else if (buffer->kind == BUFFER_TEMPORARY) {
-    use_temporary(p, buffer, slot);
+  if (argument->kind == ARGUMENT_BUFFER) {
+    bind_buffer(p, argument->subject, slot);
   } else {
-    *slot =
-        (buffer->kind == BUFFER_INPUT ? p->plan->inputs.items : p->plan->outputs.items)[buffer->port].address;
+    *slot = argument->kind == ARGUMENT_SIZE ? size_slot(p, argument->subject) : fixed_slot(p, argument);
   }
 }
 
@@ -119,10 +101,17 @@ static void add_levels(Planner *p, const GroupList *groups, int depth) {
   for (int i = 0; i < groups->count; p->plan->level_count++) {
     Level level = {LEVEL_STEPS, p->plan->steps.count, .depth = depth};
     for (int number = groups->items[i]->level; i < groups->count && groups->items[i]->level == number;
-         i++, level.step_count++)
+         i++, level.step_count++) {
       add_step(p, groups->items[i]);
+      level.commits |= groups->items[i]->commits;
+    }
     PUSH(p->owner, &current_stage(p)->levels, level);
   }
+}
+
+static void add_callback(Planner *p, const Section *section) {
+  PUSH(p->owner, &current_stage(p)->levels, (Level){LEVEL_CALLBACK, .callback = plan_callback(p, section)});
+  p->plan->level_count++;
 }
 
 typedef struct {
@@ -151,7 +140,9 @@ static void end_loop(Planner *p, OpenLoops *loops) {
 }
 
 static void keep_what_is_read(Planner *p, const Section *section, const Section *end) {
+  FOR_EACH (update, &p->updates) keep_for_later_stages(p, update->next);
   for (; section < end; section++) {
+    for (int i = 0; i < section->buffer_count; i++) keep_for_later_stages(p, section->buffers[i]);
     FOR_EACH (nest, &section->nests) {
       FOR_EACH (part, &(*nest)->parts) {
         if ((*part)->buffer) keep_for_later_stages(p, (*part)->buffer);
@@ -161,11 +152,11 @@ static void keep_what_is_read(Planner *p, const Section *section, const Section 
 }
 
 static void begin_later_stage(Planner *p, const Recipe *recipe, const Section *ended, const Section *end) {
-  keep_for_later_stages(p, ended->measured);
+  keep_for_later_stages(p, ended->buffers[0]);
   keep_what_is_read(p, ended + 1, end);
   assign_regions(p);
   Stage stage = {.measured = new_slot(p, 0), .first_step = p->plan->steps.count};
-  find_slot(p, ended->measured, &stage.measured_address);
+  find_slot(p, ended->buffers[0], &stage.measured_address);
   set_slot(p, ended->fence->attributes.symbol, stage.measured);
   PUSH(p->owner, &p->plan->stages, stage);
   plan_checks(p, recipe);
@@ -177,20 +168,23 @@ static void add_sections(Planner *p, const Recipe *recipe, const SectionList *se
   FOR_EACH (section, sections) {
     add_levels(p, &section->groups, loops.depth);
     if (!section->fence) continue;
+    if (section->fence->op == OP_CALLBACK) add_callback(p, section);
     if (section->fence->op == OP_LOOP) begin_loop(p, &loops, section->fence);
     if (section->fence->op == OP_LOOP_END) end_loop(p, &loops);
     if (section->fence->op == OP_MEASURE)
       begin_later_stage(p, recipe, section, sections->items + sections->count);
   }
+  plan_updates(p);
   assign_regions(p);
 }
 
 static SectionList fuse(Planner *p, const Recipe *recipe) {
-  GraphEnds ends = {.measures = recipe_measures(p->scratch, recipe)};
+  GraphEnds ends = {.assignments = recipe->assignments, .measures = recipe_measures(p->scratch, recipe)};
   FOR_EACH (port, &recipe->inputs) PUSH(p->scratch, &ends.inputs, port->node);
   FOR_EACH (port, &recipe->outputs) PUSH(p->scratch, &ends.outputs, port->node);
-  SectionList sections = lower_graph(&p->terms, &ends);
+  SectionList sections = lower_graph(&p->terms, &ends, &p->updates);
   group_nests(&p->terms, &sections);
+  if (p->updates.count) order_updates(p->scratch, &sections.items[sections.count - 1], &p->updates);
   return sections;
 }
 

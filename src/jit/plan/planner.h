@@ -23,6 +23,7 @@ typedef struct {
   LIST(Lifetime *) lifetimes;  // of the current stage, in order of first use
   LIST(Code) codes;
   Table fingerprints;
+  UpdateList updates;
 } Planner;
 
 static inline Stage *current_stage(const Planner *p) {
@@ -43,15 +44,26 @@ PlanSymbols symbols_of(Planner *p, const Expr *expressions, int count);
 
 // ---- Ports and checks (ports.c) ----
 
+// All but its address.
+void describe_port(Planner *p, tg_port *port, const char *name, tg_dtype dtype, const Shape *shape);
 void plan_inputs(Planner *p, const Recipe *recipe);
 // Each adds those that have just become known.
 void plan_outputs(Planner *p, const Recipe *recipe);
 void plan_checks(Planner *p, const Recipe *recipe);
 
+// ---- Variables and callbacks (effects.c) ----
+
+Slot variable_address(Planner *p, const Node *variable);
+// After the last level.
+void plan_updates(Planner *p);
+// For the section's fence, at the current level.
+const PlanCallback *plan_callback(Planner *p, const Section *section);
+
 // ---- Memory (regions.c) ----
 
-// Notes that the current level uses a temporary buffer; `*address` is filled by assign_regions.
-void use_temporary(Planner *p, const Buffer *buffer, Slot *address);
+// Fills `*address`, now or when the stage ends, with the slot of a buffer that the current level uses.
+void bind_buffer(Planner *p, const Buffer *buffer, Slot *address);
+
 // Keeps, for the whole of a loop, what it reads from before it and what it gathers over its iterations.
 void extend_over_loop(Planner *p, int first_level);
 // Each stage has an arena of its own, in which such a buffer just stays.

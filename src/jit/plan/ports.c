@@ -1,11 +1,10 @@
 // A plan's inputs and outputs, how its symbols follow from the inputs' shapes, and its checks.
 #include "jit/plan/planner.h"
 
-static void describe_port(Planner *p, tg_port *port, const RecipePort *source, const Shape *shape) {
-  if (shape->rank > TG_MAX_RANK)
-    raise_error(TG_ERROR_LIMIT, "'%s' has more than %d axes", source->name, TG_MAX_RANK);
-  port->name = arena_format(p->owner, "%s", source->name);
-  port->dtype = source->node->dtype;
+void describe_port(Planner *p, tg_port *port, const char *name, tg_dtype dtype, const Shape *shape) {
+  if (shape->rank > TG_MAX_RANK) raise_error(TG_ERROR_LIMIT, "'%s' has more than %d axes", name, TG_MAX_RANK);
+  port->name = arena_format(p->owner, "%s", name);
+  port->dtype = dtype;
   port->rank = shape->rank;
   port->stage = p->plan->stages.count - 1;
   for (int axis = 0; axis < shape->rank; axis++) {
@@ -61,7 +60,7 @@ void plan_inputs(Planner *p, const Recipe *recipe) {
   }
   FOR_EACH (input, &recipe->inputs) {
     tg_port port = {.address = new_slot(p, 0)};
-    describe_port(p, &port, input, &input->declared);
+    describe_port(p, &port, input->name, input->node->dtype, &input->declared);
     PUSH(p->owner, &p->plan->inputs, port);
   }
 }
@@ -73,7 +72,8 @@ void plan_outputs(Planner *p, const Recipe *recipe) {
     bool is_new = !p->plan->outputs.items[i].name;
     for (int axis = 0; axis < output->node->shape.rank; axis++)
       is_new = is_new && is_known(p, node_size(output->node, axis));
-    if (is_new) describe_port(p, &p->plan->outputs.items[i], output, &output->node->shape);
+    if (is_new)
+      describe_port(p, &p->plan->outputs.items[i], output->name, output->node->dtype, &output->node->shape);
   }
 }
 

@@ -1,5 +1,5 @@
-// Lets temporary buffers whose lifetimes do not overlap share memory. Sizes are symbolic, so the sharing is
-// settled here, and a call only adds up the regions' sizes.
+// Gives buffers their addresses. Temporary ones whose lifetimes do not overlap share memory. Sizes are
+// symbolic, so the sharing is settled here, and a call only adds up the regions' sizes.
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 
 enum { TYPICAL_SIZE = 64, REGIONS_SEARCHED = 64 };
 
-void use_temporary(Planner *p, const Buffer *buffer, Slot *address) {
+static void use_temporary(Planner *p, const Buffer *buffer, Slot *address) {
   if (find_slot(p, buffer, address)) return;  // an earlier stage has placed it
   Lifetime *lifetime = map_get(&p->lifetime_of, buffer);
   if (!lifetime) {
@@ -19,6 +19,29 @@ void use_temporary(Planner *p, const Buffer *buffer, Slot *address) {
   }
   lifetime->last_level = max_int(lifetime->last_level, p->plan->level_count);
   PUSH(p->scratch, &lifetime->uses, address);
+}
+
+static Slot constant_address(Planner *p, const Buffer *buffer) {
+  Slot slot = 0;
+  if (find_slot(p, buffer, &slot)) return slot;
+  Blob *blob = buffer->source->attributes.constant.blob;
+  const void *data = buffer->source->attributes.constant.data;
+  if (blob) blob_share(p->owner, blob);
+  if (!blob)
+    data = arena_copy(p->owner, data, (size_t)buffer->count->value, (size_t)dtype_bytes(buffer->dtype));
+  slot = new_slot(p, (int64_t)(uintptr_t)data);
+  set_slot(p, buffer, slot);
+  return slot;
+}
+
+void bind_buffer(Planner *p, const Buffer *buffer, Slot *address) {
+  switch (buffer->kind) {
+    case BUFFER_INPUT: *address = p->plan->inputs.items[buffer->port].address; break;
+    case BUFFER_OUTPUT: *address = p->plan->outputs.items[buffer->port].address; break;
+    case BUFFER_CONSTANT: *address = constant_address(p, buffer); break;
+    case BUFFER_VARIABLE: *address = variable_address(p, buffer->source); break;
+    case BUFFER_TEMPORARY: use_temporary(p, buffer, address); break;
+  }
 }
 
 void keep_for_later_stages(Planner *p, const Buffer *buffer) {

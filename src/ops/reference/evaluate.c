@@ -1,5 +1,6 @@
 // Walks a graph in order, binds its symbols, runs its loops, and frees each value after its last use.
 #include <inttypes.h>
+#include <string.h>
 
 #include "ops/reference/value.h"
 
@@ -15,7 +16,7 @@ struct Slot {
   bool is_kept;    // to the end: it is an output, or a loop reads it again and again
   int symbol;      // MEASURE, LOOP: where its symbol is bound
   SlotList body;   // LOOP
-  Value *results;  // LOOP_END
+  Value *results;  // LOOP_END, CALLBACK
 };
 
 typedef struct {
@@ -64,6 +65,7 @@ static void add_slot(Evaluator *evaluator, const Node *node) {
     slot->symbol = bind_symbol(evaluator, node->attributes.symbol, 0);
   if (node->op == OP_LOOP_END)
     slot->results = new_values(evaluator, node->operand_count - 1 - node->attributes.number);
+  if (node->op == OP_CALLBACK) slot->results = new_values(evaluator, node->operand_count);
   PUSH(arena, &evaluator->values, &slot->value);
   PUSH(arena, loop ? &loop->body : &evaluator->outermost, slot);
   map_put(arena, &evaluator->slots, node, slot);
@@ -115,11 +117,19 @@ static const void *input_elements(const ReferenceCall *call, const Node *input, 
   raise_error(TG_ERROR_ARGUMENT, "input '%s' has no value", input->attributes.name);
 }
 
+static void read_variable(Value *value, Variable *variable) {
+  value_allocate(value);
+  variable_lock(variable, false);
+  if (variable_bytes(variable)) memcpy(value->data, variable_data(variable), variable_bytes(variable));
+  variable_unlock(variable);
+}
+
 static void evaluate_primitive(const ReferenceCall *call, const Task *task) {
   const Node *node = task->node;
   switch (node->op) {
     case OP_INPUT: value_wrap(task->result, input_elements(call, node, task->result)); break;
     case OP_CONSTANT: value_wrap(task->result, node->attributes.constant.data); break;
+    case OP_VARIABLE: read_variable(task->result, node->attributes.variable); break;
     case OP_FORMULA: evaluate_formula(task); break;
     case OP_CONCAT: evaluate_concat(task); break;
     case OP_GATHER: evaluate_gather(task); break;
@@ -142,6 +152,22 @@ static void run_primitive(Evaluator *evaluator, Slot *slot) {
     Slot *operand = slot->operands[i];
     if (operand->last_user == slot && !operand->is_kept) value_release(&operand->value);
   }
+}
+
+// The results' values come first, and then row-major copies of the operands.
+static void run_callback(const Evaluator *evaluator, const Slot *slot) {
+  const Node *node = slot->node;
+  int operand_count = node->attributes.number, result_count = node->operand_count - operand_count;
+  tg_array arrays[MAX_CALLBACK_ARRAYS];
+  for (int i = 0; i < node->operand_count; i++) {
+    Value *value = &slot->results[(i + result_count) % node->operand_count];
+    size_like(evaluator, value, node->operands[i]);
+    value_allocate(value);
+    value_copy(value, slot->operand_values[i]);
+    arrays[i] = tg_array_wrap(value->data, value->dtype, value->sizes, value->rank);
+  }
+  tg_error error;
+  if (callback_run(node->attributes.callback, arrays, operand_count, &error)) raise_again(&error);
 }
 
 // ---- Loops ----
@@ -190,6 +216,8 @@ static void run_slots(Evaluator *evaluator, const SlotList *slots) {
       case OP_LOOP:
       case OP_LOOP_STATE: break;
       case OP_LOOP_END: run_loop(evaluator, slot); break;
+      case OP_CALLBACK: run_callback(evaluator, slot); break;
+      case OP_RETURNED:
       case OP_LOOP_RESULT:
         replace(&slot->value, &slot->operands[0]->results[slot->node->attributes.number]);
         break;

@@ -1,4 +1,4 @@
-// Sizes that are read from data, and loops.
+// Sizes that are read from data, callbacks and loops.
 #include "base/integer.h"
 #include "ops/rules/check.h"
 
@@ -38,6 +38,25 @@ Expr op_measure(Node *x) {
   Symbol symbol = {.name = arena_format(&graph->arena, "measured_%d", measure->id), .source = measure};
   measure->attributes.symbol = expr_fresh_symbol(graph->pool, symbol, value_range(value));
   return measure->attributes.symbol;
+}
+
+void op_callback(Graph *graph, const Callback *callback, Node *const *operands, int operand_count,
+                 Node **results, int result_count) {
+  if (operand_count + result_count > MAX_CALLBACK_ARRAYS)
+    raise_error(TG_ERROR_LIMIT, "a callback has more than %d operands and results", MAX_CALLBACK_ARRAYS);
+  Node *arrays[MAX_CALLBACK_ARRAYS];
+  for (int i = 0; i < operand_count; i++) arrays[i] = operands[i];
+  for (int i = 0; i < result_count; i++)
+    arrays[operand_count + i] = op_full(graph, results[i]->dtype, &results[i]->shape, (Scalar){0});
+  Node draft = control_draft(graph, OP_CALLBACK, arrays, operand_count + result_count);
+  draft.attributes.callback = callback;
+  draft.attributes.number = operand_count;
+  Node *call = node_intern(&draft);
+  for (int i = 0; i < result_count; i++) {
+    draft = node_draft(graph, OP_RETURNED, results[i]->dtype, &results[i]->shape, &call, 1);
+    draft.attributes.number = i;
+    results[i] = node_intern(&draft);
+  }
 }
 
 static void check_open_loop(const Node *loop) {

@@ -1,4 +1,4 @@
-// Inputs, constants and formulas.
+// Inputs, variables, constants and formulas.
 #include "ops/fold/formula.h"
 #include "ops/rules/check.h"
 
@@ -8,6 +8,33 @@ Node *op_input(Graph *graph, const char *name, tg_dtype dtype, const Shape *shap
   Node draft = node_draft(graph, OP_INPUT, dtype, shape, NULL, 0);
   draft.attributes.name = name ? arena_format(&graph->arena, "%s", name) : NULL;
   return node_intern(&draft);
+}
+
+Node *op_variable(Graph *graph, tg_dtype dtype, const Shape *shape, Variable *storage) {
+  Node draft = node_draft(graph, OP_VARIABLE, dtype, shape, NULL, 0);
+  draft.attributes.variable = storage;
+  return node_intern(&draft);
+}
+
+Node *op_new_variable(Graph *graph, tg_dtype dtype, const Shape *shape) {
+  check_dtype(dtype);
+  check_shape(graph, shape);
+  const char *sizes = shape_text(&graph->arena, shape);
+  if (!shape_is_constant(shape))
+    raise_error(TG_ERROR_SHAPE, "a variable needs constant sizes, not %s", sizes);
+  int64_t count = constant_count(shape);
+  if (count < 0) raise_error(TG_ERROR_LIMIT, "a variable of shape %s is too large", sizes);
+  return op_variable(graph, dtype, shape, variable_new(&graph->arena, (size_t)(count * dtype_bytes(dtype))));
+}
+
+void op_assign(Node *variable, Node *value) {
+  Graph *graph = variable->graph;
+  check_alike(variable, value);
+  Shape agreed = variable->shape;
+  agree_on_shape(&agreed, ALL_AXES, variable, value);
+  if (value->loop) raise_error(TG_ERROR_UNSUPPORTED, "a variable cannot be assigned inside a loop");
+  PUSH(&graph->arena, &graph->layer->assignments,
+       (Assignment){variable, with_shape(value, &variable->shape)});
 }
 
 Node *op_constant_in(Graph *graph, tg_dtype dtype, const Shape *shape, Blob *blob, const void *data) {

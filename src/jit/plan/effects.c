@@ -1,0 +1,56 @@
+// What a plan does beside computing its outputs: it uses variables, and calls the user's functions.
+#include <stdlib.h>
+
+#include "jit/plan/planner.h"
+
+enum { DESCRIPTION_BYTES = 200 };
+
+static PlanVariable *plan_variable(Planner *p, const Node *node) {
+  Variable *variable = node->attributes.variable;
+  Slot index = 0;
+  if (!find_slot(p, variable, &index)) {
+    index = p->plan->variables.count;
+    set_slot(p, variable, index);
+    variable_share(p->owner, variable);
+    PUSH(p->owner, &p->plan->variables,
+         (PlanVariable){variable, .address = new_slot(p, (int64_t)(uintptr_t)variable_data(variable))});
+  }
+  return &p->plan->variables.items[index];
+}
+
+Slot variable_address(Planner *p, const Node *variable) { return plan_variable(p, variable)->address; }
+
+static int by_address(const void *a, const void *b) {
+  uintptr_t x = (uintptr_t)((const PlanVariable *)a)->storage,
+            y = (uintptr_t)((const PlanVariable *)b)->storage;
+  return (x > y) - (x < y);
+}
+
+void plan_updates(Planner *p) {
+  FOR_EACH (update, &p->updates) {
+    PlanVariable *variable = plan_variable(p, update->old->source);
+    variable->is_assigned = true;
+    if (update->next->kind != BUFFER_TEMPORARY) continue;
+    variable->staged = NEW(p->owner, Slot);
+    bind_buffer(p, update->next, variable->staged);
+  }
+  if (p->plan->variables.count)
+    qsort(p->plan->variables.items, (size_t)p->plan->variables.count, sizeof(PlanVariable), by_address);
+}
+
+const PlanCallback *plan_callback(Planner *p, const Section *section) {
+  const Node *node = section->fence;
+  char description[DESCRIPTION_BYTES];
+  layer_describe(node->layer, description, sizeof description);
+  blob_share(p->owner, node->attributes.callback->self);
+  PlanCallback *callback = NEW(p->owner, PlanCallback);
+  *callback = (PlanCallback){node->attributes.callback, arena_format(p->owner, "%s", description),
+                             NEW_ARRAY(p->owner, tg_port, node->operand_count), node->attributes.number,
+                             node->operand_count};
+  for (int i = 0; i < node->operand_count; i++) {
+    tg_port *array = &callback->arrays[i];
+    describe_port(p, array, description, node->operands[i]->dtype, &node->operands[i]->shape);
+    bind_buffer(p, section->buffers[i], &array->address);
+  }
+  return callback;
+}

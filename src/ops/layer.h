@@ -1,0 +1,79 @@
+// Layers: operations as the user sees them. Errors, profiles and displays speak in layers.
+#pragma once
+
+#include "shape/shape.h"
+
+typedef struct Graph Graph;
+typedef struct Layer Layer;
+typedef struct Node Node;
+typedef LIST(Layer *) LayerList;
+
+typedef struct {
+  const char *file;  // NULL when unknown
+  int line;
+} SourcePosition;
+
+// One result of another layer.
+typedef struct {
+  Layer *layer;  // NULL for an operand that was left out
+  int result;
+} LayerInput;
+
+typedef struct {
+  Node *node;        // NULL for a result that nobody asked for
+  const char *name;  // or NULL
+  bool is_weak;      // a scalar, f64 or i64, that will take its partner's dtype
+} LayerResult;
+
+typedef enum { OPTION_INTEGER, OPTION_NUMBER, OPTION_EXPR, OPTION_TEXT } OptionKind;
+
+// An attribute of the operation. Dtypes and choices are text. All of it lives in the graph.
+typedef struct {
+  const char *name;
+  OptionKind kind;
+  bool is_list;  // else it has one value
+  int count;
+  union {
+    const int64_t *integers;
+    const double *numbers;
+    const Expr *exprs;
+    const char *const *texts;
+  };
+} LayerOption;
+
+typedef struct {
+  Node *variable, *value;
+} Assignment;
+
+typedef LIST(Assignment) AssignmentList;
+
+// A program checks the conditions, and makes the assignments, of every layer that its outputs descend from.
+struct Layer {
+  int id;
+  const char *op;    // "softmax", "MatMul"
+  const char *name;  // the user's, or NULL
+  SourcePosition position;
+  LIST(LayerInput) inputs;  // one an operand, in order
+  LIST(LayerOption) options;
+  LIST(LayerResult) results;
+  AssignmentList assignments;
+  Conditions conditions;
+};
+
+// Starts a layer, to which the nodes and conditions that follow belong. Strings are copied.
+Layer *graph_begin_layer(Graph *graph, const char *op, const char *name, SourcePosition position);
+void layer_add_input(Graph *graph, Layer *layer, LayerInput input);
+// Copies the name and the values.
+void layer_add_option(Graph *graph, Layer *layer, LayerOption option);
+// NULL when it has none of that name.
+const LayerOption *layer_option(const Layer *layer, const char *name);
+// Copies the name, and returns the result's number.
+int layer_add_result(Graph *graph, Layer *layer, LayerResult result);
+
+// The user's name for it, else "softmax_7".
+const char *layer_name(Arena *arena, const Layer *layer);
+// For errors: "softmax 'probabilities' at model.c:12".
+void layer_describe(const Layer *layer, char *text, size_t size);
+
+// Every layer that the roots descend from, themselves included, by id.
+LayerList graph_live_layers(Arena *arena, Layer *const *roots, int root_count);
