@@ -1,4 +1,6 @@
 // Grows a random graph a step at a time, and draws the operands that steps ask for.
+#include <string.h>
+
 #include "support/random_graph_steps.h"
 
 // Sizes are judged with every symbol at this value.
