@@ -87,13 +87,16 @@ _Noreturn static void refuse_run_time_value(const char *role) {
               "%s must be known at import; values that vary from call to call are not supported", role);
 }
 
+int64_t known_size(const Operation *op, Expr size, const char *role) {
+  (void)op;
+  if (!expr_is_constant(size)) refuse_run_time_value(role);
+  return size->value;
+}
+
 IntegerList known_integers(const Operation *op, Node *x, const char *role) {
   ExprList sizes = sizes_of(op, x, role);
   IntegerList values = {0};
-  FOR_EACH (size, &sizes) {
-    if (!expr_is_constant(*size)) refuse_run_time_value(role);
-    PUSH(op->arena, &values, (*size)->value);
-  }
+  FOR_EACH (size, &sizes) PUSH(op->arena, &values, known_size(op, *size, role));
   return values;
 }
 

@@ -87,7 +87,9 @@ int word_position(const char *words, const char *word);
 ExprList sizes_of(const Operation *op, Node *x, const char *role);
 Expr size_of(const Operation *op, Node *x, const char *role);
 Shape shape_from(const Operation *op, Node *x);
-// Where the values must be known at import; others are refused as unsupported.
+// Where import needs numbers. Values that come from small inputs of the graph, or from its sizes, make a
+// variant of the program each; others are refused as unsupported.
+int64_t known_size(const Operation *op, Expr size, const char *role);
 IntegerList known_integers(const Operation *op, Node *x, const char *role);
 int64_t known_integer(const Operation *op, Node *x, const char *role);
 FloatList known_floats(const Operation *op, Node *x, const char *role);
