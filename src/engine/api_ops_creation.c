@@ -52,7 +52,12 @@ static Node *build_eye(Application *a) {
   return nd_eye(a->graph, dtype_at(a, 0), rows, columns ? columns : rows, graph_integer(a->graph, 0));
 }
 
-static Draw next_draw(tg_context *context) { return (Draw){context->seed, context->draws++}; }
+static Draw next_draw(tg_context *context) {
+  LayerOrigin *origin = &context->graph->layer->origin;
+  if (!origin->is_random)
+    *origin = (LayerOrigin){.is_random = true, .seed = context->seed, .draw = context->draws};
+  return (Draw){context->seed, context->draws++};
+}
 
 static Node *build_randn(Application *a) {
   Shape shape = value_shape(a, 0);

@@ -5,6 +5,7 @@
 
 #include "onnx/inputs.h"
 #include "onnx/operator.h"
+#include "onnx/record.h"
 
 enum { OLDEST_OPSET = 7, NEWEST_OPSET = 26 };
 
@@ -90,6 +91,8 @@ static void define_output(Scope *scope, const Operation *op, int index) {
   define(scope, (OnnxValue){name, node, scope->graph->layer, 0});
 }
 
+static int depth_of(const Scope *scope) { return scope->outer ? 1 + depth_of(scope->outer) : 0; }
+
 static Node *build_node(Scope *scope, void *subject) {
   OnnxNode *node = subject;
   Operation op = {.arena = scope->arena,
@@ -103,12 +106,22 @@ static Node *build_node(Scope *scope, void *subject) {
                   .input_count = node->inputs.count,
                   .outputs = NEW_ARRAY(scope->arena, Node *, node->outputs.count),
                   .output_count = node->outputs.count};
+  Layer *layer = scope->graph->layer;
   operator_check_inputs(op.row, node);
-  for (int i = 0; i < op.input_count; i++)
-    if (*node->inputs.items[i]) op.inputs[i] = read_value(scope, node->inputs.items[i]);
+  onnx_record_node(scope->storage, node, scope->opset, depth_of(scope));
+  for (int i = 0; i < op.input_count; i++) {
+    if (*node->inputs.items[i])
+      op.inputs[i] = read_value(scope, node->inputs.items[i]);
+    else
+      layer_add_input(scope->graph, layer, (LayerInput){0});
+  }
   op.outputs[0] = op.row->build(&op);
-  for (int i = 0; i < op.output_count; i++)
-    if (wants_output(&op, i)) define_output(scope, &op, i);
+  for (int i = 0; i < op.output_count; i++) {
+    if (wants_output(&op, i))
+      define_output(scope, &op, i);
+    else
+      layer_add_result(scope->graph, layer, (LayerResult){0});
+  }
   return op.outputs[0];
 }
 
@@ -171,6 +184,17 @@ static void check_opset(int64_t opset) {
     raise_error(TG_ERROR_UNSUPPORTED,
                 "opset %" PRId64 " is not supported, only %d to %d; onnx.version_converter converts models",
                 opset, OLDEST_OPSET, NEWEST_OPSET);
+}
+
+Layer *onnx_import_node(Storage *storage, OnnxNode *node, int64_t opset, const OnnxValueList *values) {
+  Scope scope = {.arena = storage->arena, .graph = storage->graph, .storage = storage, .opset = opset};
+  OnnxNodeList nodes = {&node, 1, 1};
+  check_opset(opset);
+  operators_require_support(scope.arena, &nodes);
+  FOR_EACH (value, values) name_map_put(scope.arena, &scope.values, value->name, value);
+  Layer *layer = begin_layer(&scope, node->op, node->name);
+  build_in_layer(&scope, build_node, node);
+  return layer;
 }
 
 OnnxImport onnx_import(Arena *arena, Graph *graph, OnnxSource source) {

@@ -18,3 +18,5 @@ typedef struct {
 
 // Raises. The lists and their names live in `arena`, of which the graph needs nothing.
 OnnxImport onnx_import(Arena *arena, Graph *graph, OnnxSource source);
+// Builds one node as a layer. `values` are those that it and its subgraphs read.
+Layer *onnx_import_node(Storage *storage, OnnxNode *node, int64_t opset, const OnnxValueList *values);

@@ -60,7 +60,7 @@ static OnnxTensor *decode_sparse_tensor(Arena *arena, Wire message) {
 }
 
 static OnnxAttribute decode_attribute(Arena *arena, Wire message, int depth) {
-  OnnxAttribute attribute = {.name = ""};
+  OnnxAttribute attribute = {.name = "", .message = message};
   for (Field field; wire_next_field(&message, &field);) {
     switch (field.number) {
       case 1: attribute.name = field_string(arena, &field); break;
@@ -77,6 +77,10 @@ static OnnxAttribute decode_attribute(Arena *arena, Wire message, int depth) {
     }
   }
   return attribute;
+}
+
+OnnxAttribute onnx_decode_attribute(Arena *arena, Wire message) {
+  return decode_attribute(arena, message, 0);
 }
 
 static OnnxNode decode_node(Arena *arena, Wire message, int depth) {

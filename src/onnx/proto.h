@@ -41,6 +41,7 @@ typedef struct {
   FloatList reals;
   IntegerList integers;
   LIST(Field) strings;
+  Wire message;
 } OnnxAttribute;
 
 typedef struct {
@@ -74,4 +75,5 @@ typedef struct {
 
 // Raises TG_ERROR_FORMAT, or TG_ERROR_LIMIT for graphs nested too deeply.
 OnnxModel onnx_decode(Arena *arena, const void *bytes, size_t count);
+OnnxAttribute onnx_decode_attribute(Arena *arena, Wire message);
 bool onnx_is_default_domain(const char *domain);

@@ -31,6 +31,11 @@ static const char *const *copy_texts(Graph *graph, const char *const *texts, int
   return copies;
 }
 
+static const EncodedOption *copy_encoded(Graph *graph, const EncodedOption *encoded) {
+  blob_share(&graph->arena, encoded->blob);
+  return COPY_ARRAY(&graph->arena, EncodedOption, encoded, 1);
+}
+
 void layer_add_option(Graph *graph, Layer *layer, LayerOption option) {
   Arena *arena = &graph->arena;
   option.name = copy_string(graph, option.name);
@@ -39,6 +44,7 @@ void layer_add_option(Graph *graph, Layer *layer, LayerOption option) {
     case OPTION_NUMBER: option.numbers = COPY_ARRAY(arena, double, option.numbers, option.count); break;
     case OPTION_EXPR: option.exprs = COPY_ARRAY(arena, Expr, option.exprs, option.count); break;
     case OPTION_TEXT: option.texts = copy_texts(graph, option.texts, option.count); break;
+    case OPTION_ENCODED: option.encoded = copy_encoded(graph, option.encoded); break;
   }
   PUSH(arena, &layer->options, option);
 }

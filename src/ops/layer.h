@@ -1,6 +1,7 @@
 // Layers: operations as the user sees them. Errors, profiles and displays speak in layers.
 #pragma once
 
+#include "base/blob.h"
 #include "shape/shape.h"
 
 typedef struct Graph Graph;
@@ -25,7 +26,15 @@ typedef struct {
   bool is_weak;      // a scalar, f64 or i64, that will take its partner's dtype
 } LayerResult;
 
-typedef enum { OPTION_INTEGER, OPTION_NUMBER, OPTION_EXPR, OPTION_TEXT } OptionKind;
+typedef enum { OPTION_INTEGER, OPTION_NUMBER, OPTION_EXPR, OPTION_TEXT, OPTION_ENCODED } OptionKind;
+
+// A tensor or a subgraph of an ONNX node, as the AttributeProto that holds it.
+typedef struct {
+  const char *what;  // "tensor" or "graph"
+  Blob *blob;        // in which the bytes lie
+  const void *bytes;
+  size_t size;
+} EncodedOption;
 
 // An attribute of the operation. Dtypes and choices are text. All of it lives in the graph.
 typedef struct {
@@ -38,6 +47,7 @@ typedef struct {
     const double *numbers;
     const Expr *exprs;
     const char *const *texts;
+    const EncodedOption *encoded;
   };
 } LayerOption;
 
@@ -47,12 +57,22 @@ typedef struct {
 
 typedef LIST(Assignment) AssignmentList;
 
+// What it takes, beside the inputs and options, to build a layer again.
+typedef struct {
+  int opset;          // of an ONNX node; 0 for any other layer
+  int depth;          // how many subgraphs lie around the node
+  int operand_count;  // the node's own inputs, after which come those of its subgraphs
+  bool is_random;
+  uint64_t seed, draw;  // the key of its first draw
+} LayerOrigin;
+
 // A program checks the conditions, and makes the assignments, of every layer that its outputs descend from.
 struct Layer {
   int id;
   const char *op;    // "softmax", "MatMul"
   const char *name;  // the user's, or NULL
   SourcePosition position;
+  LayerOrigin origin;
   LIST(LayerInput) inputs;  // one an operand, in order
   LIST(LayerOption) options;
   LIST(LayerResult) results;

@@ -1,0 +1,77 @@
+#include "onnx/record.h"
+
+#include <string.h>
+
+static LayerOption numbers_option(Arena *arena, const float *values, int count, bool is_list) {
+  double *numbers = NEW_ARRAY(arena, double, count);
+  for (int i = 0; i < count; i++) numbers[i] = values[i];
+  return (LayerOption){NULL, OPTION_NUMBER, is_list, count, .numbers = numbers};
+}
+
+static LayerOption texts_option(Arena *arena, const Field *values, int count, bool is_list) {
+  const char **texts = NEW_ARRAY(arena, const char *, count);
+  for (int i = 0; i < count; i++) {
+    int length = (int)wire_bytes(values[i].payload);
+    texts[i] = length ? arena_format(arena, "%.*s", length, (const char *)values[i].payload.at) : "";
+  }
+  return (LayerOption){NULL, OPTION_TEXT, is_list, count, .texts = texts};
+}
+
+static LayerOption option_of(Storage *storage, const OnnxAttribute *attribute) {
+  Arena *arena = storage->arena;
+  const IntegerList *integers = &attribute->integers;
+  switch (attribute->type) {
+    case ATTRIBUTE_INT: return (LayerOption){NULL, OPTION_INTEGER, false, 1, .integers = &attribute->integer};
+    case ATTRIBUTE_INTS:
+      return (LayerOption){NULL, OPTION_INTEGER, true, integers->count, .integers = integers->items};
+    case ATTRIBUTE_FLOAT: return numbers_option(arena, &attribute->real, 1, false);
+    case ATTRIBUTE_FLOATS: return numbers_option(arena, attribute->reals.items, attribute->reals.count, true);
+    case ATTRIBUTE_STRING: return texts_option(arena, &attribute->string, 1, false);
+    case ATTRIBUTE_STRINGS:
+      return texts_option(arena, attribute->strings.items, attribute->strings.count, true);
+    default: break;
+  }
+  EncodedOption *encoded = NEW(arena, EncodedOption);
+  *encoded = (EncodedOption){attribute->graph ? "graph" : "tensor", storage->source.bytes,
+                             attribute->message.at, wire_bytes(attribute->message)};
+  return (LayerOption){NULL, OPTION_ENCODED, false, 1, .encoded = encoded};
+}
+
+void onnx_record_node(Storage *storage, const OnnxNode *node, int64_t opset, int depth) {
+  Layer *layer = storage->graph->layer;
+  layer->origin = (LayerOrigin){.opset = (int)opset, .depth = depth, .operand_count = node->inputs.count};
+  if (strcmp(node->op, "Constant") == 0) return;  // its result has the value
+  FOR_EACH (attribute, &node->attributes) {
+    LayerOption option = option_of(storage, attribute);
+    option.name = attribute->name;
+    layer_add_option(storage->graph, layer, option);
+  }
+}
+
+// ---- The way back ----
+
+static Wire wire_over(const void *bytes, size_t count) {
+  return (Wire){bytes, (const uint8_t *)bytes + count, bytes};
+}
+
+OnnxAttribute onnx_recorded_attribute(Arena *arena, const LayerOption *option) {
+  static const AttributeType types[][2] = {[OPTION_INTEGER] = {ATTRIBUTE_INT, ATTRIBUTE_INTS},
+                                           [OPTION_NUMBER] = {ATTRIBUTE_FLOAT, ATTRIBUTE_FLOATS},
+                                           [OPTION_TEXT] = {ATTRIBUTE_STRING, ATTRIBUTE_STRINGS}};
+  if (option->kind == OPTION_ENCODED)
+    return onnx_decode_attribute(arena, wire_over(option->encoded->bytes, option->encoded->size));
+  if (option->kind == OPTION_EXPR)
+    raise_error(TG_ERROR_FORMAT, "the attribute '%s' cannot be symbolic", option->name);
+  OnnxAttribute attribute = {.name = option->name, .type = types[option->kind][option->is_list]};
+  for (int i = 0; i < option->count; i++) {
+    if (option->kind == OPTION_INTEGER) {
+      PUSH(arena, &attribute.integers, attribute.integer = option->integers[i]);
+    } else if (option->kind == OPTION_NUMBER) {
+      PUSH(arena, &attribute.reals, attribute.real = (float)option->numbers[i]);
+    } else {
+      attribute.string = (Field){0, WIRE_BYTES, wire_over(option->texts[i], strlen(option->texts[i]))};
+      PUSH(arena, &attribute.strings, attribute.string);
+    }
+  }
+  return attribute;
+}
