@@ -26,6 +26,8 @@ endif()
 
 find_package(OpenMP REQUIRED)
 find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
 include(cmake/llvm.cmake)
 
 # Directories take the options that are set when they are added, so the tests come before -Werror.

@@ -3,7 +3,7 @@
 add_library(tgjit_internal INTERFACE)
 target_include_directories(tgjit_internal INTERFACE include src)
 target_compile_definitions(tgjit_internal INTERFACE TGJIT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tgjit_internal INTERFACE OpenMP::OpenMP_C Threads::Threads m)
+target_link_libraries(tgjit_internal INTERFACE OpenMP::OpenMP_C Threads::Threads PkgConfig::JANSSON m)
 
 set(parts "")
 set(objects "")
@@ -44,6 +44,6 @@ target_link_options(tgjit_shared PRIVATE LINKER:--version-script=${PROJECT_BINAR
 foreach(kind static shared)
   set_target_properties(tgjit_${kind} PROPERTIES OUTPUT_NAME tgjit LINKER_LANGUAGE C)
   target_include_directories(tgjit_${kind} PUBLIC include)
-  target_link_libraries(tgjit_${kind} PRIVATE LLVM OpenMP::OpenMP_C Threads::Threads m)
+  target_link_libraries(tgjit_${kind} PRIVATE LLVM OpenMP::OpenMP_C Threads::Threads PkgConfig::JANSSON m)
   add_library(tgjit::${kind} ALIAS tgjit_${kind})
 endforeach()

@@ -1,9 +1,6 @@
 # One Criterion executable a folder: tests/ops becomes <build>/tests/test_ops.
 
-find_package(PkgConfig QUIET)
-if(PKG_CONFIG_FOUND)
-  pkg_check_modules(CRITERION QUIET IMPORTED_TARGET criterion)
-endif()
+pkg_check_modules(CRITERION QUIET IMPORTED_TARGET criterion)
 if(NOT CRITERION_FOUND)
   message(STATUS "Criterion (libcriterion-dev) was not found: the tests will not be built")
   return()

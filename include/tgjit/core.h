@@ -93,7 +93,8 @@ TG_API int64_t tg_array_count(const tg_array *array);
 /* The elements as NumPy's print writes them, large arrays abridged. NULL on failure; see tg_text_free. */
 TG_API char *tg_array_text(const tg_array *array, tg_error *error);
 /* TG_OK when the shapes are equal and |actual - expected| <= absolute + relative * |expected| throughout, NaN
- * matching NaN; the dtypes may differ. Else the error names the shapes, or the worst element. */
+ * matching NaN; the dtypes may differ. Else TG_ERROR_SHAPE names the shapes, or TG_ERROR_MISMATCH the worst
+ * element. */
 TG_API tg_status tg_array_compare(const tg_array *actual, const tg_array *expected, double relative,
                                   double absolute, tg_error *error);
 

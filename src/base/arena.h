@@ -63,3 +63,8 @@ typedef struct {
 
 PRINTF_LIKE(2) void text_append(Text *text, const char *format, ...);
 const char *text_string(const Text *text);
+
+// For a public function that returns text: runs `write`, which may raise and may allocate in text->arena,
+// under a trap. Returns a string for tg_text_free, or NULL with `error` filled.
+typedef void TextWriter(Text *text, const void *subject);
+char *text_for_user(TextWriter *write, const void *subject, tg_error *error);

@@ -103,6 +103,10 @@ bool array_is_row_major(const tg_array *array) {
   return trailing_block(array).first_axis == 0 || tg_array_count(array) == 0;
 }
 
+bool array_same_shape(const tg_array *a, const tg_array *b) {
+  return a->rank == b->rank && memcmp(a->sizes, b->sizes, (size_t)a->rank * sizeof *a->sizes) == 0;
+}
+
 static inline void copy_spaced(char *to, const char *from, int64_t count, int64_t step, size_t bytes) {
   for (int64_t i = 0; i < count; i++) memcpy(to + (size_t)i * bytes, from + i * step, bytes);
 }
