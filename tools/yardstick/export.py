@@ -216,10 +216,8 @@ def enliven(model: nn.Module) -> nn.Module:
     return model.eval()
 
 
-def export(name: str, out: Path) -> None:
-    torch.manual_seed(0)
-    build, dynamo = ZOO[name]
-    model, feeds, outputs = build()
+def write_onnx(recipe: Recipe, dynamo: bool, path: Path) -> None:
+    model, feeds, outputs = recipe
     args = tuple(x for x, _ in feeds.values())
     options = (
         {"dynamic_shapes": (tuple(a for _, a in feeds.values()),)}
@@ -228,17 +226,25 @@ def export(name: str, out: Path) -> None:
         if dynamo
         else {"dynamic_axes": {k: a for k, (_, a) in feeds.items()}, "opset_version": 17}
     )
-    with tempfile.TemporaryDirectory() as tmp, torch.no_grad():
+    with torch.no_grad():
         torch.onnx.export(
-            enliven(model),
+            model,
             args,
-            f"{tmp}/m.onnx",
+            str(path),
             input_names=list(feeds),
             output_names=outputs,
             dynamo=dynamo,
             verbose=False,
             **options,
         )
+
+
+def export(name: str, out: Path) -> None:
+    torch.manual_seed(0)
+    build, dynamo = ZOO[name]
+    model, feeds, outputs = build()
+    with tempfile.TemporaryDirectory() as tmp:
+        write_onnx((enliven(model), feeds, outputs), dynamo, Path(tmp) / "m.onnx")
         proto = onnx.load(f"{tmp}/m.onnx")
     for t in proto.graph.initializer:
         if t.data_type == onnx.TensorProto.FLOAT and np.prod(t.dims) > 256:
