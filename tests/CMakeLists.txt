@@ -34,6 +34,7 @@ foreach(folder IN LISTS TGJIT_FOLDERS)
     target_link_libraries(test_${folder} PRIVATE ${parts} test_settings $<TARGET_NAME_IF_EXISTS:test_support>)
     add_test(NAME ${folder} COMMAND test_${folder})
     # Criterion already runs a test on every core, so waiting threads must not spin.
-    set_tests_properties(${folder} PROPERTIES ENVIRONMENT "ASAN_OPTIONS=abort_on_error=1;OMP_WAIT_POLICY=passive")
+    set_tests_properties(${folder} PROPERTIES ENVIRONMENT
+      "ASAN_OPTIONS=abort_on_error=1;OMP_WAIT_POLICY=passive;TGJIT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernels")
   endif()
 endforeach()

@@ -58,7 +58,7 @@ TG_API const char *tg_port_size_text(const tg_port *port, int axis);
 TG_API int tg_program_symbol_count(const tg_program *program);
 TG_API const char *tg_program_symbol(const tg_program *program, int index);
 
-/* Figures about a program. All but the first two and the last describe its first variant. */
+/* Figures about a program. All but the first two and the weights describe its first variant. */
 typedef enum tg_statistic {
   TG_STAT_COMPILATIONS = 0,         /* times that machine code was made or loaded for it */
   TG_STAT_VARIANTS = 1,             /* variants that it holds now, the first included */
@@ -66,7 +66,8 @@ typedef enum tg_statistic {
   TG_STAT_STEPS = 3,                /* uses of a kernel; layers of equal structure share one */
   TG_STAT_LEVELS = 4,               /* sets of steps that run side by side */
   TG_STAT_INTERMEDIATE_BUFFERS = 5, /* tensors that pass from step to step through memory */
-  TG_STAT_WEIGHT_BYTES = 6
+  TG_STAT_WEIGHT_BYTES = 6,
+  TG_STAT_CACHE_MISSES = 7 /* kernels and routines that had to be compiled */
 } tg_statistic;
 
 /* A statistic's name, such as "compilations"; NULL past the last, so that they can be listed. */

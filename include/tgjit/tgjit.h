@@ -2,6 +2,7 @@
 #ifndef TGJIT_TGJIT_H
 #define TGJIT_TGJIT_H
 
+#include "tgjit/cache.h"
 #include "tgjit/core.h"
 #include "tgjit/custom.h"
 #include "tgjit/display.h"

@@ -48,8 +48,9 @@ const char *tg_port_size_text(const tg_port *port, int axis) {
 }
 
 const char *tg_statistic_name(tg_statistic statistic) {
-  static const char *const names[] = {"compilations",         "variants",    "kernels", "steps", "levels",
-                                      "intermediate_buffers", "weight_bytes"};
+  static const char *const names[] = {"compilations", "variants",    "kernels",
+                                      "steps",        "levels",      "intermediate_buffers",
+                                      "weight_bytes", "cache_misses"};
   return is_index((int)statistic, COUNT_OF(names)) ? names[statistic] : NULL;
 }
 
@@ -63,6 +64,7 @@ int64_t tg_program_statistic(const tg_program *program, tg_statistic statistic) 
     case TG_STAT_LEVELS: return program->plan->level_count;
     case TG_STAT_INTERMEDIATE_BUFFERS: return program->plan->buffer_count;
     case TG_STAT_WEIGHT_BYTES: return (int64_t)program->recipe.weight_bytes;
+    case TG_STAT_CACHE_MISSES: return program->plan->compiled_count;
     default: return 0;
   }
 }

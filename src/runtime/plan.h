@@ -135,4 +135,5 @@ typedef struct {
   LIST(const char *) fault_sites;
   int operations_per_cycle;
   int kernel_count, level_count, buffer_count;
+  int compiled_count;  // of the kernels and routines that were not in the cache
 } Plan;

@@ -1,6 +1,7 @@
 // Code for other processors is generated and verified, and uses their instructions.
 #include "jit/llvm/backend.h"
 #include "jit/loop/kernel.h"
+#include "jit/loop/multiply.h"
 #include "jit/recipe.h"
 #include "ops/build.h"
 #include "support/random_graph.h"
@@ -42,8 +43,11 @@ static int count_lines(const char *assembly, const char *instruction, const char
 
 static void check_processor(Arena *arena, const char *cpu, const char *fma, const char *vector) {
   Target target = target_detect(arena, cpu);
-  const char *multiply = assembly_of(arena, &target, schedule_multiply(arena, &target, TG_F32));
-  cr_expect_geq(count_lines(multiply, fma, vector), target.tile_rows * target.tile_vectors, "%s", cpu);
+  for (MultiplyPart part = 0; part < MULTIPLY_PARTS; part++) {
+    const Function *routine = schedule_multiply(arena, &target, multiply_routine(TG_F32, part));
+    cr_expect_geq(count_lines(assembly_of(arena, &target, routine), fma, vector),
+                  target.tile_rows * (part == MULTIPLY_NARROW_PANEL ? 1 : target.tile_vectors), "%s", cpu);
+  }
 
   Graph *graph = graph_new(arena);
   Shape shape = shape_of(graph->pool, TG_ITEMS(Expr, expr_symbol(graph->pool, "n")));

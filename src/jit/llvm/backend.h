@@ -16,6 +16,8 @@ typedef struct {
 
 typedef enum { EMIT_OBJECT, EMIT_ASSEMBLY } CodeFormat;
 
+// The versions of tgjit's back end and of LLVM, which decide what object a function becomes.
+const char *backend_identity(Arena *arena);
 // Verifies and compiles each function into an object file that `arena` owns, on up to `threads` threads.
 void backend_compile(Arena *arena, const Target *target, Code *codes, int count, CodeFormat format,
                      int threads);

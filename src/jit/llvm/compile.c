@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/integer.h"
@@ -101,12 +102,25 @@ static void dispose_outputs(void *argument) {
     if (queue->jobs[i].output) LLVMDisposeMemoryBuffer(queue->jobs[i].output);
 }
 
+const char *backend_identity(Arena *arena) {
+  unsigned major = 0, minor = 0, patch = 0;
+  LLVMGetVersion(&major, &minor, &patch);
+  return arena_format(arena, "tgjit %s (%s), LLVM %u.%u.%u", tg_version(), TGJIT_BACKEND_DIGEST, major, minor,
+                      patch);
+}
+
+// So that no thread starts on a long job when the others have run out of work.
+static int largest_first(const void *a, const void *b) {
+  return ((const Job *)b)->code->function->value_count - ((const Job *)a)->code->function->value_count;
+}
+
 void backend_compile(Arena *arena, const Target *target, Code *codes, int count, CodeFormat format,
                      int threads) {
   Queue *queue = NEW(arena, Queue);
   *queue = (Queue){target, format, NEW_ARRAY(arena, Job, count), count, 0};
   for (int i = 0; i < count; i++)
     queue->jobs[i] = (Job){&codes[i], NEW_ARRAY(arena, LLVMValueRef, codes[i].function->value_count), NULL};
+  qsort(queue->jobs, (size_t)count, sizeof(Job), largest_first);
   arena_defer(arena, dispose_outputs, queue);
 
   threads = (int)clamp_i64(count, 1, threads);
@@ -122,8 +136,8 @@ void backend_compile(Arena *arena, const Target *target, Code *codes, int count,
   for (int i = 0; i < threads; i++)
     if (workers[i].error.code) raise_again(&workers[i].error);
 
-  for (int i = 0; i < count; i++) {
-    codes[i].object = LLVMGetBufferStart(queue->jobs[i].output);
-    codes[i].object_bytes = LLVMGetBufferSize(queue->jobs[i].output);
+  for (const Job *job = queue->jobs; job < queue->jobs + count; job++) {
+    job->code->object = LLVMGetBufferStart(job->output);
+    job->code->object_bytes = LLVMGetBufferSize(job->output);
   }
 }

@@ -10,7 +10,7 @@ typedef enum { ARGUMENT_SIZE, ARGUMENT_BUFFER, ARGUMENT_MULTIPLY, ARGUMENT_FAULT
 // Nothing that tells one layer from another is in a kernel's code, so that equal layers can share it.
 typedef struct {
   ArgumentKind kind;
-  const void *subject;  // an Expr, a Buffer, the traits of the dtype to multiply, or a Layer
+  const void *subject;  // an Expr, a Buffer, a Routine, or a Layer
 } Argument;
 
 typedef struct {
@@ -21,9 +21,6 @@ typedef struct {
 
 // The function lives in `arena`.
 Kernel schedule_group(Arena *arena, Terms *terms, const Target *target, const Group *group);
-
-// The routine that all contractions of a dtype call for their register tiles.
-Function *schedule_multiply(Arena *arena, const Target *target, tg_dtype dtype);
 
 // Tasks begin at multiples of these.
 int group_row_grain(const Target *target, const Group *group);

@@ -1,15 +1,24 @@
 #include "jit/loop/multiply.h"
 
+#include "base/integer.h"
 #include "base/memory.h"
-#include "jit/loop/kernel.h"
 
 enum {
   NARROW_TILE_ROWS = MULTIPLY_SPARE_ROWS + 1,
   MAX_TILE_VECTORS = 24,
-  FEW_ROWS = 3,
+
   BUSY_ACCUMULATORS = 8,  // two units, four cycles each
 
   PARAMETERS = sizeof(MultiplyArguments) / sizeof(Value),
+};
+
+const Routine multiply_routines[MULTIPLY_ROUTINES] = {
+    {"multiply_f32_few_rows", TG_F32, MULTIPLY_FEW_ROWS},
+    {"multiply_f32_many_rows", TG_F32, MULTIPLY_MANY_ROWS},
+    {"multiply_f32_narrow_panel", TG_F32, MULTIPLY_NARROW_PANEL},
+    {"multiply_f64_few_rows", TG_F64, MULTIPLY_FEW_ROWS},
+    {"multiply_f64_many_rows", TG_F64, MULTIPLY_MANY_ROWS},
+    {"multiply_f64_narrow_panel", TG_F64, MULTIPLY_NARROW_PANEL},
 };
 
 // ---- The calling convention ----
@@ -192,6 +201,14 @@ static Value emit_wide_tiles(const Multiplier *m) {
   return ir_get(f, done);
 }
 
+static void emit_few_rows(const Multiplier *m, Value column) {
+  for (int rows = 1; rows <= FEW_ROWS; rows++) {
+    ir_if(m->f, ir_equal(m->f, m->a.rows, ir_index(m->f, rows)));
+    emit_tile(m, (Tile){rows, m->target->tile_vectors, .row = ir_index(m->f, 0), .column = column});
+    ir_end_if(m->f);
+  }
+}
+
 static void start_streams(const Multiplier *m, Value column, Value tiles, Cursor *cursors) {
   Function *f = m->f;
   Value rounds =
@@ -204,14 +221,14 @@ static void start_streams(const Multiplier *m, Value column, Value tiles, Cursor
 }
 
 // Rows are spread evenly over tiles: 13 as 5 + 4 + 4.
-static void emit_panel(const Multiplier *m, Value column) {
+static void emit_many_rows(const Multiplier *m, Value column) {
   Function *f = m->f;
   Value zero = ir_index(f, 0), tiles = ir_ceil_div(f, m->a.rows, ir_index(f, m->target->tile_rows));
   Value least = ir_quotient(f, m->a.rows, tiles);
   Value taller_end = ir_mul(f, ir_remainder(f, m->a.rows, tiles), ir_plus(f, least, 1));
   Cursor cursors[MULTIPLY_STREAMS];
   start_streams(m, column, tiles, cursors);
-  for (int rows = m->target->tile_rows; rows > 0; rows--) {
+  for (int rows = m->target->tile_rows; rows >= FEW_ROWS; rows--) {
     Value is_least = ir_equal(f, least, ir_index(f, rows)),
           is_taller = ir_equal(f, least, ir_index(f, rows - 1));
     Value end = ir_select(f, is_least, m->a.rows, ir_select(f, is_taller, taller_end, zero));
@@ -236,7 +253,8 @@ static void emit_narrow_panel(const Multiplier *m, Value column) {
   }
 }
 
-Function *schedule_multiply(Arena *arena, const Target *target, tg_dtype dtype) {
+Function *schedule_multiply(Arena *arena, const Target *target, const Routine *routine) {
+  tg_dtype dtype = routine->dtype;
   Function *f = ir_function(arena, target->has_fma);
   Multiplier m = {f,
                   target,
@@ -245,8 +263,15 @@ Function *schedule_multiply(Arena *arena, const Target *target, tg_dtype dtype) 
                   dtype_bytes(dtype),
                   target_panel(target, dtype)};
   Value end = ir_times(f, panel_number(&m, ir_plus(f, m.a.columns, m.vector.lanes - 1)), m.panel);
-  emit_panel(&m, ir_loop(f, emit_wide_tiles(&m), end));
+  if (routine->part == MULTIPLY_NARROW_PANEL) {
+    emit_narrow_panel(&m, end);
+    return f;
+  }
+  if (routine->part == MULTIPLY_FEW_ROWS) {
+    emit_few_rows(&m, ir_loop(f, emit_wide_tiles(&m), end));
+  } else {
+    emit_many_rows(&m, ir_loop(f, ir_index(f, 0), end));
+  }
   ir_end_loop(f, ir_index(f, m.panel));
-  emit_narrow_panel(&m, end);
   return f;
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "jit/loop/ir.h"
+#include "jit/target.h"
 
 // `out` needs room for this many rows past the last, and for whole vectors in each row.
 enum { MULTIPLY_SPARE_ROWS = 7, MULTIPLY_STREAMS = 2 };
@@ -27,4 +28,22 @@ typedef struct {
   Stream streams[MULTIPLY_STREAMS];
 } MultiplyArguments;
 
+// It comes in parts, which compile side by side, and only for programs that need them. The first two take
+// the whole panels, and leave the third a last one that has fewer vectors.
+typedef enum { MULTIPLY_FEW_ROWS, MULTIPLY_MANY_ROWS, MULTIPLY_NARROW_PANEL, MULTIPLY_PARTS } MultiplyPart;
+enum { MULTIPLY_ROUTINES = 2 * MULTIPLY_PARTS, FEW_ROWS = 3 };
+
+typedef struct {
+  const char *name;
+  tg_dtype dtype;
+  MultiplyPart part;
+} Routine;
+
+extern const Routine multiply_routines[MULTIPLY_ROUTINES];
+
+static inline const Routine *multiply_routine(tg_dtype dtype, MultiplyPart part) {
+  return &multiply_routines[(dtype == TG_F64 ? MULTIPLY_PARTS : 0) + part];
+}
+
+Function *schedule_multiply(Arena *arena, const Target *target, const Routine *routine);
 void call_multiply(Function *f, Value routine, MultiplyArguments arguments);

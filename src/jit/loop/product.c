@@ -238,6 +238,26 @@ static void stream_activations(Emitter *e, const Product *p, MultiplyArguments *
   }
 }
 
+static Value routine(Emitter *e, const Product *p, MultiplyPart part) {
+  return emit_argument(e, ARGUMENT_MULTIPLY, multiply_routine(p->dtype, part));
+}
+
+static void call_routines(Emitter *e, const Product *p, MultiplyArguments a) {
+  Function *f = e->f;
+  Expr columns = p->nest->extents[p->nest->rank - 1];
+  Expr left_over = expr_mod(columns, expr_constant(columns->pool, p->panel));
+  int widest_narrow = p->panel - target_lanes(e->target, p->dtype);
+  if (columns->bounds.high > widest_narrow) {
+    Value whole = routine(e, p, MULTIPLY_FEW_ROWS);
+    if (e->group->rows->bounds.high > FEW_ROWS)
+      whole = ir_select(f, ir_at_most(f, a.rows, ir_index(f, FEW_ROWS)), whole,
+                        routine(e, p, MULTIPLY_MANY_ROWS));
+    call_multiply(f, whole, a);
+  }
+  if (left_over->bounds.high > 0 && left_over->bounds.low <= widest_narrow)
+    call_multiply(f, routine(e, p, MULTIPLY_NARROW_PANEL), a);
+}
+
 // A slab's rows stay in the second-level cache while all the panels pass.
 static void multiply_slabs(Emitter *e, const Product *p, MultiplyArguments a, Span rows) {
   Function *f = e->f;
@@ -252,7 +272,7 @@ static void multiply_slabs(Emitter *e, const Product *p, MultiplyArguments a, Sp
   stream_weights(e, p, &a);
   if (e->group->kind == GROUP_TILES && product_has_small_weights(e->target, p->nest))
     stream_activations(e, p, &a, first);
-  call_multiply(f, emit_argument(e, ARGUMENT_MULTIPLY, &dtype_traits[p->dtype]), a);
+  call_routines(e, p, a);
   ir_end_loop(f, a.rows);
 }
 

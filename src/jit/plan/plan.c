@@ -1,61 +1,9 @@
 // Turns fused groups into the steps, levels and stages of a plan, and has their kernels compiled.
-#include <string.h>
 
 #include "jit/compile.h"
 #include "jit/plan/planner.h"
 
 enum { DESCRIPTION_BYTES = 200 };
-
-// ---- Code ----
-
-typedef struct {
-  Fingerprint fingerprint;
-  int code;
-} KnownKernel;
-
-static bool has_fingerprint(const void *item, const void *key) {
-  const Fingerprint *a = &((const KnownKernel *)item)->fingerprint, *b = key;
-  return a->count == b->count && memcmp(a->items, b->items, sizeof(uint64_t) * (size_t)a->count) == 0;
-}
-
-static int add_code(Planner *p, const Function *function) {
-  PUSH(p->scratch, &p->codes,
-       (Code){.function = function, .name = arena_format(p->scratch, "kernel_%d", p->codes.count)});
-  return p->codes.count - 1;
-}
-
-// The number of the code for a kernel. If an equal one exists, the kernel's own arena is freed.
-static int share_code(Planner *p, const Function *function) {
-  Fingerprint fingerprint = ir_fingerprint(function->arena, function);
-  uint64_t hash = hash_bytes(fingerprint.items, sizeof(uint64_t) * (size_t)fingerprint.count);
-  KnownKernel *known = table_find(&p->fingerprints, hash, has_fingerprint, &fingerprint);
-  if (known) {
-    arena_free(function->arena);
-    return known->code;
-  }
-  known = NEW(p->scratch, KnownKernel);
-  *known = (KnownKernel){fingerprint, add_code(p, function)};
-  table_add(p->scratch, &p->fingerprints, hash, known);
-  p->plan->kernel_count++;
-  return known->code;
-}
-
-static void compile_and_link(Planner *p, int threads) {
-  int routines[DTYPE_COUNT] = {0};
-  for (tg_dtype dtype = TG_F32; dtype <= TG_F64; dtype++)
-    if (map_get(&p->slots, &dtype_traits[dtype]))
-      routines[dtype] = add_code(p, schedule_multiply(p->scratch, p->target, dtype));
-  backend_compile(p->scratch, p->target, p->codes.items, p->codes.count, EMIT_OBJECT, threads);
-  if (!p->target->runs_here)
-    raise_error(TG_ERROR_UNSUPPORTED, "code for '%s' cannot run on this machine", p->target->cpu);
-  backend_load(p->owner, p->codes.items, p->codes.count);
-  FOR_EACH (step, &p->plan->steps) step->run = (KernelFunction *)p->codes.items[step->kernel].address;
-  for (tg_dtype dtype = TG_F32; dtype <= TG_F64; dtype++) {
-    Slot slot = 0;
-    if (find_slot(p, &dtype_traits[dtype], &slot))
-      p->plan->values.items[slot] = (int64_t)p->codes.items[routines[dtype]].address;
-  }
-}
 
 // ---- Arguments ----
 

@@ -71,6 +71,12 @@ void keep_for_later_stages(Planner *p, const Buffer *buffer);
 // Ends the current stage.
 void assign_regions(Planner *p);
 
+// ---- Machine code (code.c) ----
+
+// The number of the code for a kernel. If an equal one exists, the kernel's own arena is freed.
+int share_code(Planner *p, const Function *function);
+void compile_and_link(Planner *p, int threads);
+
 // ---- Costs (cost.c) ----
 
 // Fills in the step's work, and what profiles say of it.

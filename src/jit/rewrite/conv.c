@@ -38,7 +38,7 @@ static Node *split_off_groups(Node *x, int axis, int64_t groups) {
 
 // Inserts axes along which `x` repeats.
 static Node *repeat_over(Node *x, int at, const Expr *sizes, int count) {
-  Expr ones[MAX_RANK];
+  Expr ones[MAX_RANK] = {0};
   for (int i = 0; i < count; i++) ones[i] = graph_integer(x->graph, 1);
   x = regroup(x, at, 0, ones, count);
   Shape shape = x->shape;
