@@ -21,27 +21,37 @@ TG_API tg_status tg_npy_save(const char *path, const tg_array *array, tg_error *
 
 /* ---- safetensors ---- */
 
-/* An open file of named arrays. */
+/* An open file of named arrays. Any number of threads may read from it at once. */
 typedef struct tg_safetensors tg_safetensors;
 
-/* Maps the file, which must not change in place while it or one of its arrays lives. NULL on failure. */
+/* Checks the header and maps the file, which must not change in place while it or one of its arrays lives;
+ * saving over it is safe. NULL on failure. */
 TG_API tg_safetensors *tg_safetensors_open(const char *path, tg_error *error);
 /* NULL is allowed. */
 TG_API void tg_safetensors_close(tg_safetensors *file);
 TG_API int tg_safetensors_count(const tg_safetensors *file);
-/* The file owns the names and the metadata. NULL past the last name, and for a key that it lacks. */
+/* The file owns the names and the metadata, which come in its header's order. NULL past the last, and for a
+ * key that it lacks. */
 TG_API const char *tg_safetensors_name(const tg_safetensors *file, int index);
+TG_API const char *tg_safetensors_metadata_key(const tg_safetensors *file, int index);
 TG_API const char *tg_safetensors_metadata(const tg_safetensors *file, const char *key);
-/* A read-only array that outlives the file's handle; free it with tg_array_release. */
+/* A read-only row-major array that outlives the file's handle; free it with tg_array_release. It is a copy
+ * only where the elements lie unaligned in the file. On failure it is left empty. */
 TG_API tg_status tg_safetensors_read(const tg_safetensors *file, const char *name, tg_array *array,
                                      tg_error *error);
-/* Atomic, like tg_npy_save. */
+/* Atomic, like tg_npy_save. Names, keys and values are UTF-8. */
 TG_API tg_status tg_safetensors_save(const char *path, const char *const *names, const tg_array *arrays,
                                      int count, tg_error *error);
+TG_API tg_status tg_safetensors_save_with_metadata(const char *path, const char *const *names,
+                                                   const tg_array *arrays, int count, const char *const *keys,
+                                                   const char *const *values, int metadata_count,
+                                                   tg_error *error);
 
-/* ---- Checkpoints ---- safetensors files with a variable under each name, and the state of random numbers.
- */
+/* ---- Checkpoints ----
+ * safetensors files with each variable under its name, and the context's random state in the metadata. Call
+ * these on the thread that may use the variables' context; programs may run on others meanwhile. */
 
+/* Atomic, and of one moment: a call that assigns the variables waits until it is over. */
 TG_API tg_status tg_checkpoint_save(const char *path, tg_tensor *const *variables, int count,
                                     tg_error *error);
 /* Sets all the variables or none. Other entries are ignored, and the random state is optional, so any
@@ -49,15 +59,21 @@ TG_API tg_status tg_checkpoint_save(const char *path, tg_tensor *const *variable
 TG_API tg_status tg_checkpoint_load(const char *path, tg_tensor *const *variables, int count,
                                     tg_error *error);
 
-/* ---- DLPack ---- No element is copied. The pointers are DLPack 1's DLManagedTensorVersioned. */
+/* ---- DLPack ---- No element is copied. Include the specification's dlpack.h to look inside these. */
 
 struct DLManagedTensorVersioned;
+struct DLManagedTensor; /* from before DLPack 1 */
 
-/* On success the array owns the tensor, whose deleter tg_array_release calls. */
+/* On success the array owns the tensor, whose deleter tg_array_release calls. On failure the tensor stays the
+ * caller's, and the array is left empty. */
 TG_API tg_status tg_array_from_dlpack(struct DLManagedTensorVersioned *tensor, tg_array *array,
                                       tg_error *error);
+TG_API tg_status tg_array_from_legacy_dlpack(struct DLManagedTensor *tensor, tg_array *array,
+                                             tg_error *error);
 /* On success the tensor owns what the array owned, and the struct is emptied. NULL on failure. */
 TG_API struct DLManagedTensorVersioned *tg_array_to_dlpack(tg_array *array, bool read_only, tg_error *error);
+/* This kind cannot say that it is read-only. */
+TG_API struct DLManagedTensor *tg_array_to_legacy_dlpack(tg_array *array, tg_error *error);
 
 #ifdef __cplusplus
 }

@@ -32,12 +32,17 @@ tg_status file_expect(FILE *file, size_t bytes, const char *what, tg_error *erro
   return left < bytes ? cut_short(left, bytes, what, error) : TG_OK;
 }
 
+// With its slash.
+static int folder_length(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? (int)(slash + 1 - path) : 0;
+}
+
 // The draft lies in the file's own folder, since a rename cannot cross file systems.
 static FILE *open_draft(const char *path, char draft[PATH_MAX]) {
-  const char *slash = strrchr(path, '/');
-  int folder_length = slash ? (int)(slash + 1 - path) : 0;
   for (int attempt = 0;; attempt++) {
-    if (snprintf(draft, PATH_MAX, "%.*s.tgjit-%d-%d", folder_length, path, gettid(), attempt) >= PATH_MAX) {
+    if (snprintf(draft, PATH_MAX, "%.*s.tgjit-%d-%d", folder_length(path), path, gettid(), attempt) >=
+        PATH_MAX) {
       errno = ENAMETOOLONG;
       return NULL;
     }
@@ -50,6 +55,17 @@ static bool write_parts(FILE *file, const FilePart *parts, int count) {
   for (int i = 0; i < count; i++)
     if (parts[i].bytes && fwrite(parts[i].data, 1, parts[i].bytes, file) != parts[i].bytes) return false;
   return fflush(file) == 0 && fsync(fileno(file)) == 0;
+}
+
+// A rename survives a power cut once its folder is on the disk. Some folders cannot be opened or synced.
+static tg_status sync_folder(const char *path, tg_error *error) {
+  char name[PATH_MAX];
+  snprintf(name, sizeof name, "%.*s.", folder_length(path), path);
+  int folder = open(name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (folder < 0) return TG_OK;
+  tg_status status = fsync(folder) == 0 || errno == EINVAL ? TG_OK : file_error(error, "sync the folder");
+  close(folder);
+  return status;
 }
 
 tg_status file_replace(const char *path, const FilePart *parts, int count, tg_error *error) {
@@ -66,5 +82,26 @@ tg_status file_replace(const char *path, const FilePart *parts, int count, tg_er
   if (fclose(file) != 0 && !status) status = file_error(error, "write");
   if (!status && rename(draft, path) != 0) status = file_error(error, "write");
   if (status) unlink(draft);
-  return status;
+  return status ? status : sync_folder(path, error);
+}
+
+static bool try_work(Arena *scratch, const char *path, FileWork *work, void *request, tg_error *cause) {
+  Trap trap;
+  if (TRAPPED(&trap, cause)) return false;
+  work(scratch, path, request);
+  trap_leave(&trap);
+  return true;
+}
+
+tg_status file_work(const char *path, FileWork *work, void *request, tg_error *error) {
+  if (!path) return set_error(error, TG_ERROR_ARGUMENT, "the path is NULL");
+  Arena scratch = {0};
+  tg_error cause;
+  bool is_done = try_work(&scratch, path, work, request, &cause);
+  arena_free(&scratch);
+  if (is_done) return TG_OK;
+  bool names_path = strncmp(cause.message, "cannot read '", strlen("cannot read '")) == 0 &&
+                    cause.code == TG_ERROR_IO;  // blob_map_file's
+  if (!names_path) prefix_error(&cause, "%s", path);
+  return copy_error(error, &cause);
 }

@@ -1,9 +1,9 @@
-// Reading and writing files. The errors here leave the path for the caller to add.
+// Reading and writing files. The errors here leave the path for the caller, or file_work, to add.
 #pragma once
 
 #include <stdio.h>
 
-#include "tgjit/core.h"
+#include "base/arena.h"
 
 // The error that errno describes, as "cannot <action>: <reason>".
 tg_status file_error(tg_error *error, const char *action);
@@ -18,5 +18,10 @@ typedef struct {
   size_t bytes;
 } FilePart;
 
-// Replaces the file at `path` with these parts in a row, all at once or not at all.
+// Replaces the file at `path` with these parts in a row, all at once or not at all, and waits for the disk.
 tg_status file_replace(const char *path, const FilePart *parts, int count, tg_error *error);
+
+// For a public function: runs `work`, which may raise, with an arena that is then freed. Errors name the
+// path.
+typedef void FileWork(Arena *scratch, const char *path, void *request);
+tg_status file_work(const char *path, FileWork *work, void *request, tg_error *error);

@@ -1,0 +1,46 @@
+// The safetensors format: a 64-bit length, a JSON header of that length, and the elements with no gaps.
+// Everything here raises, and leaves the path for the caller to add.
+#pragma once
+
+#include "base/blob.h"
+#include "base/dtype.h"
+#include "base/table.h"
+#include "tgjit/io.h"
+
+#define SAFETENSORS_METADATA "__metadata__"
+enum { SAFETENSORS_LENGTH_BYTES = 8, SAFETENSORS_HEADER_LIMIT = 100000000 };
+
+// As the header spells them.
+extern const char *const safetensors_dtypes[DTYPE_COUNT];
+
+typedef struct {
+  const char *key, *value;
+} Metadatum;
+
+typedef LIST(Metadatum) Metadata;
+
+typedef struct {
+  const char *name;
+  int64_t begin, end;  // in the bytes after the header
+  tg_array array;      // borrowed from the file, and perhaps not aligned
+  // Why an entry that the format allows is of no use here, else NULL. The others can still be read.
+  const char *obstacle;
+} SafetensorsEntry;
+
+typedef struct {
+  Blob *bytes;
+  LIST(SafetensorsEntry) entries;
+  NameMap by_name;
+  Metadata metadata;
+} Safetensors;
+
+// The result, and the file's mapping, last as long as the arena.
+Safetensors *safetensors_map(Arena *arena, const char *path);
+// A borrowed row-major array that need not be aligned.
+const tg_array *safetensors_array(const Safetensors *file, const char *name);
+// NULL for a key that the file lacks.
+const char *safetensors_metadata(const Safetensors *file, const char *key);
+
+// Replaces the file at `path`, all at once or not at all.
+void safetensors_write(Arena *scratch, const char *path, const char *const *names, const tg_array *arrays,
+                       int count, const Metadata *metadata);
