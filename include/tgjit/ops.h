@@ -51,10 +51,25 @@ TG_API tg_tensor *tg_exp(tg_tensor *x);
 TG_API tg_tensor *tg_expm1(tg_tensor *x);
 TG_API tg_tensor *tg_log(tg_tensor *x);
 TG_API tg_tensor *tg_log1p(tg_tensor *x);
+TG_API tg_tensor *tg_exp2(tg_tensor *x);
+TG_API tg_tensor *tg_log2(tg_tensor *x);
+TG_API tg_tensor *tg_log10(tg_tensor *x);
+/* log(exp(a) + exp(b)), which does not overflow. */
+TG_API tg_tensor *tg_log_add_exp(tg_tensor *a, tg_tensor *b);
 TG_API tg_tensor *tg_sin(tg_tensor *x);
 TG_API tg_tensor *tg_cos(tg_tensor *x);
 TG_API tg_tensor *tg_tan(tg_tensor *x);
+TG_API tg_tensor *tg_asin(tg_tensor *x);
+TG_API tg_tensor *tg_acos(tg_tensor *x);
+TG_API tg_tensor *tg_atan(tg_tensor *x);
+TG_API tg_tensor *tg_atan2(tg_tensor *y, tg_tensor *x);
+TG_API tg_tensor *tg_hypot(tg_tensor *x, tg_tensor *y);
+TG_API tg_tensor *tg_sinh(tg_tensor *x);
+TG_API tg_tensor *tg_cosh(tg_tensor *x);
 TG_API tg_tensor *tg_tanh(tg_tensor *x);
+TG_API tg_tensor *tg_asinh(tg_tensor *x);
+TG_API tg_tensor *tg_acosh(tg_tensor *x);
+TG_API tg_tensor *tg_atanh(tg_tensor *x);
 TG_API tg_tensor *tg_erf(tg_tensor *x);
 
 /* Floats become integers by truncation, saturating, and NaN becomes 0. */
@@ -92,6 +107,8 @@ TG_API tg_tensor *tg_shift_right(tg_tensor *a, tg_tensor *b);
 
 TG_API tg_tensor *tg_relu(tg_tensor *x);
 TG_API tg_tensor *tg_leaky_relu(tg_tensor *x, double slope);
+/* A leaky ReLU whose slope is a tensor, which broadcasts as in NumPy. */
+TG_API tg_tensor *tg_prelu(tg_tensor *x, tg_tensor *slope);
 TG_API tg_tensor *tg_elu(tg_tensor *x, double alpha);
 TG_API tg_tensor *tg_selu(tg_tensor *x);
 TG_API tg_tensor *tg_sigmoid(tg_tensor *x);
@@ -157,7 +174,11 @@ TG_API tg_tensor *tg_triu(tg_tensor *x, tg_expr *diagonal);
 
 /* ---- Indexing by tensors ---- An index out of range fails the call with TG_ERROR_INDEX. */
 
-/* The axis is replaced by the axes of `indices`; with axis 0, an embedding. */
+/* The rows of the matrix `table` that `ids` name. Unlike other indices, these may not be negative. */
+TG_API tg_tensor *tg_embedding(tg_tensor *table, tg_tensor *ids);
+/* A new last axis, which holds 1 at each id and 0 elsewhere. These may not be negative either. */
+TG_API tg_tensor *tg_one_hot(tg_tensor *ids, tg_expr *classes, tg_dtype dtype);
+/* The axis is replaced by the axes of `indices`. */
 TG_API tg_tensor *tg_take(tg_tensor *x, tg_tensor *indices, int axis);
 TG_API tg_tensor *tg_take_along_axis(tg_tensor *x, tg_tensor *indices, int axis);
 /* The last axis of `indices` holds coordinates in the axes of `x` after the `batch_rank` shared ones. */
@@ -171,7 +192,7 @@ typedef enum tg_scatter_mode {
   TG_SCATTER_MAX = 4
 } tg_scatter_mode;
 
-/* A copy of `x`, in its dtype, with `updates` written where the three functions above would read. */
+/* A copy of `x`, in its dtype, with `updates` written where the three functions just above would read. */
 TG_API tg_tensor *tg_put(tg_tensor *x, tg_tensor *indices, tg_tensor *updates, int axis,
                          tg_scatter_mode mode);
 TG_API tg_tensor *tg_put_along_axis(tg_tensor *x, tg_tensor *indices, tg_tensor *updates, int axis,
@@ -209,6 +230,9 @@ TG_API tg_tensor *tg_top_k(tg_tensor *x, tg_expr *k, int axis, bool largest);
 TG_API tg_tensor *tg_matmul(tg_tensor *a, tg_tensor *b);
 /* x @ weights.T + bias, for weights [outputs, inputs]. */
 TG_API tg_tensor *tg_linear(tg_tensor *x, tg_tensor *weights, tg_tensor *bias);
+
+/* Such as "bij,bjk->bik", with ellipses, diagonals and implicit results. It multiplies left to right. */
+TG_API tg_tensor *tg_einsum(const char *equation, tg_tensor *const *operands, int count);
 
 TG_API tg_tensor *tg_softmax(tg_tensor *x, int axis);
 TG_API tg_tensor *tg_log_softmax(tg_tensor *x, int axis);

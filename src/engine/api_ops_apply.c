@@ -4,6 +4,7 @@
 
 #include "engine/api_expr.h"
 #include "engine/api_ops.h"
+#include "ops/tap.h"
 
 // Attributes come by position from the typed functions, and by name from tg_apply.
 typedef struct {
@@ -126,7 +127,8 @@ static tg_tensor *wrap_result(const Application *application, Node *node, bool i
     raise_error(TG_ERROR_LIMIT, "the result's rank, %d, is above the limit of %d", node->shape.rank,
                 TG_MAX_RANK);
   Layer *layer = application->graph->layer;
-  int result = layer_add_result(application->graph, layer,
+  if (!node_is_own(node, layer)) node = op_tap(node);
+ int result = layer_add_result(application->graph, layer,
                                 (LayerResult){node, NULL, is_weak && node->dtype != TG_BOOL});
   return tensor_new(application->context, (LayerInput){layer, result}, layer->name);
 }

@@ -66,7 +66,22 @@ const tg_op elementwise_ops[] = {
     {"tan", UNARY, .unary = nd_tan, .scalars = SCALARS_REAL},
     {"tanh", UNARY, .primitive = OP_TANH, .scalars = SCALARS_REAL},
     {"erf", UNARY, .primitive = OP_ERF, .scalars = SCALARS_REAL},
-    {"selu", UNARY, .unary = selu, .scalars = SCALARS_REAL},
+    {"asin", UNARY, .unary = nd_asin, .scalars = SCALARS_REAL},
+{"acos", UNARY, .unary = nd_acos, .scalars = SCALARS_REAL},
+{"atan", UNARY, .unary = nd_atan, .scalars = SCALARS_REAL},
+{"sinh", UNARY, .unary = nd_sinh, .scalars = SCALARS_REAL},
+{"cosh", UNARY, .unary = nd_cosh, .scalars = SCALARS_REAL},
+{"asinh", UNARY, .unary = nd_asinh, .scalars = SCALARS_REAL},
+{"acosh", UNARY, .unary = nd_acosh, .scalars = SCALARS_REAL},
+{"atanh", UNARY, .unary = nd_atanh, .scalars = SCALARS_REAL},
+{"exp2", UNARY, .unary = nd_exp2, .scalars = SCALARS_REAL},
+{"log2", UNARY, .unary = nd_log2, .scalars = SCALARS_REAL},
+{"log10", UNARY, .unary = nd_log10, .scalars = SCALARS_REAL},
+{"atan2", build_binary, {"y", "x"}, .binary = nd_atan2, .scalars = SCALARS_REAL},
+{"hypot", build_binary, {"x", "y"}, .binary = nd_hypot, .scalars = SCALARS_REAL},
+{"log_add_exp", build_binary, {"a", "b"}, .binary = nd_log_add_exp, .scalars = SCALARS_REAL},
+{"prelu", build_binary, {"x", "slope"}, .binary = nd_prelu, .scalars = SCALARS_REAL},
+{"selu", UNARY, .unary = selu, .scalars = SCALARS_REAL},
     {"sigmoid", UNARY, .unary = nd_sigmoid, .scalars = SCALARS_REAL},
     {"silu", UNARY, .unary = nd_silu, .scalars = SCALARS_REAL},
     {"gelu", UNARY, .unary = nd_gelu, .scalars = SCALARS_REAL},
@@ -180,6 +195,17 @@ tg_tensor *tg_cos(tg_tensor *x) { return apply_op("cos", TG_LIST(x), NO_ATTRIBUT
 tg_tensor *tg_tan(tg_tensor *x) { return apply_op("tan", TG_LIST(x), NO_ATTRIBUTES); }
 tg_tensor *tg_tanh(tg_tensor *x) { return apply_op("tanh", TG_LIST(x), NO_ATTRIBUTES); }
 tg_tensor *tg_erf(tg_tensor *x) { return apply_op("erf", TG_LIST(x), NO_ATTRIBUTES); }
+tg_tensor *tg_asin(tg_tensor *x) { return apply_op("asin", TG_LIST(x), NO_ATTRIBUTES); }
+tg_tensor *tg_acos(tg_tensor *x) { return apply_op("acos", TG_LIST(x), NO_ATTRIBUTES); }
+tg_tensor *tg_atan(tg_tensor *x) { return apply_op("atan", TG_LIST(x), NO_ATTRIBUTES); }
+tg_tensor *tg_sinh(tg_tensor *x) { return apply_op("sinh", TG_LIST(x), NO_ATTRIBUTES); }
+tg_tensor *tg_cosh(tg_tensor *x) { return apply_op("cosh", TG_LIST(x), NO_ATTRIBUTES); }
+tg_tensor *tg_asinh(tg_tensor *x) { return apply_op("asinh", TG_LIST(x), NO_ATTRIBUTES); }
+tg_tensor *tg_acosh(tg_tensor *x) { return apply_op("acosh", TG_LIST(x), NO_ATTRIBUTES); }
+tg_tensor *tg_atanh(tg_tensor *x) { return apply_op("atanh", TG_LIST(x), NO_ATTRIBUTES); }
+tg_tensor *tg_exp2(tg_tensor *x) { return apply_op("exp2", TG_LIST(x), NO_ATTRIBUTES); }
+tg_tensor *tg_log2(tg_tensor *x) { return apply_op("log2", TG_LIST(x), NO_ATTRIBUTES); }
+tg_tensor *tg_log10(tg_tensor *x) { return apply_op("log10", TG_LIST(x), NO_ATTRIBUTES); }
 tg_tensor *tg_selu(tg_tensor *x) { return apply_op("selu", TG_LIST(x), NO_ATTRIBUTES); }
 tg_tensor *tg_sigmoid(tg_tensor *x) { return apply_op("sigmoid", TG_LIST(x), NO_ATTRIBUTES); }
 tg_tensor *tg_silu(tg_tensor *x) { return apply_op("silu", TG_LIST(x), NO_ATTRIBUTES); }
@@ -190,6 +216,14 @@ tg_tensor *tg_softsign(tg_tensor *x) { return apply_op("softsign", TG_LIST(x), N
 tg_tensor *tg_mish(tg_tensor *x) { return apply_op("mish", TG_LIST(x), NO_ATTRIBUTES); }
 tg_tensor *tg_hard_sigmoid(tg_tensor *x) { return apply_op("hard_sigmoid", TG_LIST(x), NO_ATTRIBUTES); }
 tg_tensor *tg_hard_swish(tg_tensor *x) { return apply_op("hard_swish", TG_LIST(x), NO_ATTRIBUTES); }
+
+tg_tensor *tg_atan2(tg_tensor *y, tg_tensor *x) { return apply_op("atan2", TG_LIST(y, x), NO_ATTRIBUTES); }
+
+tg_tensor *tg_hypot(tg_tensor *x, tg_tensor *y) { return apply_op("hypot", TG_LIST(x, y), NO_ATTRIBUTES); }
+
+tg_tensor *tg_log_add_exp(tg_tensor *a, tg_tensor *b) { return apply_op("log_add_exp", TG_LIST(a, b), NO_ATTRIBUTES); }
+
+tg_tensor *tg_prelu(tg_tensor *x, tg_tensor *slope) { return apply_op("prelu", TG_LIST(x, slope), NO_ATTRIBUTES); }
 
 tg_tensor *tg_leaky_relu(tg_tensor *x, double slope) {
   return apply_op("leaky_relu", TG_LIST(x), GIVEN(given_number(slope)));

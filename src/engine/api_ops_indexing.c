@@ -8,6 +8,10 @@ static Op combine_at(const Application *a, int attribute) {
   return combines[a->values[attribute].integer];
 }
 
+static Node *build_one_hot(Application *a) {
+  return op_cast(nd_one_hot(a->operands[0], a->values[0].expr), (tg_dtype)a->values[1].integer);
+}
+
 static Node *build_take(Application *a) {
   return nd_take(a->operands[0], a->operands[1], a->values[0].integer);
 }
@@ -39,7 +43,9 @@ static Node *build_scatter_nd(Application *a) {
 #define MODE {"mode", TG_ATTRIBUTE_CHOICE, OPTIONAL, TG_SCATTER_REPLACE, scatter_modes}
 
 const tg_op indexing_ops[] = {
-    {"take", build_take, READS, .attributes = {AXIS(0)}},
+    {"embedding", build_binary, {"table", "ids"}, .apart = 1 << 1, .binary = nd_embedding},
+{"one_hot", build_one_hot, {"ids"}, {{"classes", TG_ATTRIBUTE_EXPR}, {"dtype", TG_ATTRIBUTE_DTYPE, OPTIONAL, TG_F32}}},
+{"take", build_take, READS, .attributes = {AXIS(0)}},
     {"take_along_axis", build_take_along_axis, READS, .attributes = {AXIS(-1)}},
     {"gather_nd", build_gather_nd, READS, .attributes = {{"batch_rank", TG_ATTRIBUTE_INTEGER, OPTIONAL, 0}}},
     {"put", build_put, WRITES, .attributes = {AXIS(0), MODE}},
@@ -49,6 +55,12 @@ const tg_op indexing_ops[] = {
 };
 
 // ---- Typed functions ----
+
+tg_tensor *tg_embedding(tg_tensor *table, tg_tensor *ids) { return apply_op("embedding", TG_LIST(table, ids), NO_ATTRIBUTES); }
+
+tg_tensor *tg_one_hot(tg_tensor *ids, tg_expr *classes, tg_dtype dtype) {
+ return apply_op("one_hot", TG_LIST(ids), GIVEN(given_expr(classes), given_integer(dtype)));
+}
 
 tg_tensor *tg_take(tg_tensor *x, tg_tensor *indices, int axis) {
   return apply_op("take", TG_LIST(x, indices), GIVEN(given_integer(axis)));

@@ -6,6 +6,8 @@ static Node *build_linear(Application *a) {
   return nd_linear(a->operands[0], a->operands[1], a->operands[2]);
 }
 
+static Node *build_einsum(Application *a) { return nd_einsum(a->values[0].text, a->operands, a->operand_count); }
+
 static AxisSet given_axis(const Application *a) {
   return one_axis(a->values[0].integer, a->operands[0]->shape.rank);
 }
@@ -96,7 +98,8 @@ static Node *build_rnn(Application *a) {
 const tg_op network_ops[] = {
     {"matmul", build_binary, {"a", "b"}, .binary = nd_matmul},
     {"linear", build_linear, {"x", "weights", "bias"}, .optional_operands = 1},
-    {"softmax", build_softmax, {"x"}, {AXIS}},
+    {"einsum", build_einsum, {"operands"}, {{"equation", TG_ATTRIBUTE_TEXT}}, .is_variadic = true},
+{"softmax", build_softmax, {"x"}, {AXIS}},
     {"log_softmax", build_log_softmax, {"x"}, {AXIS}},
     {"layer_norm", build_layer_norm, {"x", "scale", "bias"}, {AXIS, EPSILON}, .optional_operands = 2},
     {"rms_norm", build_rms_norm, {"x", "scale"}, {AXIS, EPSILON}, .optional_operands = 1},
@@ -141,6 +144,10 @@ tg_tensor *tg_matmul(tg_tensor *a, tg_tensor *b) { return apply_op("matmul", TG_
 
 tg_tensor *tg_linear(tg_tensor *x, tg_tensor *weights, tg_tensor *bias) {
   return apply_op("linear", TG_LIST(x, weights, bias), NO_ATTRIBUTES);
+}
+
+tg_tensor *tg_einsum(const char *equation, tg_tensor *const *operands, int count) {
+ return apply_op("einsum", operands, count, GIVEN(given_text(equation)));
 }
 
 tg_tensor *tg_softmax(tg_tensor *x, int axis) {

@@ -1,6 +1,7 @@
 #include "jit/recipe.h"
 
 #include "jit/rewrite/rewrite.h"
+#include "ops/tap.h"
 
 enum { DESCRIPTION_BYTES = 200 };
 
@@ -124,7 +125,20 @@ Recipe recipe_copy(const Recipe *recipe, Copier *copier, RewriteRule *rule, void
 static Copier copier_for_compiling(Arena *owner, Arena *scratch) {
   Graph *graph = graph_new(owner);
   graph->keeps_layouts = true;
-  return copier_new(scratch, graph);
+  Copier copier = copier_new(scratch, graph);
+  copier.drops_taps = true;
+  return copier;
+}
+
+// What taps have kept from folding into constants must do so before layouts are kept.
+static Recipe with_constants_folded(Arena *scratch, const Recipe *source) {
+  NodeList nodes = recipe_live_nodes(scratch, source);
+  bool hides_constants = false;
+  FOR_EACH (node, &nodes) hides_constants |= node_is_tap(*node) && (*node)->operands[0]->is_static;
+  if (!hides_constants) return *source;
+  Copier copier = copier_new(scratch, graph_new(scratch));
+  copier.drops_taps = true;
+  return recipe_copy(source, &copier, NULL, NULL);
 }
 
 // `source`, with checks of its own that can be added to.
@@ -138,13 +152,13 @@ static Recipe with_own_checks(Arena *arena, const Recipe *source) {
 Recipe recipe_prepare(Arena *owner, Arena *scratch, const Recipe *source, const ExprList *facts,
                       const Target *target) {
   Copier copier = copier_for_compiling(scratch, scratch);
-  Recipe declared = with_own_checks(scratch, source);
+  Recipe folded = with_constants_folded(scratch, source), declared = with_own_checks(scratch, &folded);
   FOR_EACH (fact, facts) {
     if (!rewriter_assume(&copier.sizes, *fact))
       raise_error(TG_ERROR_ARGUMENT, "the fact %s cannot hold", expr_text(scratch, *fact));
     PUSH(scratch, &declared.checks, (RecipeCheck){*fact, "a fact that the program was compiled with", false});
   }
-  NodeList nodes = recipe_live_nodes(scratch, source);
+  NodeList nodes = recipe_live_nodes(scratch, &folded);
   Weights weights = weights_new(scratch, target, &nodes);
   Recipe rewritten = recipe_copy(&declared, &copier, rewrite_for_fusion, &weights);
   // A second copy leaves behind the weights' first forms, and with them the file that they came from.

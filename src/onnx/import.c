@@ -5,6 +5,7 @@
 
 #include "onnx/inputs.h"
 #include "onnx/operator.h"
+#include "ops/tap.h"
 #include "onnx/record.h"
 
 enum { OLDEST_OPSET = 7, NEWEST_OPSET = 26 };
@@ -88,7 +89,7 @@ static void define_output(Scope *scope, const Operation *op, int index) {
     raise_error(TG_ERROR_LIMIT, "rank %d is above the limit of %d", node->shape.rank, TG_MAX_RANK);
   if (name_map_get(&scope->initializers, name))
     raise_error(TG_ERROR_FORMAT, "its output '%s' is an initializer too", name);
-  define(scope, (OnnxValue){name, node, scope->graph->layer, 0});
+  define(scope, (OnnxValue){name, node->is_static ? node : op_tap(node), scope->graph->layer, 0});
 }
 
 static int depth_of(const Scope *scope) { return scope->outer ? 1 + depth_of(scope->outer) : 0; }

@@ -3,6 +3,7 @@
 #include "base/integer.h"
 #include "ops/fold/fold.h"
 #include "ops/fold/formula.h"
+#include "ops/tap.h"
 
 Copier copier_new(Arena *arena, Graph *to) {
   return (Copier){.arena = arena, .to = to, .sizes = {.arena = arena, .pool = to->pool}};
@@ -84,6 +85,7 @@ static Node *copy_from_draft(Copier *copier, const Node *node, const Shape *shap
 }
 
 static Node *copy_node(Copier *copier, const Node *node) {
+  if (copier->drops_taps && (node_is_tap(node) || node->op == OP_RULE)) return copy_of(copier, node->operands[0]);
   const Attributes *attributes = &node->attributes;
   Shape shape = rewritten_shape(copier, &node->shape);
   switch (node->op) {

@@ -236,14 +236,15 @@ static Node *add_node(Node *draft) {
   if (node->op == OP_CONSTANT) keep_elements(node);
   if (node->op == OP_VARIABLE) variable_share(&graph->arena, node->attributes.variable);
   if (node->op == OP_CALLBACK) blob_share(&graph->arena, node->attributes.callback->self);
-  node->is_static = draft_is_static(draft);
+  if (node->op == OP_RULE && node->attributes.rule.owner) blob_share(&graph->arena, node->attributes.rule.owner);
+ node->is_static = draft_is_static(draft);
   node->layer = graph->layer;
   node->id = graph->node_count++;
   return node;
 }
 
 static bool is_distinct(Op op) {
-  return op == OP_INPUT || (op_traits[op].op_class == CLASS_CONTROL && op != OP_LOOP_RESULT);
+  return op == OP_INPUT || (op_traits[op].op_class == CLASS_CONTROL && op != OP_LOOP_RESULT && op != OP_RULED);
 }
 
 Node *node_intern(Node *draft) {

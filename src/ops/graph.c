@@ -29,18 +29,23 @@ static int compare_nodes(const void *a, const void *b) {
   return (*(Node *const *)a)->id - (*(Node *const *)b)->id;
 }
 
-static void visit_nodes(Arena *arena, Map *seen, NodeList *live, Node *const *nodes, int count) {
+static void visit_nodes(Arena *arena, Map *seen, NodeList *live, Node *const *nodes, int count,
+                        int first_id) {
   for (int i = 0; i < count; i++)
-    if (nodes[i] && map_add(arena, seen, nodes[i])) PUSH(arena, live, nodes[i]);
+    if (nodes[i] && nodes[i]->id >= first_id && map_add(arena, seen, nodes[i])) PUSH(arena, live, nodes[i]);
+}
+
+NodeList graph_live_nodes(Arena *arena, Node *const *roots, int root_count) {
+  return graph_nodes_since(arena, roots, root_count, 0);
 }
 
 // The list is its own queue.
-NodeList graph_live_nodes(Arena *arena, Node *const *roots, int root_count) {
+NodeList graph_nodes_since(Arena *arena, Node *const *roots, int root_count, int first_id) {
   NodeList live = {0};
   Map seen = {0};
-  visit_nodes(arena, &seen, &live, roots, root_count);
+  visit_nodes(arena, &seen, &live, roots, root_count, first_id);
   for (int i = 0; i < live.count; i++)
-    visit_nodes(arena, &seen, &live, live.items[i]->operands, live.items[i]->dependency_count);
+    visit_nodes(arena, &seen, &live, live.items[i]->operands, live.items[i]->dependency_count, first_id);
   if (live.count) qsort((void *)live.items, (size_t)live.count, sizeof(Node *), compare_nodes);
   return live;
 }

@@ -18,16 +18,31 @@ typedef struct {
   Expr before[MAX_SPATIAL_RANK], after[MAX_SPATIAL_RANK];  // zeros around the image
 } ConvOptions;
 
+typedef struct RuleUse RuleUse;
+typedef struct Point Point;
+typedef Node *PointRule(Point at);
+
+// How gradients pass an operation as a whole; see tap.h. It has one of the two functions.
+typedef struct {
+  void (*apply)(const RuleUse *use, Node **gradients);
+  PointRule *at_point;
+  Blob *owner;  // keeps `data` alive, or NULL
+  void *data;
+  AxisSet axes;
+  double parameter;
+} GradientRule;
+
 // What a node needs beside its operands and shape; fields that its primitive does not use are zero.
 typedef struct {
   int axis;      // SLICE, PAD, WINDOW, CONCAT, SCAN, ARGSORT
   AxisSet axes;  // REDUCE, GATHER, SCATTER
   Op combine;    // REDUCE, SCAN, SCATTER
-  int number;    // LOOP_END: how many states. CALLBACK: how many operands. A result: which, states first
+  int number;    // LOOP_END: how many states. CALLBACK, RULE: how many operands. A result: which
   union {
     const char *name;  // INPUT
     Variable *variable;
     const Callback *callback;
+    GradientRule rule;
     struct {
       Blob *blob;        // NULL when the graph's arena holds the elements
       const void *data;  // row-major; need not be aligned
@@ -90,3 +105,5 @@ const char *node_type_text(const Node *node);
 
 // Everything that the roots depend on, themselves included, by id. What is left out is dead code.
 NodeList graph_live_nodes(Arena *arena, Node *const *roots, int root_count);
+// Those of them whose id is at least `first_id`; older ones are not even visited.
+NodeList graph_nodes_since(Arena *arena, Node *const *roots, int root_count, int first_id);

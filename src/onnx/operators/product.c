@@ -30,3 +30,9 @@ Node *onnx_gemm(Operation *op) {
   if (!c || float_attribute(op, "beta", 1) == 0) return product;
   return nd_add(product, nd_broadcast_to(gemm_scaled(op, c, "beta"), &product->shape));
 }
+
+Node *onnx_einsum(Operation *op) {
+  require_one_dtype(op, 0, op->input_count);
+  const Field *equation = &required_attribute(op, "equation", ATTRIBUTE_STRING)->string;
+  return nd_einsum(field_string(op->arena, equation), op->inputs, op->input_count);
+}

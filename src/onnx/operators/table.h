@@ -60,16 +60,15 @@
   X(Cast,               cast,              1, 1, "round_mode saturate to")                                   \
   X(CastLike,           cast_like,         2, 2, "round_mode saturate")                                      \
   X(BitCast,            bit_cast,          1, 1, "to")                                                       \
-  /* trigonometry.c */                                                                                       \
-  X(Tan,                widened,           1, 1, "", .function = nd_tan)                                     \
-  X(Asin,               widened,           1, 1, "", .function = onnx_asin)                                  \
-  X(Acos,               widened,           1, 1, "", .function = onnx_acos)                                  \
-  X(Atan,               widened,           1, 1, "", .function = onnx_atan)                                  \
-  X(Sinh,               widened,           1, 1, "", .function = onnx_sinh)                                  \
-  X(Cosh,               widened,           1, 1, "", .function = onnx_cosh)                                  \
-  X(Asinh,              widened,           1, 1, "", .function = onnx_asinh)                                 \
-  X(Acosh,              widened,           1, 1, "", .function = onnx_acosh)                                 \
-  X(Atanh,              widened,           1, 1, "", .function = onnx_atanh)                                 \
+  X(Tan,                function,          1, 1, "", .function = nd_tan)                                     \
+  X(Asin,               function,          1, 1, "", .function = nd_asin)                                    \
+  X(Acos,               function,          1, 1, "", .function = nd_acos)                                    \
+  X(Atan,               function,          1, 1, "", .function = nd_atan)                                    \
+  X(Sinh,               function,          1, 1, "", .function = nd_sinh)                                    \
+  X(Cosh,               function,          1, 1, "", .function = nd_cosh)                                    \
+  X(Asinh,              function,          1, 1, "", .function = nd_asinh)                                   \
+  X(Acosh,              function,          1, 1, "", .function = nd_acosh)                                   \
+  X(Atanh,              function,          1, 1, "", .function = nd_atanh)                                   \
   /* activation.c */                                                                                         \
   X(Relu,               function,          1, 1, "", .function = nd_relu)                                    \
   X(Sigmoid,            function,          1, 1, "", .function = nd_sigmoid)                                 \
@@ -145,7 +144,7 @@
   X(LpNormalization,    lp_norm,           1, 1, "axis p")                                                   \
   X(MeanVarianceNormalization, mean_variance, 1, 1, "axes")                                                  \
   X(LRN,                local_response,    1, 1, "alpha beta bias size")                                     \
-  /* product.c, einsum.c */                                                                                  \
+  /* product.c */                                                                                            \
   X(MatMul,             matmul,            2, 2, "")                                                         \
   X(Gemm,               gemm,              2, 3, "alpha beta transA transB")                                 \
   X(Einsum,             einsum,            1, VARIADIC, "equation")                                          \
@@ -179,14 +178,6 @@ ONNX_OPERATORS(X)
 #undef X
 
 // Compositions that only ONNX has a use for.
-Node *onnx_sinh(Node *x);
-Node *onnx_cosh(Node *x);
-Node *onnx_asinh(Node *x);
-Node *onnx_acosh(Node *x);
-Node *onnx_atanh(Node *x);
-Node *onnx_asin(Node *x);
-Node *onnx_acos(Node *x);
-Node *onnx_atan(Node *x);
 Node *onnx_above_threshold(Node *x, double threshold);
 
 Node *onnx_mean_of(Node *x, AxisSet axes, bool keep);

@@ -1,4 +1,4 @@
-// Activation functions.
+// Activation functions. Those with a kink, or a part that may overflow, bring their own derivatives.
 #include "ops/composite/activation.h"
 
 #include <math.h>
@@ -6,26 +6,54 @@
 #include "ops/composite/arithmetic.h"
 #include "ops/composite/creation.h"
 #include "ops/composite/promotion.h"
+#include "ops/tap.h"
 
 // `x`, with `below` in place of its negative elements.
 static Node *rectify(Node *x, Node *below) { return nd_where(nd_less(x, nd_number(x, 0)), below, x); }
 
 static Node *one_plus_exp_of_negated(Node *x) { return nd_plus(op_unary(OP_EXP, op_unary(OP_NEG, x)), 1); }
 
-Node *nd_relu(Node *x) { return nd_maximum(x, nd_number(x, 0)); }
+static Node *is_positive(Node *x) { return nd_greater(x, nd_number(x, 0)); }
+
+// From the result, so that the operand need not be stored.
+static Node *relu_gradient(Point at) {
+  Node *zero = nd_number(at.y, 0);
+  return nd_where(nd_less_equal(at.y, zero), zero, at.g);
+}
+
+Node *nd_relu(Node *x) { return op_with_derivative(relu_gradient, x, nd_maximum(x, nd_number(x, 0))); }
+
+static Node *leaky_relu_gradient(Point at) {
+  Node *below = nd_times(at.g, at.parameter);
+  return nd_where(is_positive(at.x), at.g, below);
+}
 
 Node *nd_leaky_relu(Node *x, double slope) {
   Node *wide = nd_widen(x);
-  return nd_narrow(rectify(wide, nd_times(wide, slope)), x);
+  GradientRule rule = {.at_point = leaky_relu_gradient, .parameter = slope};
+  return nd_narrow(op_with_simple_rule(rule, wide, rectify(wide, nd_times(wide, slope))), x);
 }
 
-Node *nd_prelu(Node *x, Node *slope) { return rectify(x, nd_mul(x, slope)); }
+Node *nd_prelu(Node *x, Node *slope) {
+  Node *below = nd_mul(x, slope);
+  return nd_where(is_positive(x), x, below);
+}
 
-Node *nd_sigmoid(Node *x) { return nd_narrow(nd_reciprocal(one_plus_exp_of_negated(nd_widen(x))), x); }
+static Node *sigmoid_gradient(Point at) { return nd_mul(at.g, nd_mul(at.y, nd_sub(nd_number(at.y, 1), at.y))); }
+
+Node *nd_sigmoid(Node *x) {
+  Node *wide = nd_widen(x);
+  return nd_narrow(op_with_derivative(sigmoid_gradient, wide, nd_reciprocal(one_plus_exp_of_negated(wide))), x);
+}
+
+static Node *silu_gradient(Point at) {
+  Node *gate = nd_sigmoid(at.x);
+  return nd_mul(at.g, nd_add(gate, nd_mul(at.y, nd_sub(nd_number(gate, 1), gate))));
+}
 
 Node *nd_silu(Node *x) {
   Node *wide = nd_widen(x);
-  return nd_narrow(nd_div(wide, one_plus_exp_of_negated(wide)), x);
+  return nd_narrow(op_with_derivative(silu_gradient, wide, nd_div(wide, one_plus_exp_of_negated(wide))), x);
 }
 
 Node *nd_gelu(Node *x) {
@@ -42,11 +70,13 @@ Node *nd_gelu_tanh(Node *x) {
   return nd_narrow(nd_mul(nd_times(wide, 0.5), nd_plus(op_unary(OP_TANH, cubic), 1)), x);
 }
 
+static Node *softplus_gradient(Point at) { return nd_mul(at.g, nd_sigmoid(at.x)); }
+
 // log(1 + exp(x)), in a form that cannot overflow.
 Node *nd_softplus(Node *x) {
   Node *wide = nd_widen(x);
   Node *tail = nd_log1p(op_unary(OP_EXP, op_unary(OP_NEG, op_unary(OP_ABS, wide))));
-  return nd_narrow(nd_add(nd_relu(wide), tail), x);
+  return nd_narrow(op_with_derivative(softplus_gradient, wide, nd_add(nd_relu(wide), tail)), x);
 }
 
 Node *nd_softsign(Node *x) {
@@ -59,23 +89,42 @@ Node *nd_mish(Node *x) {
   return nd_narrow(nd_mul(wide, op_unary(OP_TANH, nd_softplus(wide))), x);
 }
 
+// `x` with zeros in place of its positive elements, whose exponentials might overflow.
+static Node *negative_part(Node *x) { return nd_where(is_positive(x), nd_number(x, 0), x); }
+
+static Node *elu_gradient(Point at) {
+  Node *below = nd_mul(at.g, nd_times(op_unary(OP_EXP, negative_part(at.x)), at.parameter));
+  return nd_where(is_positive(at.x), at.g, below);
+}
+
 Node *nd_elu(Node *x, double alpha) {
   Node *wide = nd_widen(x);
-  return nd_narrow(rectify(wide, nd_times(nd_expm1(wide), alpha)), x);
+  GradientRule rule = {.at_point = elu_gradient, .parameter = alpha};
+  return nd_narrow(op_with_simple_rule(rule, wide, rectify(wide, nd_times(nd_expm1(wide), alpha))), x);
+}
+
+static Node *celu_gradient(Point at) {
+  return nd_mul(at.g, op_unary(OP_EXP, nd_times(negative_part(at.x), 1 / at.parameter)));
 }
 
 Node *nd_celu(Node *x, double alpha) {
-  Node *wide = nd_widen(x);
-  return nd_narrow(rectify(wide, nd_times(nd_expm1(nd_times(wide, 1 / alpha)), alpha)), x);
+  Node *wide = nd_widen(x), *y = rectify(wide, nd_times(nd_expm1(nd_times(wide, 1 / alpha)), alpha));
+  return nd_narrow(op_with_simple_rule((GradientRule){.at_point = celu_gradient, .parameter = alpha}, wide, y), x);
 }
 
 Node *nd_selu(Node *x, double alpha, double gamma) {
   return nd_narrow(nd_times(nd_elu(nd_widen(x), alpha), gamma), x);
 }
 
+static Node *unit_clip_gradient(Point at) {
+  Node *is_inside = is_positive(at.x);
+  is_inside = nd_logical(OP_AND, is_inside, nd_less(at.x, nd_number(at.x, 1)));
+  return nd_where(is_inside, at.g, nd_number(at.g, 0));
+}
+
 Node *nd_hard_sigmoid(Node *x, double alpha, double beta) {
-  Node *line = nd_plus(nd_times(nd_widen(x), alpha), beta);
-  return nd_narrow(nd_clip(line, nd_number(line, 0), nd_number(line, 1)), x);
+  Node *line = nd_plus(nd_times(nd_widen(x), alpha), beta), *low = nd_number(line, 0);
+  return nd_narrow(op_with_derivative(unit_clip_gradient, line, nd_clip(line, low, nd_number(line, 1))), x);
 }
 
 Node *nd_hard_swish(Node *x) {

@@ -7,6 +7,7 @@
 #include "ops/composite/attention.h"
 #include "ops/composite/convolution.h"
 #include "ops/composite/creation.h"
+#include "ops/composite/einsum.h"
 #include "ops/composite/indexing.h"
 #include "ops/composite/matmul.h"
 #include "ops/composite/movement.h"
@@ -17,3 +18,4 @@
 #include "ops/composite/recurrent.h"
 #include "ops/composite/reduction.h"
 #include "ops/composite/resize.h"
+#include "ops/composite/trigonometry.h"

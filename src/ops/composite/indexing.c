@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-#include "ops/composite/movement.h"
+#include "ops/composite/composite.h"
 
 typedef struct {
   Shape shape;  // of what is read or written
@@ -114,6 +114,26 @@ Node *nd_take_along_axis(Node *x, Node *indices, int64_t axis) {
 
 Node *nd_gather_nd(Node *x, Node *indices, int64_t batch_rank) {
   return gather(x, access_coordinates(x, indices, batch_rank));
+}
+
+
+Node *nd_ids(Node *ids, Expr count) {
+  require_integers(ids);
+  ids = op_cast(ids, TG_I64);
+  Node *is_negative = nd_less(ids, nd_number(ids, 0));
+  return nd_where(is_negative, nd_size_value(ids->graph, TG_I64, count), ids);
+}
+
+Node *nd_embedding(Node *table, Node *ids) {
+  require_rank(table, "the table", 2, 2);
+  return nd_take(table, nd_ids(ids, node_size(table, 0)), 0);
+}
+
+// Looking the ids up checks them.
+Node *nd_one_hot(Node *ids, Expr classes) {
+  Shape line = shape_of(classes->pool, &classes, 1);
+  Node *all = nd_iota(ids->graph, TG_I32, &line, 0), *checked = nd_take(all, nd_ids(ids, classes), 0);
+  return nd_equal(nd_insert_axis(checked, -1), all);
 }
 
 Node *nd_put(Node *x, Node *indices, Node *updates, int64_t axis, Op combine) {

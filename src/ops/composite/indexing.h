@@ -12,6 +12,13 @@ Node *nd_take_along_axis(Node *x, Node *indices, int64_t axis);
 // The last axis of `indices` holds coordinates in the axes of `x` that follow the shared batch axes.
 Node *nd_gather_nd(Node *x, Node *indices, int64_t batch_rank);
 
+// Ids name one of `count` things, so a negative one is out of range. Gives them as i64 indices.
+Node *nd_ids(Node *ids, Expr count);
+// The rows of a matrix.
+Node *nd_embedding(Node *table, Node *ids);
+// bool[..., classes]
+Node *nd_one_hot(Node *ids, Expr classes);
+
 // Each writes `updates`, broadcast and cast, where its gather would read. `combine` is as in op_scatter.
 Node *nd_put(Node *x, Node *indices, Node *updates, int64_t axis, Op combine);
 Node *nd_scatter_elements(Node *x, Node *indices, Node *updates, int64_t axis, Op combine);

@@ -213,8 +213,12 @@ static void run_slots(Evaluator *evaluator, const SlotList *slots) {
       case OP_MEASURE:
         evaluator->symbol_values.items[slot->symbol] = scalar_load(TG_I64, slot->operand_values[0]->data).i;
         break;
-      case OP_LOOP:
-      case OP_LOOP_STATE: break;
+      case OP_TAP:
+case OP_STOP_GRADIENT:
+case OP_RULED: replace(&slot->value, slot->operand_values[0]); break;
+case OP_RULE:
+case OP_LOOP:
+ case OP_LOOP_STATE: break;
       case OP_LOOP_END: run_loop(evaluator, slot); break;
       case OP_CALLBACK: run_callback(evaluator, slot); break;
       case OP_RETURNED:

@@ -1,7 +1,10 @@
 // Einsum, as matrix products of the operands from left to right.
+#include "ops/composite/einsum.h"
+
 #include <string.h>
 
-#include "onnx/operator.h"
+#include "base/integer.h"
+#include "ops/composite/composite.h"
 
 // A label is a letter, or one of the axes that an ellipsis stands for, counted so that they line up
 // at the end. Their order is that of an implicit result.
@@ -91,16 +94,13 @@ static char *without_spaces(Arena *arena, const char *text) {
 }
 
 // equation = term ("," term)* ["->" term]
-static Term parse_equation(const Operation *op, Term *operands) {
-  const Field *text = &required_attribute(op, "equation", ATTRIBUTE_STRING)->string;
-  char *rest = without_spaces(op->arena, field_string(op->arena, text)), *arrow = strstr(rest, "->");
+static Term parse_equation(const char *equation, Node *const *nodes, int count, Term *operands) {
+  char *rest = without_spaces(&nodes[0]->graph->arena, equation), *arrow = strstr(rest, "->");
   if (arrow) *arrow = '\0';
-  int count = 0;
-  for (; rest && count < op->input_count; count++)
-    operands[count] = parse_operand(strsep(&rest, ","), op->inputs[count]);
-  if (rest || count < op->input_count)
-    raise_error(TG_ERROR_FORMAT, "the equation must have one term for each of the %d inputs",
-                op->input_count);
+  int parsed = 0;
+  for (; rest && parsed < count; parsed++) operands[parsed] = parse_operand(strsep(&rest, ","), nodes[parsed]);
+  if (rest || parsed < count)
+    raise_error(TG_ERROR_FORMAT, "the equation must have one term for each of the %d inputs", count);
   return parse_result(arrow ? arrow + 2 : NULL, operands, count);
 }
 
@@ -196,13 +196,15 @@ static Term contract(Term a, Term b, LabelSet needed) {
   return result.term;
 }
 
-Node *onnx_einsum(Operation *op) {
-  require_one_dtype(op, 0, op->input_count);
-  Term *operands = NEW_ARRAY(op->arena, Term, op->input_count);
-  Term result = parse_equation(op, operands), product = take_diagonals(operands[0]);
-  for (int i = 1; i < op->input_count; i++) {
+Node *nd_einsum(const char *equation, Node *const *given, int count) {
+  Arena *arena = &given[0]->graph->arena;
+  Node **nodes = COPY_ARRAY(arena, Node *, given, count);
+  nd_promote(nodes, count);
+  Term *operands = NEW_ARRAY(arena, Term, count);
+  Term result = parse_equation(equation, nodes, count, operands), product = take_diagonals(operands[0]);
+  for (int i = 1; i < count; i++) {
     LabelSet needed = labels_of(&result);
-    for (int later = i + 1; later < op->input_count; later++) needed |= labels_of(&operands[later]);
+    for (int later = i + 1; later < count; later++) needed |= labels_of(&operands[later]);
     product = contract(product, take_diagonals(operands[i]), needed);
   }
   product = sum_all_but(product, labels_of(&result));
