@@ -102,6 +102,8 @@ TG_API const tg_op *tg_op_at(int index);
 /* NULL for an unknown name. */
 TG_API const tg_op *tg_op_find(const char *name);
 TG_API const char *tg_op_name(const tg_op *op);
+/* A line on what it does, for people. */
+TG_API const char *tg_op_summary(const tg_op *op);
 
 /* NULL past the last operand. */
 TG_API const char *tg_op_operand_name(const tg_op *op, int index);
@@ -130,6 +132,8 @@ typedef enum tg_attribute_kind {
 TG_API const char *tg_op_attribute_name(const tg_op *op, int index);
 TG_API tg_attribute_kind tg_op_attribute_kind(const tg_op *op, int index);
 TG_API bool tg_op_attribute_is_required(const tg_op *op, int index);
+/* The default of an optional flag, integer, number, dtype or choice; NaN for any other attribute. */
+TG_API double tg_op_attribute_default(const tg_op *op, int index);
 /* NULL past the last choice. */
 TG_API const char *tg_op_attribute_choice(const tg_op *op, int index, int choice);
 

@@ -1,4 +1,5 @@
 // Lists the operations, and finds them by name.
+#include <math.h>
 #include <string.h>
 
 #include "base/integer.h"
@@ -50,6 +51,18 @@ tg_attribute_kind tg_op_attribute_kind(const tg_op *op, int index) { return para
 bool tg_op_attribute_is_required(const tg_op *op, int index) {
   Parameter parameter = parameter_at(op, index);
   return parameter.name && parameter.presence == REQUIRED;
+}
+
+double tg_op_attribute_default(const tg_op *op, int index) {
+  Parameter parameter = parameter_at(op, index);
+  switch (parameter.presence == OPTIONAL ? parameter.kind : TG_ATTRIBUTE_NONE) {
+    case TG_ATTRIBUTE_FLAG:
+    case TG_ATTRIBUTE_INTEGER:
+    case TG_ATTRIBUTE_NUMBER:
+    case TG_ATTRIBUTE_DTYPE:
+    case TG_ATTRIBUTE_CHOICE: return parameter.fallback;
+    default: return NAN;
+  }
 }
 
 int choice_count(const Parameter *parameter) {
