@@ -39,6 +39,9 @@ typedef struct tg_display_options {
   bool left_to_right;                /* Mermaid and DOT */
   bool box_kernels;                  /* Mermaid and DOT: draw a box around the layers of each kernel */
   const tg_compile_options *compile; /* for whatever shows kernels */
+  /* Inputs to show even if no output reads them, such as all those of a model. */
+  tg_tensor *const *inputs;
+  int input_count;
 } tg_display_options;
 
 /* The layers that `outputs` descend from. */
@@ -52,7 +55,9 @@ TG_API char *tg_display_context(tg_context *context, tg_format format, const tg_
 
 /* Large weights go to a file beside `path`, with the ending ".safetensors". Each file is saved atomically. */
 TG_API tg_status tg_json_save(const char *path, tg_tensor *const *outputs, int count, tg_error *error);
-/* NULL on failure. */
+/* The same for a model, which keeps the inputs that no output reads. */
+TG_API tg_status tg_json_save_model(const char *path, const tg_model *model, tg_error *error);
+/* Maps the file of weights, which must not change in place while they are in use. NULL on failure. */
 TG_API tg_model *tg_json_load(tg_context *context, const char *path, tg_error *error);
 
 /* ---- The reference evaluator ---- */

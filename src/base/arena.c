@@ -96,7 +96,7 @@ void *list_make_room(Arena *arena, void *items, int count, int *capacity, size_t
   return moved;
 }
 
-static void append_formatted(Text *text, const char *format, va_list arguments) {
+void text_append_list(Text *text, const char *format, va_list arguments) {
   va_list again;
   va_copy(again, arguments);
   size_t added = (size_t)max_int(vsnprintf(NULL, 0, format, again), 0);
@@ -115,7 +115,7 @@ static void append_formatted(Text *text, const char *format, va_list arguments) 
 void text_append(Text *text, const char *format, ...) {
   va_list arguments;
   va_start(arguments, format);
-  append_formatted(text, format, arguments);
+  text_append_list(text, format, arguments);
   va_end(arguments);
 }
 
@@ -125,7 +125,7 @@ char *arena_format(Arena *arena, const char *format, ...) {
   Text text = {.arena = arena};
   va_list arguments;
   va_start(arguments, format);
-  append_formatted(&text, format, arguments);
+  text_append_list(&text, format, arguments);
   va_end(arguments);
   return text.characters;
 }

@@ -2,6 +2,7 @@
 // Everything here raises when memory runs out, and leaves its container as it was.
 #pragma once
 
+#include <stdarg.h>
 #include <stddef.h>
 
 #include "base/error.h"
@@ -62,6 +63,7 @@ typedef struct {
 } Text;
 
 PRINTF_LIKE(2) void text_append(Text *text, const char *format, ...);
+void text_append_list(Text *text, const char *format, va_list arguments);
 const char *text_string(const Text *text);
 
 // For a public function that returns text: runs `write`, which may raise and may allocate in text->arena,

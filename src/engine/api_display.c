@@ -1,0 +1,109 @@
+// The public face of displays.
+#include "engine/api_display.h"
+
+#include "base/integer.h"
+#include "display/text.h"
+#include "engine/api_expr.h"
+#include "tgjit/display.h"
+
+const char *tg_format_name(tg_format format) {
+  static const char *const names[] = {"table",  "tree",  "levels",  "mermaid", "dot", "json",
+                                      "guards", "index", "kernels", "loops",   "ir",  "asm"};
+  return (unsigned)format < COUNT_OF(names) ? names[format] : NULL;
+}
+
+static LayerInput source_of(Subject *subject, const tg_tensor *tensor, const char *role, int index) {
+  if (!tensor) raise_error(TG_ERROR_ARGUMENT, "%s %d is NULL", role, index);
+  if (tensor->error) raise_again(tensor->error);
+  if (subject->graph && tensor->context->graph != subject->graph)
+    raise_error(TG_ERROR_ARGUMENT, "%s %d is of another context", role, index);
+  subject->graph = tensor->context->graph;
+  return tensor_source(tensor);
+}
+
+Subject subject_of(Arena *arena, tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
+                   int output_count) {
+  check_list(inputs, input_count, "inputs");
+  check_list(outputs, output_count, "outputs");
+  Subject subject = {.arena = arena};
+  for (int i = 0; i < output_count; i++) {
+    LayerInput source = source_of(&subject, outputs[i], "output", i);
+    PUSH(arena, &subject.outputs, (SubjectOutput){outputs[i]->name, source});
+  }
+  for (int i = 0; i < input_count; i++) {
+    PUSH(arena, &subject.inputs, source_of(&subject, inputs[i], "input", i).layer);
+    if (inputs[i]->node->op != OP_INPUT)
+      raise_error(TG_ERROR_ARGUMENT, "input %d was not made by tg_input", i);
+  }
+  return subject;
+}
+
+typedef struct {
+  tg_context *context;  // NULL where outputs are given
+  tg_tensor *const *outputs;
+  int count;
+  tg_format format;
+  const tg_display_options *options;
+} Request;
+
+static void write_picture(Text *out, Subject *subject, tg_format format, const tg_display_options *options) {
+  Outline outline = subject_outline(subject, NULL);
+  switch (format) {
+    case TG_FORMAT_TABLE: render_table(out, &outline, options->width); break;
+    case TG_FORMAT_TREE: render_tree(out, &outline); break;
+    case TG_FORMAT_LEVELS: render_levels(out, &outline, options->width); break;
+    case TG_FORMAT_MERMAID: render_mermaid(out, &outline, options->left_to_right); break;
+    default: render_dot(out, &outline, options->left_to_right);
+  }
+}
+
+static void write_display(Text *out, const void *data) {
+  const Request *request = data;
+  tg_display_options options;
+  if (!copy_options(&options, sizeof options, request->options))
+    raise_error(TG_ERROR_ARGUMENT, "the options' size is not that of a tg_display_options");
+  if (!tg_format_name(request->format))
+    raise_error(TG_ERROR_ARGUMENT, "there is no format %d", request->format);
+  if (options.width < 0) raise_error(TG_ERROR_ARGUMENT, "the width is negative");
+  text_use_utf8(out->arena);
+  Subject subject =
+      subject_of(out->arena, options.inputs, options.input_count, request->outputs, request->count);
+  subject.bindings = options.symbols;
+  subject.binding_count = options.symbol_count;
+  subject_open(&subject);
+  if (request->format <= TG_FORMAT_DOT)
+    write_picture(out, &subject, request->format, &options);
+  else if (request->format == TG_FORMAT_GUARDS)
+    report_guards(out, &subject, options.width);
+  else if (request->format == TG_FORMAT_INDEX)
+    report_indices(out, &subject);
+  else
+    raise_error(TG_ERROR_UNSUPPORTED, "the format '%s' is not supported", tg_format_name(request->format));
+}
+
+char *tg_display(tg_tensor *const *outputs, int count, tg_format format, const tg_display_options *options,
+                 tg_error *error) {
+  return text_for_user(write_display, &(Request){NULL, outputs, count, format, options}, error);
+}
+
+char *tg_display_context(tg_context *context, tg_format format, const tg_display_options *options,
+                         tg_error *error) {
+  (void)context, (void)format, (void)options;
+  set_error(error, TG_ERROR_UNSUPPORTED, "a whole context cannot be shown");
+  return NULL;
+}
+
+tg_status tg_json_save(const char *path, tg_tensor *const *outputs, int count, tg_error *error) {
+  (void)path, (void)outputs, (void)count;
+  return set_error(error, TG_ERROR_UNSUPPORTED, "JSON is not supported");
+}
+
+tg_status tg_json_save_model(const char *path, const tg_model *model, tg_error *error) {
+  return tg_json_save(path, tg_model_outputs(model), tg_model_output_count(model), error);
+}
+
+tg_model *tg_json_load(tg_context *context, const char *path, tg_error *error) {
+  (void)context, (void)path;
+  set_error(error, TG_ERROR_UNSUPPORTED, "JSON is not supported");
+  return NULL;
+}
