@@ -1,14 +1,13 @@
-/* Reading ONNX models into tensors, ready for tg_compile:
+/* Reading ONNX models into tensors, and compiling them:
  *
  *   tg_model *model = tg_onnx_load(context, "model.onnx", NULL, &error);
  *   if (!model) return report(&error);
- *   tg_program *program = tg_compile(tg_model_inputs(model), tg_model_input_count(model),
- *                                    tg_model_outputs(model), tg_model_output_count(model), NULL, &error);
+ *   tg_program *program = tg_model_compile(model, NULL, &error);
  */
 #ifndef TGJIT_ONNX_H
 #define TGJIT_ONNX_H
 
-#include "tgjit/core.h"
+#include "tgjit/program.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -18,11 +17,30 @@ extern "C" {
  * context may use it. A named dimension is the context's symbol of that name. */
 typedef struct tg_model tg_model;
 
+typedef struct tg_fixed_input {
+  const char *name;
+  tg_array value; /* copied */
+} tg_fixed_input;
+
+typedef struct tg_fixed_symbol {
+  const char *name;
+  int64_t value;
+} tg_fixed_symbol;
+
 typedef struct tg_onnx_options {
   size_t size;
   /* The folder in which files of external data lie; none is read from outside it. Default: the folder of
    * the model's path. A model given as bytes can use external data only when this is set. */
   const char *data_folder;
+  /* Inputs that become constants, and so are not listed, and dimensions that become numbers. */
+  const tg_fixed_input *fixed_inputs;
+  int fixed_input_count;
+  const tg_fixed_symbol *fixed_symbols;
+  int fixed_symbol_count;
+  /* Initializers that become variables (variable.h), with the file's values. A name that ends in `*` stands
+   * for all that begin so, but for scalars and integers. */
+  const char *const *variables;
+  int variable_count;
 } tg_onnx_options;
 
 /* Maps the file and reads no weight, so the file and its external data must not change while the context
@@ -38,7 +56,21 @@ TG_API tg_model *tg_onnx_load_bytes(tg_context *context, const void *bytes, size
 TG_API int tg_model_input_count(const tg_model *model);
 TG_API int tg_model_output_count(const tg_model *model);
 TG_API tg_tensor *const *tg_model_inputs(const tg_model *model);
+/* Where an input's value or a dimension decides a rank, an axis or a window size, and has not been fixed,
+ * the outputs are poisoned with TG_ERROR_VARIANT. tg_model_compile still compiles the model. */
 TG_API tg_tensor *const *tg_model_outputs(const tg_model *model);
+/* Those that the options chose, in the file's order. */
+TG_API int tg_model_variable_count(const tg_model *model);
+TG_API tg_tensor *const *tg_model_variables(const tg_model *model);
+/* Any tensor of the main graph that an output depends on, by its name in the file; else a poisoned one. */
+TG_API tg_tensor *tg_model_value(const tg_model *model, const char *name);
+
+/* Compiles the outputs as a function of the inputs. If they are poisoned as above, each call picks a variant
+ * by the values that steer it, which is compiled on first need; the 32 last used are kept, and share their
+ * weights. The program's output ports then only repeat what the file declares (rank -1 where it has none),
+ * and tg_call_output has the truth. NULL on failure. Free with tg_program_free. */
+TG_API tg_program *tg_model_compile(const tg_model *model, const tg_compile_options *options,
+                                    tg_error *error);
 
 #ifdef __cplusplus
 }

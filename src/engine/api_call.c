@@ -3,12 +3,13 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "engine/program.h"
-#include "runtime/call.h"
+#include "engine/variants.h"
 
 struct tg_call {
   tg_program *program;
   Call call;
+  Variant *variant;  // the last that it used, of a program that has such
+
   bool has_outputs, has_profile;
   tg_error pending;  // a setter's failure, for the next prepare or run to report
 };
@@ -23,7 +24,9 @@ tg_call *tg_call_new(tg_program *program) {
 }
 
 void tg_call_free(tg_call *call) {
-  if (call) call_destroy(&call->call);
+  if (!call) return;
+  call_destroy(&call->call);
+  variant_release(call->variant);
   memory_free(call);
 }
 
@@ -129,13 +132,26 @@ static tg_status bind_plan(Call *call, const Plan *plan, tg_error *error) {
                                    : set_error(error, TG_ERROR_MEMORY, "out of memory");
 }
 
-static tg_status bind_variant(tg_call *call, tg_error *error) {
-  if (call_is_bound(&call->call)) return TG_OK;
-  const Plan *plan = call->program->plan;
-  tg_status status = bind_plan(&call->call, plan, error);
+static tg_status bind_program(Call *call, tg_program *program, tg_error *error) {
+  const Plan *plan = program->plan;
+  tg_status status = bind_plan(call, plan, error);
   if (status != TG_ERROR_VARIANT) return status;
-  status = program_general_plan(call->program, &plan, error);
-  return status ? status : bind_plan(&call->call, plan, error);
+  status = program_general_plan(program, &plan, error);
+  return status ? status : bind_plan(call, plan, error);
+}
+
+static tg_status bind_steered(tg_call *call, tg_error *error) {
+  tg_status status = bind_plan(&call->call, call->program->plan, error);
+  call->call.is_bound = false;
+  if (!status) status = variants_choose(call->program, &call->call, &call->variant, error);
+  return status ? status : bind_program(&call->call, variant_program(call->variant), error);
+}
+
+static tg_status bind_variant(tg_call *call, tg_error *error) {
+  if (call_is_bound(&call->call) && (!call->variant || variant_fits_inputs(call->variant, &call->call)))
+    return TG_OK;
+  return call->program->variants ? bind_steered(call, error)
+                                 : bind_program(&call->call, call->program, error);
 }
 
 tg_status tg_call_prepare(tg_call *call, tg_error *error) {

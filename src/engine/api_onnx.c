@@ -2,12 +2,14 @@
 #include <string.h>
 
 #include "engine/api_tensor.h"
-#include "onnx/import.h"
+#include "engine/variants.h"
 #include "tgjit/onnx.h"
 
 struct tg_model {
-  tg_tensor **inputs, **outputs;
-  int input_count, output_count;
+  tg_context *context;
+  tg_tensor **inputs, **outputs, **variables;
+  int input_count, output_count, variable_count;
+  const Blueprint *blueprint;  // where import has stopped at a value that calls bring; else NULL
 };
 
 typedef struct {
@@ -17,12 +19,33 @@ typedef struct {
   const tg_onnx_options *options;
 } Request;
 
-static const char *data_folder_of(const tg_onnx_options *options) {
-  if (!options) return NULL;
-  if (options->size < sizeof *options)
-    raise_error(TG_ERROR_ARGUMENT, "the options' `size` must be sizeof(tg_onnx_options), and is %zu",
-                options->size);
-  return options->data_folder;
+static void check_list(const void *items, int count, const char *role) {
+  if (count < 0 || (count && !items)) raise_error(TG_ERROR_ARGUMENT, "the list of %s is not valid", role);
+}
+
+static const char *checked_name(const char *name, const char *role) {
+  if (!name) raise_error(TG_ERROR_ARGUMENT, "one of the %s has no name", role);
+  return name;
+}
+
+static Fixings fixings_of(Arena *arena, const tg_onnx_options *options) {
+  Fixings fixed = {0};
+  check_list(options->fixed_inputs, options->fixed_input_count, "fixed inputs");
+  check_list(options->fixed_symbols, options->fixed_symbol_count, "fixed symbols");
+  check_list((const void *)options->variables, options->variable_count, "variables");
+  for (int i = 0; i < options->fixed_input_count; i++) {
+    const tg_fixed_input *input = &options->fixed_inputs[i];
+    fixings_add_input(arena, &fixed, checked_name(input->name, "fixed inputs"), &input->value);
+  }
+  for (int i = 0; i < options->fixed_symbol_count; i++) {
+    tg_fixed_symbol symbol = options->fixed_symbols[i];
+    PUSH(arena, &fixed.symbols, (FixedSymbol){checked_name(symbol.name, "fixed symbols"), symbol.value});
+    if (symbol.value < 0)
+      raise_error(TG_ERROR_ARGUMENT, "symbol '%.200s' is a size, and cannot be negative", symbol.name);
+  }
+  for (int i = 0; i < options->variable_count; i++)
+    PUSH(arena, &fixed.variable_patterns, checked_name(options->variables[i], "variables"));
+  return fixed;
 }
 
 static Blob *bytes_of(Arena *scratch, const Request *request) {
@@ -40,15 +63,40 @@ static tg_tensor **tensors_of(tg_context *context, OnnxValueList values) {
   return tensors;
 }
 
+static tg_tensor **poisoned_outputs(tg_context *context, const OnnxImport *imported) {
+  tg_error error;
+  set_error(&error, TG_ERROR_VARIANT,
+            "%.800s; compile the model with tg_model_compile, or fix that in tg_onnx_options",
+            imported->stop->message);
+  tg_tensor **tensors = NEW_ARRAY(&context->arena, tg_tensor *, imported->declared_outputs.count);
+  for (int i = 0; i < imported->declared_outputs.count; i++) {
+    tensors[i] = tensor_new(context, (LayerInput){0}, imported->declared_outputs.items[i].name);
+    tensors[i]->error = COPY_ARRAY(&context->arena, tg_error, &error, 1);
+  }
+  return tensors;
+}
+
 static tg_model *import_model(tg_context *context, Arena *scratch, const Request *request) {
-  const char *data_folder = data_folder_of(request->options);
-  OnnxSource source = {bytes_of(scratch, request), request->path, data_folder};
-  OnnxImport imported = onnx_import(scratch, context->graph, source);
+  tg_onnx_options options;
+  if (!copy_options(&options, sizeof options, request->options))
+    raise_error(TG_ERROR_ARGUMENT, "the options' `size` must be sizeof(tg_onnx_options)");
+  Steering steering = {.fixed = fixings_of(scratch, &options)};
+  OnnxSource source = {bytes_of(scratch, request), request->path, options.data_folder, &steering};
+  OnnxImport imported = onnx_try_import(scratch, context->graph, source);
   tg_model *model = NEW(&context->arena, tg_model);
+  model->context = context;
   model->inputs = tensors_of(context, imported.inputs);
   model->input_count = imported.inputs.count;
-  model->outputs = tensors_of(context, imported.outputs);
-  model->output_count = imported.outputs.count;
+  model->variables = tensors_of(context, imported.variables);
+  model->variable_count = imported.variables.count;
+  model->outputs =
+      imported.stop ? poisoned_outputs(context, &imported) : tensors_of(context, imported.outputs);
+  model->output_count = imported.stop ? imported.declared_outputs.count : imported.outputs.count;
+  if (imported.stop) {
+    Blueprint blueprint =
+        blueprint_copy(&context->arena, &(Blueprint){source, steering.fixed, imported.declared_outputs});
+    model->blueprint = COPY_ARRAY(&context->arena, Blueprint, &blueprint, 1);
+  }
   return model;
 }
 
@@ -92,3 +140,60 @@ int tg_model_input_count(const tg_model *model) { return model ? model->input_co
 int tg_model_output_count(const tg_model *model) { return model ? model->output_count : 0; }
 tg_tensor *const *tg_model_inputs(const tg_model *model) { return model ? model->inputs : NULL; }
 tg_tensor *const *tg_model_outputs(const tg_model *model) { return model ? model->outputs : NULL; }
+int tg_model_variable_count(const tg_model *model) { return model ? model->variable_count : 0; }
+tg_tensor *const *tg_model_variables(const tg_model *model) { return model ? model->variables : NULL; }
+
+// ---- Values by name ----
+
+static tg_tensor *find_value(const tg_model *model, Arena *scratch, const char *name) {
+  LayerList roots = {0};
+  for (int i = 0; i < model->output_count; i++) {
+    if (model->outputs[i]->error) raise_again(model->outputs[i]->error);
+    PUSH(scratch, &roots, model->outputs[i]->layer);
+  }
+  LayerList layers = graph_live_layers(scratch, roots.items, roots.count);
+  FOR_EACH (layer, &layers) {
+    for (int i = 0; !(*layer)->origin.depth && i < (*layer)->results.count; i++) {
+      const LayerResult *result = &(*layer)->results.items[i];
+      if (result->node && result->name && strcmp(result->name, name) == 0)
+        return tensor_new(model->context, (LayerInput){*layer, i}, name);
+    }
+  }
+  raise_error(TG_ERROR_ARGUMENT, "the model's outputs depend on no tensor '%.200s'", name);
+}
+
+static tg_tensor *try_finding(const tg_model *model, Arena *scratch, const char *name, tg_error *error) {
+  Trap trap;
+  if (TRAPPED(&trap, error)) return NULL;
+  tg_tensor *tensor = find_value(model, scratch, name ? name : "");
+  trap_leave(&trap);
+  return tensor;
+}
+
+tg_tensor *tg_model_value(const tg_model *model, const char *name) {
+  if (!model) return tensor_or_poison(NULL);
+  Arena scratch = {0};
+  tg_error error;
+  tg_tensor *tensor = try_finding(model, &scratch, name, &error);
+  arena_free(&scratch);
+  return tensor ? tensor : tensor_pass_on(tensor_poisoned(model->context, &error));
+}
+
+// ---- Compiling ----
+
+tg_program *tg_model_compile(const tg_model *model, const tg_compile_options *options, tg_error *error) {
+  tg_compile_options own;
+  if (!model) {
+    set_error(error, TG_ERROR_ARGUMENT, "the model is NULL");
+    return NULL;
+  }
+  if (!model->blueprint)
+    return tg_compile(model->inputs, model->input_count, model->outputs, model->output_count, options, error);
+  if (copy_options(&own, sizeof own, options) && own.forbid_variants) {
+    const char *cause = model->outputs[0]->error->message;
+    set_error(error, TG_ERROR_VARIANT, "every call needs a further compilation, which is forbidden: %.*s",
+              (int)(strrchr(cause, ';') - cause), cause);
+    return NULL;
+  }
+  return compile_steered(model->inputs, model->input_count, model->blueprint, options, error);
+}

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/integer.h"
-#include "engine/program.h"
+#include "engine/variants.h"
 
 static bool is_index(int index, int count) { return index >= 0 && index < count; }
 
@@ -56,6 +56,7 @@ const char *tg_statistic_name(tg_statistic statistic) {
 
 int64_t tg_program_statistic(const tg_program *program, tg_statistic statistic) {
   if (!program) return 0;
+  if (program->variants) return variants_statistic(program->variants, statistic);
   switch (statistic) {
     case TG_STAT_COMPILATIONS:
     case TG_STAT_VARIANTS: return program->general_plan ? 2 : 1;

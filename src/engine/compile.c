@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "engine/context.h"
-#include "engine/program.h"
+#include "engine/variants.h"
 #include "ops/fold/fold.h"
 
 enum { MOST_THREADS = 1024 };
@@ -13,6 +13,7 @@ typedef struct {
   tg_tensor *const *inputs, *const *outputs;
   int input_count, output_count;
   tg_compile_options options;
+  const Blueprint *blueprint;  // or NULL
 } Request;
 
 // ---- From tensors to a recipe ----
@@ -48,7 +49,14 @@ static void add_inputs(Arena *arena, Recipe *recipe, const Request *request) {
   }
 }
 
+static Recipe recipe_of_inputs(Arena *arena, const Request *request) {
+  Recipe recipe = {.graph = request->inputs[0]->context->graph};
+  add_inputs(arena, &recipe, request);
+  return recipe;
+}
+
 static Recipe recipe_of(Arena *arena, const Request *request) {
+  if (request->blueprint) return recipe_of_inputs(arena, request);
   check_tensors(request->outputs, request->output_count, NULL, "output");
   if (!request->output_count) raise_error(TG_ERROR_ARGUMENT, "a program needs an output");
   const tg_context *context = request->outputs[0]->context;
@@ -99,9 +107,14 @@ static ExprList parse_facts(Arena *arena, const Recipe *recipe, const char *text
 
 // ---- Programs and variants ----
 
-static const Plan *compile_variant(tg_program *program, Arena *owner, Arena *scratch, bool is_general) {
+static Plan *compile_variant(tg_program *program, Arena *scratch, const Plan *sibling, bool is_general) {
   Recipe variant = recipe_variant(scratch, &program->recipe, is_general);
-  return compile_plan(owner, scratch, &variant, &program->target, program->plan, program->budget.size);
+  Arena *owner = is_general ? &program->general_arena : &program->arena;
+  return compile_plan(owner, scratch, &variant, &program->target, sibling, program->budget.size);
+}
+
+Plan *program_compile_plan(tg_program *program, Arena *scratch, const Plan *sibling) {
+  return compile_variant(program, scratch, sibling, false);
 }
 
 static void build_program(tg_program *program, Arena *scratch, const Request *request) {
@@ -116,7 +129,9 @@ static void build_program(tg_program *program, Arena *scratch, const Request *re
   ExprList facts = parse_facts(scratch, &source, options->facts);
   program->recipe = recipe_prepare(&program->arena, scratch, &source, &facts, &program->target);
   arena_free(scratch);
-  program->plan = compile_variant(program, &program->arena, scratch, false);
+  Plan *plan = program_compile_plan(program, scratch, NULL);
+  if (request->blueprint) program_add_variants(program, plan, request->blueprint, options->facts);
+  program->plan = plan;
 }
 
 static bool try_building_program(tg_program *program, Arena *scratch, const Request *request,
@@ -128,9 +143,7 @@ static bool try_building_program(tg_program *program, Arena *scratch, const Requ
   return true;
 }
 
-tg_program *tg_compile(tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs, int output_count,
-                       const tg_compile_options *options, tg_error *error) {
-  Request request = {inputs, outputs, input_count, output_count, {0}};
+static tg_program *compile(Request request, const tg_compile_options *options, tg_error *error) {
   if (!copy_options(&request.options, sizeof request.options, options)) {
     set_error(error, TG_ERROR_ARGUMENT, "the options' size is not that of a tg_compile_options");
     return NULL;
@@ -149,18 +162,37 @@ tg_program *tg_compile(tg_tensor *const *inputs, int input_count, tg_tensor *con
   return succeeded ? program : NULL;
 }
 
-void tg_program_free(tg_program *program) {
-  if (!program) return;
+tg_program *tg_compile(tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs, int output_count,
+                       const tg_compile_options *options, tg_error *error) {
+  return compile((Request){inputs, outputs, input_count, .output_count = output_count}, options, error);
+}
+
+tg_program *compile_steered(tg_tensor *const *inputs, int input_count, const Blueprint *blueprint,
+                            const tg_compile_options *options, tg_error *error) {
+  return compile((Request){inputs, .input_count = input_count, .blueprint = blueprint}, options, error);
+}
+
+void program_init_like(tg_program *program, const tg_program *other) {
+  pthread_mutex_init(&program->compiling, NULL);
+  program->target = other->target;
+  program->budget.size = other->budget.size;
+}
+
+void program_destroy(tg_program *program) {
   arena_free(&program->general_arena);
   arena_free(&program->arena);
   pthread_mutex_destroy(&program->compiling);
+}
+
+void tg_program_free(tg_program *program) {
+  if (program) program_destroy(program);
   memory_free(program);
 }
 
 static void try_building_general_plan(tg_program *program, Arena *scratch, tg_error *error) {
   Trap trap;
   if (TRAPPED(&trap, error)) return;
-  program->general_plan = compile_variant(program, &program->general_arena, scratch, true);
+  program->general_plan = compile_variant(program, scratch, program->plan, true);
   trap_leave(&trap);
 }
 

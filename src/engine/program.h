@@ -8,6 +8,8 @@
 #include "runtime/team.h"
 #include "tgjit/program.h"
 
+typedef struct Variants Variants;
+
 struct tg_program {
   Arena arena;
   Target target;
@@ -19,7 +21,21 @@ struct tg_program {
   _Atomic(const Plan *) general_plan;
   Arena general_arena;
   pthread_mutex_t compiling;
+  // Of a model that a call's values steer; else NULL. The program's own plan then only binds the symbols.
+  Variants *variants;
 };
+
+typedef struct Blueprint Blueprint;
+
+// tg_compile for a model that needs variants, and so has no outputs yet.
+tg_program *compile_steered(tg_tensor *const *inputs, int input_count, const Blueprint *blueprint,
+                            const tg_compile_options *options, tg_error *error);
+// For a program inside another: gives a zeroed one the other's options, and frees what it has come to hold.
+void program_init_like(tg_program *program, const tg_program *other);
+void program_destroy(tg_program *program);
+// The plan for calls that meet the recipe's assumptions. It has the symbols of `sibling`, unless that is
+// NULL.
+Plan *program_compile_plan(tg_program *program, Arena *scratch, const Plan *sibling);
 
 // Fills `*plan` with the general variant. `error` holds why it is needed.
 tg_status program_general_plan(tg_program *program, const Plan **plan, tg_error *error);

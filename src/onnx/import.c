@@ -5,8 +5,9 @@
 
 #include "onnx/inputs.h"
 #include "onnx/operator.h"
-#include "ops/tap.h"
 #include "onnx/record.h"
+#include "onnx/variables.h"
+#include "ops/tap.h"
 
 enum { OLDEST_OPSET = 7, NEWEST_OPSET = 26 };
 
@@ -53,7 +54,7 @@ static const OnnxValue *define(Scope *scope, OnnxValue value) {
 }
 
 static Node *build_initializer(Scope *scope, void *tensor) {
-  return storage_constant(scope->storage, tensor);
+  return onnx_initializer(scope->storage, tensor, !scope->outer);
 }
 
 static const OnnxValue *define_initializer(Scope *scope, OnnxTensor *tensor) {
@@ -161,23 +162,40 @@ typedef struct {
   NameMap dimension_names;
 } InputCursor;
 
+static Fixings *fixings_of(const Scope *scope) {
+  Steering *steering = scope->storage->source.steering;
+  return steering ? &steering->fixed : NULL;
+}
+
 static Node *build_input(Scope *scope, void *subject) {
   InputCursor *cursor = subject;
-  return onnx_input(scope->arena, scope->graph, cursor->port, &cursor->dimension_names);
+  return onnx_input(scope->arena, scope->graph, cursor->port, &cursor->dimension_names, fixings_of(scope));
 }
 
 static OnnxValueList define_inputs(Scope *scope, OnnxGraph *graph) {
   OnnxValueList inputs = {0};
   InputCursor cursor = {.dimension_names = onnx_dimension_names(scope->arena, graph)};
   FOR_EACH (port, &graph->inputs) {
-    if (name_map_get(&scope->initializers, port->name)) continue;
+    bool is_fixed = fixings_of(scope) && find_fixed_input(fixings_of(scope), port->name);
+    if (!is_fixed && name_map_get(&scope->initializers, port->name)) continue;
     if (!*port->name) raise_error(TG_ERROR_FORMAT, "an input of the graph has no name");
     cursor.port = port;
     Layer *layer = begin_layer(scope, "input", port->name);
     Node *node = build_in_layer(scope, build_input, &cursor);
-    PUSH(scope->arena, &inputs, *define(scope, (OnnxValue){port->name, node, layer, 0}));
+    const OnnxValue *input = define(scope, (OnnxValue){port->name, node, layer, 0});
+    if (!is_fixed) PUSH(scope->arena, &inputs, *input);
   }
+  if (fixings_of(scope)) onnx_check_fixed_names(graph, &cursor.dimension_names, fixings_of(scope));
   return inputs;
+}
+
+static OnnxValueList define_variables(Scope *scope, OnnxGraph *graph) {
+  OnnxValueList variables = {0};
+  Fixings *fixings = fixings_of(scope);
+  if (!fixings) return variables;
+  onnx_choose_variables(scope->storage, graph, fixings);
+  FOR_EACH (variable, &fixings->variables) PUSH(scope->arena, &variables, *look_up(scope, variable->name));
+  return variables;
 }
 
 static void check_opset(int64_t opset) {
@@ -198,7 +216,19 @@ Layer *onnx_import_node(Storage *storage, OnnxNode *node, int64_t opset, const O
   return layer;
 }
 
-OnnxImport onnx_import(Arena *arena, Graph *graph, OnnxSource source) {
+// False when a node needs a value that calls bring.
+static bool build_until_steered(Scope *scope, OnnxNodeList *nodes, tg_error *error) {
+  Trap trap;
+  if (TRAPPED(&trap, error)) {
+    if (error->code != TG_ERROR_VARIANT) raise_again(error);
+    return false;
+  }
+  build_nodes(scope, nodes);
+  trap_leave(&trap);
+  return true;
+}
+
+OnnxImport onnx_try_import(Arena *arena, Graph *graph, OnnxSource source) {
   OnnxModel model = onnx_decode(arena, blob_data(source.bytes), blob_bytes(source.bytes));
   if (!model.graph->outputs.count) raise_error(TG_ERROR_FORMAT, "the graph has no outputs");
   Storage storage = {.arena = arena, .graph = graph, .source = source};
@@ -208,7 +238,18 @@ OnnxImport onnx_import(Arena *arena, Graph *graph, OnnxSource source) {
   // Only now, so that a model made of another domain's operators is told about those.
   if (!model.opset) raise_error(TG_ERROR_FORMAT, "the model imports no opset of the default domain");
   OnnxImport result = {.inputs = define_inputs(&scope, model.graph)};
-  build_nodes(&scope, &nodes);
-  FOR_EACH (port, &model.graph->outputs) PUSH(arena, &result.outputs, *look_up(&scope, port->name));
+  result.variables = define_variables(&scope, model.graph);
+  tg_error *stop = NEW(arena, tg_error);
+  if (!build_until_steered(&scope, &nodes, stop)) result.stop = stop;
+  FOR_EACH (port, &model.graph->outputs) {
+    if (result.stop) PUSH(arena, &result.declared_outputs, onnx_declared_port(port));
+    if (!result.stop) PUSH(arena, &result.outputs, *look_up(&scope, port->name));
+  }
+  return result;
+}
+
+OnnxImport onnx_import(Arena *arena, Graph *graph, OnnxSource source) {
+  OnnxImport result = onnx_try_import(arena, graph, source);
+  if (result.stop) raise_again(result.stop);
   return result;
 }

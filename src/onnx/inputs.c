@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/array.h"
 #include "onnx/storage.h"
 
 NameMap onnx_dimension_names(Arena *arena, OnnxGraph *graph) {
@@ -35,7 +36,7 @@ static Expr declared_size(Arena *arena, ExprPool *pool, const OnnxPort *port, in
                      is_placeholder(dimension.name) ? unused_name(arena, port, axis, names) : dimension.name);
 }
 
-Node *onnx_input(Arena *arena, Graph *graph, const OnnxPort *port, NameMap *names) {
+static Shape declared_shape(Arena *arena, Graph *graph, const OnnxPort *port, NameMap *names) {
   if (!port->is_tensor) raise_error(TG_ERROR_UNSUPPORTED, "only tensors are supported as inputs");
   if (!port->has_shape)
     raise_error(TG_ERROR_UNSUPPORTED, "it declares no shape; sizes may be unknown, but the rank may not");
@@ -44,5 +45,51 @@ Node *onnx_input(Arena *arena, Graph *graph, const OnnxPort *port, NameMap *name
   Shape shape = {.pool = graph->pool};
   for (int axis = 0; axis < port->dimensions.count; axis++)
     shape_append(&shape, declared_size(arena, graph->pool, port, axis, names));
-  return op_input(graph, port->name, onnx_dtype(port->element_type), &shape);
+  return shape;
+}
+
+// ---- What is fixed ----
+
+static void check_fixed_input(Arena *arena, const FixedInput *input, tg_dtype dtype, const Shape *declared) {
+  bool fits = input->value.dtype == dtype && input->value.rank == declared->rank;
+  for (int axis = 0; fits && axis < declared->rank; axis++)
+    fits =
+        !expr_is_constant(declared->sizes[axis]) || declared->sizes[axis]->value == input->value.sizes[axis];
+  if (!fits)
+    raise_error(input->value.dtype == dtype ? TG_ERROR_SHAPE : TG_ERROR_DTYPE,
+                "it is %s%s, and cannot be fixed to %s", dtype_name(dtype), shape_text(arena, declared),
+                array_type_text(&input->value).text);
+}
+
+Node *onnx_input(Arena *arena, Graph *graph, const OnnxPort *port, NameMap *names, const Fixings *fixed) {
+  Shape shape = declared_shape(arena, graph, port, names);
+  tg_dtype dtype = onnx_dtype(port->element_type);
+  for (int axis = 0; fixed && axis < shape.rank; axis++) {
+    Expr size = shape.sizes[axis];
+    const FixedSymbol *symbol = size->symbol ? find_fixed_symbol(&fixed->symbols, size->symbol->name) : NULL;
+    if (symbol) shape.sizes[axis] = graph_integer(graph, symbol->value);
+  }
+  const FixedInput *input = fixed ? find_fixed_input(fixed, port->name) : NULL;
+  if (!input) return op_input(graph, port->name, dtype, &shape);
+  check_fixed_input(arena, input, dtype, &shape);
+  shape = shape_of_constants(graph->pool, input->value.sizes, input->value.rank);
+  return op_constant(graph, dtype, &shape, input->value.data);
+}
+
+void onnx_check_fixed_names(OnnxGraph *graph, const NameMap *dimension_names, const Fixings *fixed) {
+  FOR_EACH (symbol, &fixed->symbols) {
+    if (!name_map_get(dimension_names, symbol->name))
+      raise_error(TG_ERROR_ARGUMENT, "cannot fix '%.200s': no input has such a dimension", symbol->name);
+  }
+  FOR_EACH (input, &fixed->inputs) {
+    bool exists = false;
+    FOR_EACH (port, &graph->inputs) exists |= strcmp(port->name, input->name) == 0;
+    if (!exists) raise_error(TG_ERROR_ARGUMENT, "cannot fix '%.200s': there is no such input", input->name);
+  }
+}
+
+DeclaredPort onnx_declared_port(const OnnxPort *port) {
+  bool has_rank = port->has_shape && port->dimensions.count <= TG_MAX_RANK;
+  return (DeclaredPort){port->name, port->element_type ? onnx_dtype(port->element_type) : TG_F32,
+                        has_rank ? port->dimensions.count : -1};
 }

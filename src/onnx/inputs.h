@@ -1,10 +1,23 @@
-// The declared types of a graph's inputs. Those of its outputs are often stale, and are never read.
+// The declared types of a graph's inputs. Those of its outputs are often stale, and only stand in.
 #pragma once
 
-#include "onnx/proto.h"
-#include "ops/graph.h"
+#include "onnx/steering.h"
 
 // The names that the inputs give to their dimensions.
 NameMap onnx_dimension_names(Arena *arena, OnnxGraph *graph);
 // Adds the names that it makes up to `names`.
-Node *onnx_input(Arena *arena, Graph *graph, const OnnxPort *port, NameMap *names);
+// A constant where the input is fixed. `fixed` may be NULL.
+Node *onnx_input(Arena *arena, Graph *graph, const OnnxPort *port, NameMap *names, const Fixings *fixed);
+// After all inputs have been made. Raises for a fixed input or symbol that the graph lacks.
+void onnx_check_fixed_names(OnnxGraph *graph, const NameMap *dimension_names, const Fixings *fixed);
+
+// What the file says of an output that import has not reached.
+typedef struct {
+  const char *name;
+  tg_dtype dtype;  // f32 when it does not say
+  int rank;        // -1 when it does not say
+} DeclaredPort;
+
+typedef LIST(DeclaredPort) DeclaredPorts;
+
+DeclaredPort onnx_declared_port(const OnnxPort *port);

@@ -24,13 +24,10 @@ Node *scalar_input(const Operation *op, int index) {
 
 static int list_length(const Operation *op, const Node *x, const char *role) {
   require_rank(x, role, 0, 1);
-  Expr count = shape_count(&x->shape);
-  if (!expr_is_constant(count))
-    raise_error(TG_ERROR_UNSUPPORTED, "the length of %s must be known at import, and is %s", role,
-                expr_text(op->arena, count));
-  if (count->value > max_int(LONGEST_LIST, op->output_count))
+  int64_t count = known_size(op, shape_count(&x->shape), arena_format(op->arena, "the length of %s", role));
+  if (count > max_int(LONGEST_LIST, op->output_count))
     raise_error(TG_ERROR_SHAPE, "%s cannot be as long as %s", role, node_type_text(x));
-  return (int)count->value;
+  return (int)count;
 }
 
 static Scalar static_element(const Operation *op, Node *x, int index, tg_dtype dtype) {
@@ -82,15 +79,9 @@ Shape shape_from(const Operation *op, Node *x) {
   return shape;
 }
 
-_Noreturn static void refuse_run_time_value(const char *role) {
-  raise_error(TG_ERROR_UNSUPPORTED,
-              "%s must be known at import; values that vary from call to call are not supported", role);
-}
-
 int64_t known_size(const Operation *op, Expr size, const char *role) {
-  (void)op;
-  if (!expr_is_constant(size)) refuse_run_time_value(role);
-  return size->value;
+  return expr_is_constant(size) ? size->value
+                                : steer_by_size(op->arena, op->storage->source.steering, size, role);
 }
 
 IntegerList known_integers(const Operation *op, Node *x, const char *role) {
@@ -107,7 +98,7 @@ int64_t known_integer(const Operation *op, Node *x, const char *role) {
 FloatList known_floats(const Operation *op, Node *x, const char *role) {
   FloatList values = {0};
   for (int i = 0, count = list_length(op, x, role); i < count; i++) {
-    if (!x->is_static) refuse_run_time_value(role);
+    if (!x->is_static) steer_by_tensor(op->arena, op->storage->source.steering, x, role);
     PUSH(op->arena, &values, (float)static_element(op, x, i, TG_F32).f);
   }
   return values;

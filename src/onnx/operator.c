@@ -44,7 +44,17 @@ static void count_lack(Tally *tally, const char *what) {
   lack->count++;
 }
 
+static void count_lacks(Tally *tally, OnnxNode *node);
+
+static void count_lacks_inside(Tally *tally, OnnxGraph *subgraph) {
+  OnnxNodeList nodes = onnx_order_nodes(tally->arena, subgraph);
+  FOR_EACH (node, &nodes) count_lacks(tally, *node);
+}
+
 static void count_lacks(Tally *tally, OnnxNode *node) {
+  FOR_EACH (attribute, &node->attributes) {
+    if (attribute->graph) count_lacks_inside(tally, attribute->graph);
+  }
   const Operator *row = operator_find(node);
   if (!row) {
     bool is_foreign = !onnx_is_default_domain(node->domain);

@@ -1,14 +1,14 @@
 // Makes constants of a model's tensors, leaving their elements where they are stored if it can.
 #pragma once
 
-#include "onnx/proto.h"
-#include "ops/build.h"
+#include "onnx/steering.h"
 
 // A model as it is stored. With neither a folder nor a path, external data is refused.
 typedef struct {
   Blob *bytes;
   const char *path;         // NULL for a model in memory
   const char *data_folder;  // NULL for the folder of the path
+  Steering *steering;       // may be NULL
 } OnnxSource;
 
 typedef struct {

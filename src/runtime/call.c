@@ -53,8 +53,9 @@ bool call_init(Call *call, const Plan *plan, ThreadBudget *budget) {
                  .inputs = allocate_array(plan->inputs.count, sizeof(InputBinding)),
                  .outputs = allocate_array(plan->outputs.count, sizeof(OutputBinding)),
                  .symbols = allocate_array(plan->symbols.count, sizeof(SymbolBinding)),
+                 .symbol_values = allocate_array(plan->symbols.count, sizeof(int64_t)),
                  .symbol_count = plan->symbols.count};
-  return call->inputs && call->outputs && call->symbols && call_use_plan(call, plan);
+  return call->inputs && call->outputs && call->symbols && call->symbol_values && call_use_plan(call, plan);
 }
 
 void call_destroy(Call *call) {
@@ -66,4 +67,5 @@ void call_destroy(Call *call) {
   memory_free(call->inputs);
   memory_free(call->outputs);
   memory_free(call->symbols);
+  memory_free(call->symbol_values);
 }

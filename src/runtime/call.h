@@ -57,6 +57,7 @@ typedef struct {
   InputBinding *inputs;
   OutputBinding *outputs;
   SymbolBinding *symbols;
+  int64_t *symbol_values;  // as last bound
   int symbol_count;
   Pages scratch;
   atomic_bool is_cancelled;

@@ -80,7 +80,7 @@ Test(onnx_graphs, unsupported_values_are_refused_by_name) {
       TG_ERROR_UNSUPPORTED, "approximate = 'fast'");
   EXPECT_ERROR(import_bytes(MODEL(x_vector(), input("axes", INT64, "1"), node("ReduceSum", "x,axes", "y"),
                                   output("y"))),
-               TG_ERROR_UNSUPPORTED, "the axes must be known at import");
+               TG_ERROR_VARIANT, "the axes must be known at import");
   EXPECT_ERROR(import_bytes(MODEL(input("x", STRING, "n"), output("x"))), TG_ERROR_UNSUPPORTED,
                "input 'x': element type string");
   EXPECT_ERROR(import_bytes(model_of(6, JOIN(x_vector(), output("x")))), TG_ERROR_UNSUPPORTED, "opset 6");
@@ -120,5 +120,5 @@ static Bytes choice_on_width(const char *sizes) {
 Test(onnx_graphs, a_known_condition_picks_its_branch) {
   cr_expect_eq(imported(choice_on_width("n,3"))->op, OP_SIN);
   cr_expect_eq(imported(choice_on_width("n,4"))->op, OP_COS);
-  EXPECT_ERROR(import_bytes(choice_on_width("n,m")), TG_ERROR_UNSUPPORTED, "If 'y': the condition");
+  EXPECT_ERROR(import_bytes(choice_on_width("n,m")), TG_ERROR_VARIANT, "If 'y': the condition");
 }

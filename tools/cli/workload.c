@@ -15,10 +15,7 @@ static tg_program *compile(const Options *options) {
   tg_context *context = tg_context_new(NULL);
   if (!context) fail("out of memory");
   tg_model *model = tg_onnx_load(context, options->model, NULL, &error);
-  tg_program *program = NULL;
-  if (model)
-    program = tg_compile(tg_model_inputs(model), tg_model_input_count(model), tg_model_outputs(model),
-                         tg_model_output_count(model), &options->compile, &error);
+  tg_program *program = model ? tg_model_compile(model, &options->compile, &error) : NULL;
   tg_context_free(context);
   if (!program) fail("%s", error.message);
   return program;

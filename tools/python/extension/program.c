@@ -23,10 +23,7 @@ static tg_program *compile_model(const Request *request, tg_error *error) {
   tg_model *model = request->source_is_path ? tg_onnx_load(context, source->buf, &request->onnx, error)
                                             : tg_onnx_load_bytes(context, source->buf, (size_t)source->len,
                                                                  &request->onnx, error);
-  tg_program *program = NULL;
-  if (model)
-    program = tg_compile(tg_model_inputs(model), tg_model_input_count(model), tg_model_outputs(model),
-                         tg_model_output_count(model), &request->compile, error);
+  tg_program *program = model ? tg_model_compile(model, &request->compile, error) : NULL;
   tg_context_free(context);
   return program;
 }
@@ -126,7 +123,7 @@ bool program_is_ready(const Program *self) {
 }
 
 static PyObject *describe_shape(const tg_port *port) {
-  PyObject *shape = PyList_New(tg_port_rank(port));
+  PyObject *shape = PyList_New(tg_port_rank(port) < 0 ? 0 : tg_port_rank(port));
   for (int axis = 0; shape && axis < tg_port_rank(port); axis++) {
     int64_t size = tg_port_size(port, axis);
     PyObject *item = size >= 0 ? PyLong_FromLongLong(size) : text_from_name(tg_port_size_text(port, axis));

@@ -127,15 +127,17 @@ static bool is_sized(const tg_array *output) {
   return true;
 }
 
-static size_t output_bytes(const tg_array *output, const Port *port) {
-  return (size_t)tg_array_count(output) << port->size_shift;
+static size_t output_bytes(const tg_array *output) {
+  return (size_t)tg_array_count(output) * tg_dtype_size(output->dtype);
 }
 
 static PyObject *new_array(const tg_array *output, const Port *port) {
   npy_intp sizes[TG_MAX_RANK];
   for (int axis = 0; axis < output->rank; axis++) sizes[axis] = output->sizes[axis];
-  Py_INCREF(port->descr);
-  return PyArray_NewFromDescr(&PyArray_Type, port->descr, output->rank, sizes, NULL, NULL, 0, NULL);
+  // The ports of a program with variants have only what the file declares.
+  PyArray_Descr *descr = output->dtype == port->dtype ? (PyArray_Descr *)Py_NewRef(port->descr)
+                                                      : descr_from_dtype(output->dtype);
+  return descr ? PyArray_NewFromDescr(&PyArray_Type, descr, output->rank, sizes, NULL, NULL, 0, NULL) : NULL;
 }
 
 // The shape of an output that the run can write straight into its array, else NULL.
@@ -151,7 +153,7 @@ static bool bind_new_arrays(const Program *self, Caller *caller) {
     const Port *port = &self->outputs.items[i];
     PyObject *array = caller->results[i].array = new_array(output, port);
     if (!array) return false;
-    tg_call_set_output_at(caller->call, i, PyArray_DATA((PyArrayObject *)array), output_bytes(output, port));
+    tg_call_set_output_at(caller->call, i, PyArray_DATA((PyArrayObject *)array), output_bytes(output));
   }
   return true;
 }
@@ -160,7 +162,7 @@ static bool bind_outputs(const Program *self, Caller *caller) {
   size_t bytes = 0;
   for (int i = 0; i < self->outputs.count; i++) {
     const tg_array *output = direct_output(caller, i);
-    if (output) bytes += output_bytes(output, &self->outputs.items[i]);
+    if (output) bytes += output_bytes(output);
   }
   if (bytes < RECYCLED_BYTES) return bind_new_arrays(self, caller);
   PyObject *usual = recycler_enter(self->recycler);
@@ -175,7 +177,7 @@ static PyObject *take_result(const Program *self, Caller *caller, long index) {
   if (!result->array) {
     const tg_array *output = tg_call_output(caller->call, (int)index);
     const Port *port = &self->outputs.items[index];
-    size_t bytes = output_bytes(output, port);
+    size_t bytes = output_bytes(output);
     result->array = new_array(output, port);
     if (result->array && bytes) memcpy(PyArray_DATA((PyArrayObject *)result->array), output->data, bytes);
   }

@@ -1,0 +1,30 @@
+// The variants of a model whose ranks, axes or window sizes follow from a call's values.
+#pragma once
+
+#include "engine/program.h"
+#include "onnx/import.h"
+#include "runtime/call.h"
+
+// All that it takes to import a model again.
+struct Blueprint {
+  OnnxSource source;
+  Fixings fixed;
+  DeclaredPorts outputs;  // as the file declares them
+};
+
+Blueprint blueprint_copy(Arena *arena, const Blueprint *blueprint);
+
+typedef struct Variant Variant;
+
+// Makes `program`, whose recipe has inputs alone, choose among variants of the model. Raises.
+void program_add_variants(tg_program *program, Plan *plan, const Blueprint *blueprint, const char *facts);
+
+// Whether the call's inputs have the values that the variant was made for. Its sizes are not looked at.
+bool variant_fits_inputs(const Variant *variant, const Call *call);
+// Replaces `*held`, which may be NULL, by the variant for a call that is bound to the program's own plan.
+tg_status variants_choose(tg_program *program, const Call *call, Variant **held, tg_error *error);
+// It has the same ports and symbols as the program that it belongs to.
+tg_program *variant_program(Variant *variant);
+void variant_release(Variant *variant);  // NULL is allowed
+
+int64_t variants_statistic(Variants *variants, tg_statistic statistic);

@@ -1,0 +1,63 @@
+// What one import of a model fixes. Where a value decides a rank, an axis or a window size, import needs it
+// as a number. It then stops with TG_ERROR_VARIANT and says which inputs and symbols to fix for the next.
+#pragma once
+
+#include "onnx/proto.h"
+#include "ops/build.h"
+
+// The longest input that can steer.
+enum { MOST_STEERING_ELEMENTS = 256 };
+
+typedef struct {
+  const char *name;
+  tg_array value;  // row-major
+} FixedInput;
+
+typedef struct {
+  const char *name;
+  int64_t value;
+} FixedSymbol;
+
+typedef LIST(FixedSymbol) FixedSymbols;
+
+typedef struct {
+  const char *name;
+  Variable *storage;
+} NamedVariable;
+
+typedef struct {
+  LIST(FixedInput) inputs;  // become constants
+  FixedSymbols symbols;     // become numbers
+  NameList variable_patterns;
+  LIST(NamedVariable) variables;  // made by the first import, and shared by the others
+} Fixings;
+
+// A condition on sizes is answered by a call's symbols without fixing them, so that one variant serves all
+// sizes that give this answer.
+typedef struct {
+  Expr condition;
+  bool holds;
+} Answer;
+
+typedef LIST(Answer) AnswerList;
+
+typedef struct {
+  Fixings fixed;
+  const FixedSymbols *call;  // the symbols of the call that a variant is for, or NULL
+  AnswerList answers;
+  NameList wanted_inputs, wanted_symbols;
+} Steering;
+
+// Copies everything, and shares the variables. Raises TG_ERROR_ARGUMENT for an array that is not valid.
+void fixings_add(Arena *arena, Fixings *to, const Fixings *from);
+void fixings_add_input(Arena *arena, Fixings *fixings, const char *name, const tg_array *value);
+// NULL when there is none of that name.
+const FixedInput *find_fixed_input(const Fixings *fixings, const char *name);
+const FixedSymbol *find_fixed_symbol(const FixedSymbols *symbols, const char *name);
+
+// Whether a condition without sources holds for these symbols.
+bool holds_for_symbols(Arena *arena, Expr condition, const FixedSymbols *symbols);
+
+// The value of a size that is not constant, if a call answers it; else these raise. `steering` may be NULL.
+int64_t steer_by_size(Arena *arena, Steering *steering, Expr size, const char *role);
+_Noreturn void steer_by_tensor(Arena *arena, Steering *steering, Node *x, const char *role);
