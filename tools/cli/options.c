@@ -15,6 +15,12 @@ typedef enum {
   SECONDS,
   STEPS,
   JSON,
+  AS,
+  SHOWN_DIM,
+  OUTPUT,
+  WIDTH,
+  LEFT_TO_RIGHT,
+  BOX_KERNELS,
   THREADS,
   CPU,
   FACTS,
@@ -35,6 +41,13 @@ static const struct {
     [SECONDS] = {"seconds", "S", TAKES_TIMING, "measure each size for this long (default: 1)"},
     [STEPS] = {"steps", NULL, TAKES_STEPS, "list each step in order, in place of kernels"},
     [JSON] = {"json", NULL, TAKES_TIMING, "print JSON in place of a table"},
+    [AS] = {"as", "FORMAT", TAKES_DISPLAY,
+            "table, tree, levels, mermaid, dot, json, guards, index, kernels, loops, ir or asm"},
+    [SHOWN_DIM] = {"dim", "NAME=SIZE", TAKES_DISPLAY, "show a symbol as a number"},
+    [OUTPUT] = {"output", "FILE", TAKES_DISPLAY, "write there; JSON's large weights go beside it"},
+    [WIDTH] = {"width", "N", TAKES_DISPLAY, "fit N columns (default: the terminal's)"},
+    [LEFT_TO_RIGHT] = {"left-to-right", NULL, TAKES_DISPLAY, "lay a diagram out sideways"},
+    [BOX_KERNELS] = {"box-kernels", NULL, TAKES_DISPLAY, "draw a box around each fused kernel"},
     [THREADS] = {"threads", "N", TAKES_MODEL, "use at most N threads"},
     [CPU] = {"cpu", "NAME", TAKES_MODEL, "compile for this processor, such as x86-64-v3"},
     [FACTS] = {"facts", "TEXT", TAKES_MODEL, "rely on facts such as 'batch == 1, seq <= 512'"},
@@ -50,11 +63,12 @@ void options_describe(unsigned groups) {
   }
 }
 
-static int parse_threads(const char *text) {
+static int parse_count(OptionId id, const char *text) {
   char *end;
-  long threads = strtol(text, &end, 10);
-  if (*end || threads < 1 || threads > INT_MAX) fail_usage("--threads takes 1 or more, and got '%s'", text);
-  return (int)threads;
+  long count = strtol(text, &end, 10);
+  if (*end || count < 1 || count > INT_MAX)
+    fail_usage("--%s takes 1 or more, and got '%s'", table[id].name, text);
+  return (int)count;
 }
 
 static double parse_seconds(const char *text) {
@@ -69,12 +83,18 @@ static void apply(Options *options, OptionId id, const char *value) {
   if (table[id].argument && !*value) fail_usage("--%s needs %s", table[id].name, table[id].argument);
   switch (id) {
     case INPUT: options->inputs[options->input_count++] = value; break;
-    case DIM: dims_add(&options->dims, value); break;
+    case DIM:
+    case SHOWN_DIM: dims_add(&options->dims, value); break;
     case OUTPUT_DIR: options->output_dir = value; break;
     case SECONDS: options->seconds = parse_seconds(value); break;
     case STEPS: options->steps = true; break;
     case JSON: options->json = true; break;
-    case THREADS: options->compile.threads = parse_threads(value); break;
+    case AS: options->format = value; break;
+    case OUTPUT: options->output = value; break;
+    case WIDTH: options->width = parse_count(id, value); break;
+    case LEFT_TO_RIGHT: options->left_to_right = true; break;
+    case BOX_KERNELS: options->box_kernels = true; break;
+    case THREADS: options->compile.threads = parse_count(id, value); break;
     case CPU: options->compile.cpu = value; break;
     case FACTS: options->compile.facts = value; break;
     default: options->help = true;

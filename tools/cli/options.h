@@ -11,6 +11,7 @@ typedef enum {
   TAKES_OUTPUT_DIR = 4,
   TAKES_TIMING = 8,
   TAKES_STEPS = 16,
+  TAKES_DISPLAY = 32,
 } OptionGroup;
 
 typedef struct {
@@ -21,7 +22,9 @@ typedef struct {
   Dims dims;
   const char *output_dir;
   double seconds;
-  bool json, steps, help;
+  const char *format, *output;
+  int width;
+  bool json, steps, left_to_right, box_kernels, help;
 } Options;
 
 // argv[0] is the subcommand. Fails on bad usage.

@@ -1,0 +1,82 @@
+// tgjit show: a picture of a model, or a report on what the compiler makes of it.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include "commands.h"
+#include "terminal.h"
+#include "tgjit/display.h"
+
+static tg_format format_named(const char *name) {
+  char *known = NULL;
+  for (tg_format format = 0; tg_format_name(format); format++) {
+    if (strcmp(name, tg_format_name(format)) == 0) {
+      free(known);
+      return format;
+    }
+    text_append(&known, ", ", tg_format_name(format));
+  }
+  fail_usage("--as takes one of %s; got '%s'", known, name);
+}
+
+static tg_binding *bindings_of(const Dims *dims) {
+  tg_binding *bindings = allocate((size_t)dims->count, sizeof *bindings);
+  for (int i = 0; i < dims->count; i++) {
+    if (dims->items[i].count > 1) fail_usage("show takes one size for '%s'", dims->items[i].name);
+    bindings[i] = (tg_binding){dims->items[i].name, dims->items[i].sizes[0]};
+  }
+  return bindings;
+}
+
+static int terminal_columns(void) {
+  struct winsize size;
+  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+}
+
+static tg_model *load_model(tg_context *context, const char *path) {
+  const char *ending = strrchr(path, '.');
+  tg_error error;
+  tg_model *model = ending && strcasecmp(ending, ".json") == 0 ? tg_json_load(context, path, &error)
+                                                               : tg_onnx_load(context, path, NULL, &error);
+  if (!model) fail("%s", error.message);
+  return model;
+}
+
+static void write_file(const char *path, const char *text) {
+  FILE *file = fopen(path, "w");
+  if (!file || fputs(text, file) < 0 || fclose(file) != 0) fail("cannot write '%s': %m", path);
+}
+
+void command_show(const Options *options) {
+  tg_format format = format_named(options->format ? options->format : "table");
+  tg_binding *bindings = bindings_of(&options->dims);
+  tg_display_options display = {
+      .size = sizeof display,
+      .symbols = bindings,
+      .symbol_count = options->dims.count,
+      .width = options->width || options->output ? options->width : terminal_columns(),
+      .left_to_right = options->left_to_right,
+      .box_kernels = options->box_kernels,
+      .compile = &options->compile};
+  tg_context *context = tg_context_new(NULL);
+  if (!context) fail("out of memory");
+  tg_model *model = load_model(context, options->model);
+  tg_error error;
+  if (format == TG_FORMAT_JSON && options->output) {
+    check(tg_json_save_model(options->output, model, &error), &error);
+  } else {
+    display.inputs = tg_model_inputs(model);
+    display.input_count = tg_model_input_count(model);
+    char *text = tg_display(tg_model_outputs(model), tg_model_output_count(model), format, &display, &error);
+    if (!text) fail("%s", error.message);
+    if (options->output)
+      write_file(options->output, text);
+    else
+      fputs(text, stdout);  // the library has escaped it
+    tg_text_free(text);
+  }
+  tg_context_free(context);
+  free(bindings);
+}
