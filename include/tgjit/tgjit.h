@@ -10,6 +10,7 @@
 #include "tgjit/io.h"
 #include "tgjit/lazy.h"
 #include "tgjit/onnx.h"
+#include "tgjit/onnx_graph.h"
 #include "tgjit/ops.h"
 #include "tgjit/program.h"
 #include "tgjit/tensor.h"

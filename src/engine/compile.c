@@ -78,6 +78,14 @@ static Recipe recipe_of(Arena *arena, const Request *request) {
   return recipe;
 }
 
+Recipe recipe_of_tensors(Arena *arena, tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
+                         int output_count) {
+  return recipe_of(arena, &(Request){.inputs = inputs,
+                                     .input_count = input_count,
+                                     .outputs = outputs,
+                                     .output_count = output_count});
+}
+
 static ExprList symbols_in(Arena *arena, const Recipe *recipe) {
   ExprList symbols = {0};
   NodeList nodes = recipe_live_nodes(arena, recipe);

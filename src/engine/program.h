@@ -25,6 +25,10 @@ struct tg_program {
   Variants *variants;
 };
 
+// What tg_compile would compile, in the tensors' own graph. Raises.
+Recipe recipe_of_tensors(Arena *arena, tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
+                         int output_count);
+
 typedef struct Blueprint Blueprint;
 
 // tg_compile for a model that needs variants, and so has no outputs yet.

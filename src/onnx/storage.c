@@ -55,6 +55,12 @@ tg_dtype onnx_dtype(int64_t element_type) {
   return type->dtype;
 }
 
+int64_t onnx_element_type(tg_dtype dtype) {
+  int64_t type = 0;
+  while (!element_types[type].typed_field || element_types[type].dtype != dtype) type++;
+  return type;
+}
+
 typedef struct {
   Blob *blob;
   const void *data;

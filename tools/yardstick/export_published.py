@@ -70,9 +70,9 @@ def detr_resnet_50() -> Recipe:
 MODELS: dict[str, tuple[Callable[[], Recipe], bool]] = {
     "distilgpt2": (distilgpt2, True),
     "t5-small": (t5_small, True),
-    "whisper-tiny": (whisper_tiny, False),
+    "whisper-tiny": (whisper_tiny, True),
     "resnet-50": (resnet_50, False),
-    "detr-resnet-50": (detr_resnet_50, False),
+    "detr-resnet-50": (detr_resnet_50, True),
 }
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 // A plan's inputs and outputs, how its symbols follow from the inputs' shapes, and its checks.
 #include "jit/plan/planner.h"
+#include "shape/solve.h"
 
 void describe_port(Planner *p, tg_port *port, const char *name, tg_dtype dtype, const Shape *shape) {
   if (shape->rank > TG_MAX_RANK) raise_error(TG_ERROR_LIMIT, "'%s' has more than %d axes", name, TG_MAX_RANK);
@@ -19,45 +20,22 @@ void describe_port(Planner *p, tg_port *port, const char *name, tg_dtype dtype, 
   size_slot(p, expr_times(shape_count(shape), dtype_bytes(port->dtype)));
 }
 
-// The one symbol of `size` that has no solution yet; else NULL.
-static Expr only_unsolved(Planner *p, const Map *solved, Expr size) {
-  ExprList symbols = {0};
-  Expr unsolved = NULL;
-  expr_collect_symbols(p->scratch, size, &symbols);
-  FOR_EACH (symbol, &symbols) {
-    if (map_get(solved, *symbol)) continue;
-    if (unsolved) return NULL;
-    unsolved = *symbol;
-  }
-  return unsolved;
-}
-
-static bool try_solving(Planner *p, Map *solved, Expr size, int input, int axis) {
-  Expr symbol = only_unsolved(p, solved, size), zero = expr_constant(size->pool, 0);
-  if (!symbol || symbol->symbol->source) return false;
-  Expr rest = expr_substitute(size, &symbol, &zero, 1),
-       coefficient = expr_exact_quotient(expr_sub(size, rest), symbol);
-  if (!coefficient || !expr_is_constant(coefficient) || !coefficient->value) return false;
-  Solution solution = {
-      .input = input, .axis = axis, .coefficient = coefficient->value, .rest = size_slot(p, rest)};
+static void add_solution(Planner *p, const SolvedSymbol *solved) {
+  Solution solution = {.input = solved->shape,
+                       .axis = solved->axis,
+                       .coefficient = solved->coefficient,
+                       .rest = size_slot(p, solved->rest)};
   solution.op_count = current_stage(p)->ops.count;
-  for (Slot slot = size_slot(p, symbol); p->plan->symbols.items[solution.symbol].slot != slot;)
+  for (Slot slot = size_slot(p, solved->symbol); p->plan->symbols.items[solution.symbol].slot != slot;)
     solution.symbol++;
   PUSH(p->owner, &p->plan->solutions, solution);
-  map_put(p->scratch, solved, symbol, symbol);
-  return true;
 }
 
 void plan_inputs(Planner *p, const Recipe *recipe) {
-  Map solved = {0};
-  for (bool progresses = true; progresses;) {
-    progresses = false;
-    for (int i = 0; i < recipe->inputs.count; i++) {
-      const Shape *shape = &recipe->inputs.items[i].declared;
-      for (int axis = 0; axis < shape->rank; axis++)
-        progresses |= try_solving(p, &solved, shape->sizes[axis], i, axis);
-    }
-  }
+  Shape *shapes = NEW_ARRAY(p->scratch, Shape, recipe->inputs.count);
+  for (int i = 0; i < recipe->inputs.count; i++) shapes[i] = recipe->inputs.items[i].declared;
+  SolvedSymbols solved = shapes_solve(p->scratch, shapes, recipe->inputs.count);
+  FOR_EACH (solution, &solved) add_solution(p, solution);
   FOR_EACH (input, &recipe->inputs) {
     tg_port port = {.address = new_slot(p, 0)};
     describe_port(p, &port, input->name, input->node->dtype, &input->declared);

@@ -1,0 +1,135 @@
+// Reductions, scans, sorting and matrix products.
+#include <math.h>
+
+#include "onnx/save/writer.h"
+
+static Value reduced(Writer *w, const char *op, Value x, AxisSet axes) {
+  int64_t list[MAX_RANK];
+  int count = 0;
+  for (int axis = 0; axis < MAX_RANK; axis++)
+    if (has_axis(axes, axis)) list[count++] = axis;
+  return apply2(w, op, x, literal_list(w, list, count));
+}
+
+// A sum of magnitudes is NaN only where one of them is, which ReduceMin and ReduceMax may overlook. The
+// extreme of no elements is that of the wider dtype, and is brought back into range.
+static Value reduced_extremes(Writer *w, Op combine, Value x, AxisSet axes) {
+  Value keys = ordered(w, x), result = reduced(w, combine == OP_MIN ? "ReduceMin" : "ReduceMax", keys, axes);
+  if (dtype_is_float(x.dtype)) {
+    result = with_nans_of(w, reduced(w, "ReduceL1", keys, axes), result);
+  } else if (dtype_bytes(x.dtype) < dtype_bytes(keys.dtype)) {
+    result = write_combination(w, combine, result, literal_scalar(w, keys.dtype, scalar_identity(combine, x.dtype)));
+  }
+  return from_ordered(w, result, x.dtype);
+}
+
+// Combines the slices along an axis one after another. Gives the total, with a size of 1 on the axis, and,
+// if `keeps` them, the running totals stacked on a new first axis.
+static Value *accumulated(Writer *w, Op combine, Value x, const Shape *shape, int axis, bool keeps) {
+  Shape slice = *shape;
+  slice.sizes[axis] = expr_constant(w->pool, 1);
+  Value identity = expanded(w, literal_scalar(w, x.dtype, scalar_identity(combine, x.dtype)), &slice);
+  Repetition loop;
+  repeat_begin(w, &loop, size_value(w, shape->sizes[axis]));
+  Value total = repeat_state(w, &loop, identity);
+  Value position = apply2(w, "Unsqueeze", loop.counter, literal_list(w, TG_SIZES(0)));
+  total = write_combination(w, combine, total, apply_along(w, "Gather", axis, x, position));
+  return repeat_end(w, &loop, (Value[]){total, total}, 1 + keeps);
+}
+
+// onnxruntime sums and multiplies integers as floats, which lose digits and do not wrap. CumSum is exact.
+static Value reduced_integers(Writer *w, Op combine, Value x, Shape shape, AxisSet axes) {
+  Expr zero = expr_constant(w->pool, 0), one = expr_constant(w->pool, 1);
+  for (int axis = 0; axis < shape.rank; axis++) {
+    if (!has_axis(axes, axis)) continue;
+    if (combine == OP_MUL) {
+      x = accumulated(w, combine, x, &shape, axis, false)[0];
+    } else {
+      x = padded(w, x, axis, shape.sizes[axis], one, zero, literal_number(w, x.dtype, 0));
+      x = apply2(w, "CumSum", x, literal_integer(w, axis));
+      x = apply_along(w, "Gather", axis, x, literal_list(w, TG_SIZES(-1)));
+    }
+    shape.sizes[axis] = one;
+  }
+  return x;
+}
+
+static Value write_reduce(Writer *w, const Node *node, Value x) {
+  Op combine = node->attributes.combine;
+  AxisSet axes = node->attributes.axes;
+  if (!axes) return x;
+  if (combine == OP_MIN || combine == OP_MAX) return reduced_extremes(w, combine, x, axes);
+  x = widened(w, x);
+  if (!dtype_is_float(x.dtype)) return reduced_integers(w, combine, x, node->operands[0]->shape, axes);
+  return reduced(w, combine == OP_ADD ? "ReduceSum" : "ReduceProd", x, axes);
+}
+
+static Value write_scan(Writer *w, const Node *node, Value x) {
+  int axis = node->attributes.axis, rank = node->shape.rank;
+  if (node->attributes.combine == OP_ADD) return apply2(w, "CumSum", widened(w, x), literal_integer(w, axis));
+  if (dtype_is_half(x.dtype)) x = widened(w, x);
+  Value stack = accumulated(w, node->attributes.combine, x, &node->shape, axis, true)[1];
+  Shape shape = shape_of(w->pool, &node->shape.sizes[axis], 1);
+  int64_t order[MAX_RANK];
+  for (int i = 0; i < rank; i++) {
+    if (i != axis) shape_append(&shape, node_size(node, i));
+    order[i] = i == axis ? 0 : shape.rank - 1;
+  }
+  return permuted(w, reshaped(w, stack, &shape), order, rank);
+}
+
+static Value sorting_positions(Writer *w, const Node *node, Value keys) {
+  int axis = node->attributes.axis;
+  Message attributes = encode_int(w->arena, "axis", axis);
+  message_append(&attributes, encode_int(w->arena, "largest", node->attributes.descending));
+  Value outputs[2] = {{fresh_name(w, NULL), keys.dtype}};
+  outputs[1] = (Value){fresh_name(w, NULL), TG_I64};
+  write_node(w, "TopK", attributes, VALUES(keys, size_list(w, &node->shape.sizes[axis], 1)), outputs, 2);
+  return outputs[1];
+}
+
+// TopK is stable, and says nothing of NaN. A second sort moves those to their end.
+static Value write_argsort(Writer *w, const Node *node, Value x) {
+  int axis = node->attributes.axis;
+  Value keys = ordered(w, x);
+  if (!dtype_is_float(x.dtype)) return sorting_positions(w, node, keys);
+  Value is_nan = test1(w, "IsNaN", keys);
+  Value first = sorting_positions(w, node, choose(w, is_nan, literal_number(w, keys.dtype, INFINITY), keys));
+  Value second = sorting_positions(w, node, apply_along(w, "GatherElements", axis, widened(w, is_nan), first));
+  return apply_along(w, "GatherElements", axis, first, second);
+}
+
+Value product_of(Writer *w, Value a, Value b) { return apply2(w, "MatMul", a, b); }
+
+// A matrix that is the same for the whole batch, as weights are, is left to broadcast.
+static bool is_one_matrix(const Writer *w, const Node *x) {
+  Narrow narrow = narrow_of(w, x);
+  int rows = x->shape.rank - 2;
+  return narrow.rank >= 2 && narrow.whole >> rows == 3 && !(narrow.varying & (bit(rows) - 1));
+}
+
+static Value write_matmul(Writer *w, const Node *node, Value a) {
+  const Node *b = node->operands[1];
+  Value right = {0};
+  if (b->shape.rank > 2 && is_one_matrix(w, b)) {
+    Shape matrix = shape_of(w->pool, b->shape.sizes + b->shape.rank - 2, 2);
+    right = reshaped(w, narrow_of(w, b).value, &matrix);
+  } else {
+    right = value_of(w, b);
+  }
+  a = widened(w, a);
+  return product_of(w, a, widened(w, right));
+}
+
+static Value combined(Writer *w, const Node *node) {
+  if (node->op == OP_CONV) return write_conv(w, node);
+  Value x = value_of(w, node->operands[0]);
+  switch (node->op) {
+    case OP_REDUCE: return write_reduce(w, node, x);
+    case OP_SCAN: return write_scan(w, node, x);
+    case OP_ARGSORT: return write_argsort(w, node, x);
+    default: return write_matmul(w, node, x);
+  }
+}
+
+Value write_combining(Writer *w, const Node *node) { return convert(w, combined(w, node), node->dtype); }

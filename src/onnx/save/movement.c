@@ -1,0 +1,95 @@
+// Movements. What Slice cannot say plainly is a Gather at positions that a formula gives.
+#include "onnx/save/writer.h"
+
+Value reshaped(Writer *w, Value x, const Shape *shape) {
+  return emit(w, "Reshape", x.dtype, encode_int(w->arena, "allowzero", 1),
+              VALUES(x, size_list(w, shape->sizes, shape->rank)));
+}
+
+Value expanded(Writer *w, Value x, const Shape *shape) {
+  Value source = x.dtype == TG_BF16 ? widened(w, x) : x;
+  return convert(w, apply2(w, "Expand", source, size_list(w, shape->sizes, shape->rank)), x.dtype);
+}
+
+Value permuted(Writer *w, Value x, const int64_t *order, int rank) {
+  return emit(w, "Transpose", x.dtype, encode_ints(w->arena, "perm", order, rank), &x, 1);
+}
+
+static Value taken(Writer *w, Value x, int axis, const Shape *shape, Expr position) {
+  Narrow positions = write_formula(w, shape, position, TG_I64);
+  bool is_whole = positions.whole == bit(shape->rank) - 1;
+  return apply_along(w, "Gather", axis, x, is_whole ? positions.value : expanded(w, positions.value, shape));
+}
+
+// Slice would hide from a reader that the size does not change with a loop's counter.
+static Value sliced(Writer *w, Value x, int axis, Range range) {
+  if (!expr_is_constant(range.step) || range.step->value < 1 || range.start->has_counters) {
+    Shape shape = shape_of(w->pool, &range.count, 1);
+    return taken(w, x, axis, &shape, expr_add(range.start, expr_mul(shape_index(&shape, 0), range.step)));
+  }
+  Expr end = expr_add(range.start, expr_mul(range.count, range.step));
+  Value starts = size_list(w, &range.start, 1), ends = size_list(w, &end, 1);
+  Value axes = literal_list(w, TG_SIZES(axis));
+  return emit(w, "Slice", x.dtype, NO_ATTRIBUTES, VALUES(x, starts, ends, axes, size_list(w, &range.step, 1)));
+}
+
+// Pad cannot crop more than there is, so it only adds.
+Value padded(Writer *w, Value x, int axis, Expr size, Expr before, Expr after, Value fill) {
+  Expr zero = expr_constant(w->pool, 0), added[] = {expr_max(before, zero), expr_max(after, zero)};
+  if (added[0] != zero || added[1] != zero) {
+    Value inputs[4] = {widened(w, x)};
+    inputs[1] = size_list(w, added, 2);
+    inputs[2] = widened(w, fill);
+    inputs[3] = literal_list(w, TG_SIZES(axis));
+    x = convert(w, emit(w, "Pad", inputs[0].dtype, NO_ATTRIBUTES, inputs, 4), x.dtype);
+  }
+  if (added[0] == before && added[1] == after) return x;
+  return sliced(w, x, axis,
+                (Range){.start = expr_sub(added[0], before),
+                        .count = expr_add(size, expr_add(before, after)),
+                        .step = expr_constant(w->pool, 1)});
+}
+
+Value windows_of(Writer *w, Value x, int axis, Expr count, Expr size, Expr stride, Expr dilation) {
+  Shape shape = shape_of(w->pool, (Expr[]){count, size}, 2);
+  Expr start = expr_mul(shape_index(&shape, 0), stride);
+  return taken(w, x, axis, &shape, expr_add(start, expr_mul(shape_index(&shape, 1), dilation)));
+}
+
+static Value write_window(Writer *w, const Node *node, Value x) {
+  const Attributes *attributes = &node->attributes;
+  int axis = attributes->axis, last = node->shape.rank - 1;
+  x = windows_of(w, x, axis, node_size(node, axis), node_size(node, last), attributes->window.stride,
+                 attributes->window.dilation);
+  int64_t order[MAX_RANK];
+  for (int i = 0; i < last; i++) order[i] = i + (i > axis);
+  order[last] = axis + 1;
+  return axis + 1 == last ? x : permuted(w, x, order, last + 1);
+}
+
+static Value write_pad(Writer *w, const Node *node, Value x) {
+  int axis = node->attributes.axis;
+  Expr size = node_size(node->operands[0], axis), before = node->attributes.pad_before;
+  Expr after = expr_sub(node_size(node, axis), expr_add(size, before));
+  return padded(w, x, axis, size, before, after, value_of(w, node->operands[1]));
+}
+
+Value write_movement(Writer *w, const Node *node) {
+  const Attributes *attributes = &node->attributes;
+  Value x = value_of(w, node->operands[0]);
+  int64_t order[MAX_RANK];
+  switch (node->op) {
+    case OP_RESHAPE: return reshaped(w, x, &node->shape);
+    case OP_PAD: return write_pad(w, node, x);
+    case OP_WINDOW: return write_window(w, node, x);
+    case OP_SLICE:
+      return sliced(w, x, attributes->axis,
+                    (Range){.start = attributes->slice.start,
+                            .count = node_size(node, attributes->axis),
+                            .step = attributes->slice.step});
+    case OP_PERMUTE:
+      for (int axis = 0; axis < node->shape.rank; axis++) order[axis] = attributes->order[axis];
+      return permuted(w, x, order, node->shape.rank);
+    default: return x;
+  }
+}

@@ -1,0 +1,107 @@
+// The ends of a saved graph: its inputs and the symbols that they fix, its guards, and its outputs.
+#include "onnx/save/save.h"
+
+#include <string.h>
+
+#include "onnx/save/writer.h"
+#include "onnx/storage.h"
+#include "shape/solve.h"
+
+// ---- Inputs ----
+
+// Readers take equal names for equal sizes, so a text that may have been cut short is left out.
+static OnnxDimension dimension_of(Arena *arena, Expr size) {
+  enum { LARGEST_NAMED = 24 };
+  if (expr_is_constant(size)) return (OnnxDimension){size->value, ""};
+  if (size->has_sources || size->size > LARGEST_NAMED) return (OnnxDimension){-1, ""};
+  return (OnnxDimension){-1, size->kind == EXPR_SYMBOL ? size->symbol->name : expr_text(arena, size)};
+}
+
+static void declare(Writer *w, int field, const SavedPort *value) {
+  const Node *node = value->node;
+  OnnxPort port = {.name = value->name, .has_shape = true, .element_type = onnx_element_type(node->dtype)};
+  for (int axis = 0; axis < node->shape.rank; axis++)
+    PUSH(w->arena, &port.dimensions, dimension_of(w->arena, node_size(node, axis)));
+  put_message(&w->main.graph, field, encode_port(w->arena, &port));
+}
+
+static Value measured_size(Writer *w, const Node *input, int axis) {
+  Value shape = emit(w, "Shape", TG_I64, NO_ATTRIBUTES, VALUES(value_of(w, input)));
+  return apply2(w, "Gather", shape, literal_integer(w, axis));
+}
+
+static void bind_symbols(Writer *w, const SavedPorts *inputs) {
+  Shape *shapes = NEW_ARRAY(w->arena, Shape, inputs->count);
+  for (int i = 0; i < inputs->count; i++) shapes[i] = inputs->items[i].node->shape;
+  SolvedSymbols solved = shapes_solve(w->arena, shapes, inputs->count);
+  FOR_EACH (solution, &solved) {
+    w->layer = solution->symbol->symbol->name;
+    Value value = measured_size(w, inputs->items[solution->shape].node, solution->axis);
+    if (!expr_is(solution->rest, 0)) value = apply2(w, "Sub", value, size_value(w, solution->rest));
+    if (solution->coefficient != 1) value = apply2(w, "Div", value, literal_integer(w, solution->coefficient));
+    bind_symbol(w, solution->symbol, value);
+  }
+}
+
+static void write_inputs(Writer *w, const SavedPorts *inputs) {
+  FOR_EACH (input, inputs) {
+    declare(w, GRAPH_INPUT, input);
+    set_value(w, input->node, (Value){input->name, input->node->dtype});
+  }
+  bind_symbols(w, inputs);
+}
+
+// ---- Outputs ----
+
+// ONNX has no assertion. Each guard picks the only element of [0], or one past it, in a node that is named
+// after what it checks. Their sum joins the shape of an output, so that no reader can drop them.
+static Value guarded(Writer *w, const GuardList *guards, Value output) {
+  Value shape = emit(w, "Shape", TG_I64, NO_ATTRIBUTES, &output, 1);
+  FOR_EACH (guard, guards) {
+    w->layer = "guard";
+    Value index = convert(w, test1(w, "Not", condition_value(w, guard->condition)), TG_I64);
+    w->layer = guard->meaning;
+    shape = apply2(w, "Add", shape, apply2(w, "Gather", literal_list(w, TG_SIZES(0)), index));
+  }
+  return emit(w, "Reshape", output.dtype, encode_int(w->arena, "allowzero", 1), VALUES(output, shape));
+}
+
+static void write_outputs(Writer *w, const SavedPorts *outputs, GuardList guards) {
+  NameMap written = {0};
+  FOR_EACH (output, outputs) {
+    w->layer = output->name;
+    declare(w, GRAPH_OUTPUT, output);
+    Value value = value_of(w, output->node);
+    if (strcmp(value.name, output->name) == 0 || name_map_get(&written, output->name)) continue;
+    if (guards.count) value = guarded(w, &guards, value);
+    guards.count = 0;
+    w->layer = output->name;
+    write_node(w, "Identity", NO_ATTRIBUTES, &value, 1, &(Value){output->name, value.dtype}, 1);
+    name_map_put(w->arena, &written, output->name, output);
+  }
+}
+
+// A name in a file stands for one tensor.
+static void reserve_name(Writer *w, const SavedPort *port, bool may_repeat) {
+  const Node *other = name_map_get(&w->names, port->name);
+  if (!*port->name) raise_error(TG_ERROR_ARGUMENT, "an input or output has an empty name");
+  if (other && (other != port->node || !may_repeat))
+    raise_error(TG_ERROR_ARGUMENT, "two of the inputs and outputs are named '%s'", port->name);
+  name_map_put(w->arena, &w->names, port->name, port->node);
+}
+
+void onnx_save(Arena *arena, const SaveRequest *request) {
+  enum { OLDEST_OPSET_SAVED = 18 };  // the first with bitwise operators, and with axes for Pad
+  Writer w = {.arena = arena,
+              .pool = request->outputs.items[0].node->graph->pool,
+              .opset = OLDEST_OPSET_SAVED,
+              .main.graph.arena = arena,
+              .body = &w.main};
+  FOR_EACH (input, &request->inputs) reserve_name(&w, input, false);
+  FOR_EACH (output, &request->outputs) reserve_name(&w, output, true);
+  put_string(&w.main.graph, GRAPH_NAME, "main");
+  write_inputs(&w, &request->inputs);
+  write_nodes(&w, &request->nodes);
+  write_outputs(&w, &request->outputs, request->guards);
+  write_files(&w, request->path, request->external_data);
+}

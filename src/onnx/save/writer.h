@@ -1,0 +1,160 @@
+// What the files that translate primitives into ONNX nodes share. Everything here raises.
+//
+// The nodes keep to what onnxruntime has kernels for, and to what ONNX defines: the answers that primitives
+// give for NaN, overflow and division by zero are spelt out.
+#pragma once
+
+#include "base/integer.h"
+#include "onnx/save/encode.h"
+#include "ops/draft.h"
+
+// A tensor of the file.
+typedef struct {
+  const char *name;
+  tg_dtype dtype;
+} Value;
+
+typedef LIST(Value) ValueList;
+
+// What a node has become. Primitives expand their operands and ONNX broadcasts them, so the value need only
+// broadcast to the node's shape.
+typedef struct {
+  Value value;
+  int rank;
+  AxisSet whole;    // the node's axes that it is known to have in full
+  AxisSet varying;  // those along which it may have more than one element
+} Narrow;
+
+// The main graph, or a subgraph, which sees the values of those around it.
+typedef struct Body {
+  struct Body *outer;
+  Message graph;
+  Table nodes;  // so that none is written twice
+  Map sizes;    // from an expression to its value
+} Body;
+
+typedef struct {
+  const char *name;
+  tg_dtype dtype;
+  IntegerList sizes;
+  const void *data;
+  size_t bytes;
+} Initializer;
+
+typedef struct {
+  Arena *arena;
+  ExprPool *pool;
+  int opset;  // the oldest that has all the operators so far
+  Body main, *body;
+  const char *layer;  // after which nodes are named
+  NameMap names, literals;
+  int value_count;
+  LIST(Initializer) initializers;
+  Map narrows;  // from a node
+  Map members;  // from a LOOP node to the list of those in its body
+  Map results;  // from a LOOP_END node to its values
+} Writer;
+
+// ---- Nodes (writer.c) ----
+
+// `wanted`, or something like it that no tensor has yet. NULL makes a name up.
+const char *fresh_name(Writer *w, const char *wanted);
+// Writes a node whose outputs have been named.
+void write_node(Writer *w, const char *op, Message attributes, const Value *inputs, int input_count,
+                const Value *outputs, int output_count);
+// The same for a node with one output, unless an equal one has been written.
+Value emit(Writer *w, const char *op, tg_dtype dtype, Message attributes, const Value *inputs, int count);
+
+#define VALUES(...) TG_ITEMS(Value, __VA_ARGS__)
+#define NO_ATTRIBUTES ((Message){0})
+
+// The result has the dtype of `a`, or else is bool.
+Value apply1(Writer *w, const char *op, Value a);
+Value apply2(Writer *w, const char *op, Value a, Value b);
+Value test1(Writer *w, const char *op, Value a);
+Value test2(Writer *w, const char *op, Value a, Value b);
+Value apply_along(Writer *w, const char *op, int axis, Value a, Value b);
+Value choose(Writer *w, Value condition, Value then, Value otherwise);
+
+// ---- Constants (writer.c) ----
+
+// The elements must last until the file is written.
+Value initializer(Writer *w, const char *name, tg_dtype dtype, IntegerList sizes, const void *data);
+// Copies a few elements, which it shares among equal constants.
+Value literal(Writer *w, tg_dtype dtype, IntegerList sizes, const void *data);
+Value literal_scalar(Writer *w, tg_dtype dtype, Scalar value);
+Value literal_number(Writer *w, tg_dtype dtype, double value);
+Value literal_integer(Writer *w, int64_t value);
+Value literal_list(Writer *w, const int64_t *values, int count);
+
+// ---- Dtypes (writer.c) ----
+
+// ONNX's Cast, which is only defined for floats that the new dtype can hold.
+Value convert(Writer *w, Value x, tg_dtype dtype);
+// To f32, f64, i32 or i64, for which every operator has a kernel. A u64 keeps its bits.
+Value widened(Writer *w, Value x);
+// The same, but it keeps its order; and back.
+Value ordered(Writer *w, Value x);
+Value from_ordered(Writer *w, Value x, tg_dtype dtype);
+
+// ---- Sizes (sizes.c) ----
+
+void bind_symbol(Writer *w, Expr symbol, Value value);
+// An i64 of rank 0, or a bool, for an expression without indices.
+Value size_value(Writer *w, Expr size);
+Value condition_value(Writer *w, Expr condition);
+Value size_list(Writer *w, const Expr *sizes, int count);
+Narrow write_formula(Writer *w, const Shape *shape, Expr formula, tg_dtype dtype);
+
+// ---- What nodes have become (graph.c) ----
+
+Narrow narrow_of(const Writer *w, const Node *node);
+// With exactly the node's shape.
+Value value_of(Writer *w, const Node *node);
+void set_value(Writer *w, const Node *node, Value value);
+// Writes nodes, given by id, with the bodies of their loops. Their inputs have values already.
+void write_nodes(Writer *w, const NodeList *nodes);
+void write_loop_body(Writer *w, const Node *loop);
+
+// ---- Loops (loop.c) ----
+
+typedef struct {
+  Body body;
+  Value count, counter, goes_on;
+  ValueList initials;
+} Repetition;
+
+// What is written until repeat_end is the body. It may set `goes_on` to a bool of rank 0.
+void repeat_begin(Writer *w, Repetition *loop, Value count);
+// `initial` comes from outside the body.
+Value repeat_state(Writer *w, Repetition *loop, Value initial);
+// `values` holds each state's next value, and then those to stack. Returns their last values, and the stacks.
+Value *repeat_end(Writer *w, Repetition *loop, const Value *values, int count);
+void write_loop(Writer *w, const Node *end);
+Value write_loop_result(Writer *w, const Node *node);
+
+// ---- Primitives ----
+
+Narrow write_elementwise(Writer *w, const Node *node);
+// ADD, MUL, MIN or MAX, in any dtype.
+Value write_combination(Writer *w, Op combine, Value a, Value b);
+// NaN where `marks` holds it, else `x`.
+Value with_nans_of(Writer *w, Value marks, Value x);
+
+Value reshaped(Writer *w, Value x, const Shape *shape);
+Value expanded(Writer *w, Value x, const Shape *shape);
+Value permuted(Writer *w, Value x, const int64_t *order, int rank);
+// `size` is that of the axis before padding.
+Value padded(Writer *w, Value x, int axis, Expr size, Expr before, Expr after, Value fill);
+// In place of the axis, one of `count` windows, and after it one of `size` elements.
+Value windows_of(Writer *w, Value x, int axis, Expr count, Expr size, Expr stride, Expr dilation);
+Value write_movement(Writer *w, const Node *node);
+Value write_indexing(Writer *w, const Node *node);
+Value write_combining(Writer *w, const Node *node);
+Value write_conv(Writer *w, const Node *node);
+// [..., m, k] by [..., k, n], both widened.
+Value product_of(Writer *w, Value a, Value b);
+
+// ---- The model (files.c) ----
+
+void write_files(Writer *w, const char *path, bool external_data);
