@@ -4,7 +4,7 @@
 _Static_assert(TG_MAX_SPATIAL_RANK == MAX_SPATIAL_RANK, "the options are copied axis by axis");
 _Static_assert((int)TG_PADDING_SAME_UPPER == PADDING_SAME_UPPER &&
                    (int)TG_PADDING_SAME_LOWER == PADDING_SAME_LOWER &&
-                   (int)TG_RESIZE_LINEAR == RESIZE_LINEAR &&
+                   (int)TG_RESIZE_LINEAR == INTERPOLATE_LINEAR &&
                    (int)TG_COORDINATES_ASYMMETRIC == COORDINATES_ASYMMETRIC &&
                    (int)TG_COORDINATES_ALIGN_CORNERS == COORDINATES_ALIGN_CORNERS,
                "public choices are cast to inner ones");
@@ -71,7 +71,7 @@ static Node *build_resize(Application *a) {
   Shape sizes = value_shape(a, 0), shape = x->shape;
   require_rank(x, "the operand", sizes.rank, MAX_RANK);
   for (int i = 0; i < sizes.rank; i++) shape.sizes[shape.rank - sizes.rank + i] = sizes.sizes[i];
-  ResizeOptions options = {.mode = (ResizeMode)a->values[1].integer,
+  ResizeOptions options = {.mode = (Interpolation)a->values[1].integer,
                            .coordinates = (ResizeCoordinates)a->values[2].integer};
   options.rounding = options.coordinates == COORDINATES_ASYMMETRIC ? NEAREST_FLOOR : NEAREST_HALF_UP;
   return nd_resize(x, &shape, &options);

@@ -1,5 +1,4 @@
 // Reads a node's attributes.
-#include <inttypes.h>
 #include <string.h>
 
 #include "onnx/operator.h"
@@ -67,12 +66,11 @@ int choice_attribute(const Operation *op, const char *name, const char *choices)
   return position;
 }
 
-void require_attribute_value(const Operation *op, const char *name, int64_t value) {
-  int64_t given = integer_attribute(op, name, value);
-  if (given != value) raise_error(TG_ERROR_UNSUPPORTED, "%s = %" PRId64 " is not supported", name, given);
+tg_dtype dtype_attribute(const Operation *op, const char *name, tg_dtype fallback) {
+  int64_t element_type = integer_attribute(op, name, 0);
+  return element_type ? onnx_dtype(element_type) : fallback;
 }
 
-void require_f32_suffices(const Operation *op, const char *name) {
-  if (onnx_dtype(integer_attribute(op, name, ELEMENT_FLOAT)) == TG_F64 && op->inputs[0]->dtype != TG_F64)
-    require_attribute_value(op, name, ELEMENT_FLOAT);
+Node *in_precision(const Operation *op, const char *name, Node *x) {
+  return dtype_attribute(op, name, TG_F32) == TG_F64 ? op_cast(x, TG_F64) : x;
 }

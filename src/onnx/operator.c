@@ -3,6 +3,9 @@
 
 #include <string.h>
 
+#include "ops/composite/determinant.h"
+#include "ops/composite/selection.h"
+
 static const Operator operators[] = {
 #define X(op, builder, least, most, names, ...) \
   {.name = #op,                                 \

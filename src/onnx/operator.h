@@ -49,6 +49,11 @@ void operator_check_inputs(const Operator *row, OnnxNode *node);
 static inline Node *optional_input(const Operation *op, int index) {
   return index < op->input_count ? op->inputs[index] : NULL;
 }
+// An empty tensor counts as omitted too.
+static inline Node *nonempty_input(const Operation *op, int index) {
+  Node *x = optional_input(op, index);
+  return x && !expr_is(shape_count(&x->shape), 0) ? x : NULL;
+}
 static inline bool wants_output(const Operation *op, int index) {
   return index < op->output_count && *op->node->outputs.items[index];
 }
@@ -73,10 +78,10 @@ double float_attribute(const Operation *op, const char *name, float fallback);
 IntegerList integers_attribute(const Operation *op, const char *name);
 // The place of a string attribute among `choices`, which stand between spaces, the default first.
 int choice_attribute(const Operation *op, const char *name, const char *choices);
-// Refuses all values but this one, which is the default.
-void require_attribute_value(const Operation *op, const char *name, int64_t value);
-// For an attribute that names a precision. Compositions use f32, or f64 when the first input has it.
-void require_f32_suffices(const Operation *op, const char *name);
+// `x` as f64 where an attribute asks for that precision. Compositions are at least f32 by themselves.
+Node *in_precision(const Operation *op, const char *name, Node *x);
+// The dtype that an attribute names; one that is absent or 0 gives `fallback`.
+tg_dtype dtype_attribute(const Operation *op, const char *name, tg_dtype fallback);
 // The place of a word among words that stand between spaces, or -1.
 int word_position(const char *words, const char *word);
 

@@ -87,3 +87,36 @@ def check(op, operands, sizes, **options):
         for symbols in sizes
     ]
     compare(node_model(op, operands, **options), calls)
+
+
+def bundle(cases, opset):
+    """Many nodes side by side, so that one compilation serves all.
+
+    A case is (operator, operands, attributes) or that and a number of outputs. Returns the model and its
+    Inputs by name.
+    """
+    graphs, inputs = [], {}
+    for number, (op, operands, attributes, *outputs) in enumerate(cases):
+        model = node_model(op, operands, *outputs, **attributes)
+        graphs.append(onnx.compose.add_prefix_graph(model.graph, f"{op}{number}_"))
+        inputs |= {f"{op}{number}_x{i}": x for i, x in enumerate(operands) if isinstance(x, Input)}
+    whole = graphs[0]
+    for graph in graphs[1:]:
+        whole.MergeFrom(graph)
+    return helper.make_model(whole, ir_version=10, opset_imports=[helper.make_opsetid("", opset)]), inputs
+
+
+def check_all(cases, sizes, opset=21, peer=peer_session, atol=1e-5):
+    """Compares the cases of `bundle` at each set of values for their symbols, on one compilation."""
+    model, inputs = bundle(cases, opset)
+    ours, theirs, random = tgjit.Session(model.SerializeToString()), peer(model), np.random.default_rng(0)
+    for symbols in sizes:
+        feeds = {name: x.draw(random, symbols) for name, x in inputs.items()}
+        results = zip(model.graph.output, ours.run(None, feeds), theirs.run(None, feeds), strict=True)
+        for output, got, expected in results:
+            where = f"{output.name} at {symbols}"
+            assert (got.dtype, got.shape) == (expected.dtype, expected.shape), where
+            if got.dtype.kind == "f":
+                np.testing.assert_allclose(got, expected, rtol=1e-4, atol=atol, err_msg=where)
+            else:
+                np.testing.assert_array_equal(got, expected, err_msg=where)

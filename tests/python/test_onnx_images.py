@@ -1,10 +1,8 @@
 """Convolution, pooling and resizing at symbolic batch and image sizes."""
 
-import numpy as np
 import pytest
 
-import tgjit
-from onnx_peer import Input, check, floats, ints, node_model, weights
+from onnx_peer import Input, check, floats, ints, weights
 
 SIZES = [
     {"n": 1, "d": 5, "h": 7, "w": 8},
@@ -136,17 +134,3 @@ def test_nearest_resize(coordinates, rounding):
 )
 def test_other_forms_of_resize(op, operands, attributes):
     check(op, [image(3), *operands], SIZES, **attributes)
-
-
-@pytest.mark.parametrize(
-    ("op", "operands", "attributes", "named"),
-    [
-        ("Resize", [None, floats(1, 1, 2, 2)], {"mode": "cubic"}, "cubic"),
-        ("Resize", [None, floats(1, 1, 0.5, 0.5)], {"mode": "linear", "antialias": 1}, "antialias"),
-        ("MaxPool", [], {"kernel_shape": [2, 2], "outputs": 2}, "output 1"),
-        ("BatchNormalization", [np.ones(3, np.float32)] * 4, {"training_mode": 1}, "training_mode"),
-    ],
-)
-def test_what_is_missing_is_refused_by_name(op, operands, attributes, named):
-    with pytest.raises(tgjit.Error, match=named):
-        tgjit.Session(node_model(op, [image(3), *operands], **attributes).SerializeToString())

@@ -61,16 +61,16 @@ static AttentionOptions attention_options(const Operation *op, const Node *keys)
 // qk_matmul_output_mode only concerns the fourth output, which is refused.
 Node *onnx_attention(Operation *op) {
   require_one_dtype(op, INPUT_QUERIES, INPUT_VALUES);
-  require_f32_suffices(op, "softmax_precision");
+
   if (optional_input(op, INPUT_LENGTHS))
     raise_error(TG_ERROR_UNSUPPORTED, "nonpad_kv_seqlen is not supported");
-  Node *queries = split_heads(op, INPUT_QUERIES, "q_num_heads");
+  Node *queries = in_precision(op, "softmax_precision", split_heads(op, INPUT_QUERIES, "q_num_heads"));
   Node *keys = with_past(op, INPUT_KEYS, INPUT_PAST_KEYS),
        *values = with_past(op, INPUT_VALUES, INPUT_PAST_VALUES);
   AttentionOptions options = attention_options(op, keys);
   set_output(op, 1, keys);
   set_output(op, 2, values);
-  return merge_heads(op, op_cast(nd_attention(queries, keys, values, &options), queries->dtype));
+  return merge_heads(op, op_cast(nd_attention(queries, keys, values, &options), op->inputs[0]->dtype));
 }
 
 // The cosines or sines, stretched to `shape`, [batch, heads, length, pairs].

@@ -8,6 +8,10 @@ static Node *constant_of(const Operation *op, tg_dtype dtype, const void *items,
   return op_constant(op->graph, dtype, &shape, count ? items : "");
 }
 
+Node *floats_constant(const Operation *op, FloatList values) {
+  return constant_of(op, TG_F32, values.items, 1, values.count);
+}
+
 Node *onnx_constant(Operation *op) {
   if (op->node->attributes.count != 1) raise_error(TG_ERROR_FORMAT, "it must have exactly one value");
   const OnnxAttribute *value = find_attribute(op, "value", ATTRIBUTE_TENSOR);
@@ -17,7 +21,7 @@ Node *onnx_constant(Operation *op) {
   if ((value = find_attribute(op, "value_int", ATTRIBUTE_INT)))
     return constant_of(op, TG_I64, &value->integer, 0, 1);
   if ((value = find_attribute(op, "value_floats", ATTRIBUTE_FLOATS)))
-    return constant_of(op, TG_F32, value->reals.items, 1, value->reals.count);
+    return floats_constant(op, value->reals);
   value = required_attribute(op, "value_ints", ATTRIBUTE_INTS);
   return constant_of(op, TG_I64, value->integers.items, 1, value->integers.count);
 }
@@ -81,8 +85,8 @@ Node *onnx_range(Operation *op) {
 Node *onnx_eye_like(Operation *op) {
   Node *x = op->inputs[0];
   require_rank(x, "the input", 2, 2);
-  const OnnxAttribute *type = find_attribute(op, "dtype", ATTRIBUTE_INT);
-  return nd_eye(op->graph, type ? onnx_dtype(type->integer) : x->dtype, node_size(x, 0), node_size(x, 1),
+
+  return nd_eye(op->graph, dtype_attribute(op, "dtype", x->dtype), node_size(x, 0), node_size(x, 1),
                 graph_integer(op->graph, integer_attribute(op, "k", 0)));
 }
 

@@ -53,10 +53,25 @@ Node *onnx_pad(Operation *op) {
   ExprList pads = sizes_argument(op, "pads", 1);
   IntegerList axes = listed_axes(op, axes_argument(op, 3), x->shape.rank, x->shape.rank);
   require_length("pads", pads.count, 2 * axes.count);
-  Node *fill = optional_input(op, 2);
-  if (!fill || expr_is(shape_count(&fill->shape), 0)) fill = nd_number(x, float_attribute(op, "value", 0));
+  Node *fill = nonempty_input(op, 2);
+  if (!fill) fill = nd_number(x, float_attribute(op, "value", 0));
   for (int i = 0; i < axes.count; i++)
     x = nd_pad_axis(x, axes.items[i], pads.items[i], pads.items[axes.count + i], mode, fill);
+  return x;
+}
+
+// The odd element is cut or added at the end.
+Node *onnx_center_crop_pad(Operation *op) {
+  Node *x = op->inputs[0];
+  IntegerList axes = listed_axes(op, integers_attribute(op, "axes"), x->shape.rank, x->shape.rank);
+  Node *shape = nd_conform_vector(op->inputs[1], "the shape", graph_integer(op->graph, axes.count));
+  ExprList sizes = sizes_of(op, shape, "the shape");
+  for (int i = 0; i < axes.count; i++) {
+    Expr growth = expr_sub(sizes.items[i], node_size(x, (int)axes.items[i]));
+    Expr shrinks = expr_less(growth, graph_integer(op->graph, 0));
+    Expr before = expr_div(expr_add(growth, shrinks), graph_integer(op->graph, 2));
+    x = nd_pad_axis(x, axes.items[i], before, expr_sub(growth, before), PAD_CONSTANT, NULL);
+  }
   return x;
 }
 
@@ -97,8 +112,16 @@ Node *onnx_gather_elements(Operation *op) {
   return nd_gather_elements(op->inputs[0], op->inputs[1], integer_attribute(op, "axis", 0));
 }
 
+// The number of coordinates decides the result's rank.
+static Node *coordinates_of(const Operation *op) {
+  Node *indices = op->inputs[1];
+  require_rank(indices, "the indices", 1, TG_MAX_RANK);
+  int64_t count = known_size(op, node_size(indices, -1), "the last size of the indices");
+  return nd_part(indices, -1, graph_integer(op->graph, 0), graph_integer(op->graph, count));
+}
+
 Node *onnx_gather_nd(Operation *op) {
-  return nd_gather_nd(op->inputs[0], op->inputs[1], integer_attribute(op, "batch_dims", 0));
+  return nd_gather_nd(op->inputs[0], coordinates_of(op), integer_attribute(op, "batch_dims", 0));
 }
 
 static Op scatter_combination(const Operation *op) {
@@ -112,5 +135,36 @@ Node *onnx_scatter_elements(Operation *op) {
 }
 
 Node *onnx_scatter_nd(Operation *op) {
-  return nd_scatter_nd(op->inputs[0], op->inputs[1], op->inputs[2], scatter_combination(op));
+  return nd_scatter_nd(op->inputs[0], coordinates_of(op), op->inputs[2], scatter_combination(op));
+}
+
+// A vector with one entry for each item of a batch, lined up with that axis of `x`.
+static Node *per_item(Node *vector, const char *role, const Node *x, int axis) {
+  return nd_along_axis(op_cast(nd_conform_vector(vector, role, node_size(x, axis)), TG_I64), axis,
+                       x->shape.rank);
+}
+
+Node *onnx_tensor_scatter(Operation *op) {
+  require_one_dtype(op, 0, 2);
+  Node *cache = op->inputs[0], *update = op->inputs[1], *starts = optional_input(op, 2);
+  int rank = cache->shape.rank, axis = resolve_axis(integer_attribute(op, "axis", -2), rank);
+  if (axis == 0) raise_error(TG_ERROR_FORMAT, "the axis cannot be the batch's");
+  require_rank(update, "the update", rank, rank);
+  Shape shape = cache->shape;
+  shape.sizes[axis] = node_size(update, axis);
+  Node *places = nd_iota(op->graph, TG_I64, &shape, axis);
+  if (starts) places = nd_add(places, per_item(starts, "the write indices", cache, 0));
+  if (choice_attribute(op, "mode", "linear circular"))
+    places = nd_mod(places, nd_size_value(op->graph, TG_I64, node_size(cache, axis)));
+  return nd_scatter_elements(cache, places, nd_conform(update, "the update", &shape), axis, OP_SCATTER);
+}
+
+Node *onnx_reverse_sequence(Operation *op) {
+  Node *x = op->inputs[0];
+  int time = resolve_axis(integer_attribute(op, "time_axis", 0), x->shape.rank);
+  int batch = resolve_axis(integer_attribute(op, "batch_axis", 1), x->shape.rank);
+  if (time == batch) raise_error(TG_ERROR_FORMAT, "time_axis and batch_axis must differ");
+  Node *lengths = per_item(op->inputs[1], "the lengths", x, batch);
+  Node *steps = nd_iota(op->graph, TG_I64, &x->shape, time), *is_reversed = nd_less(steps, lengths);
+  return nd_gather_elements(x, nd_where(is_reversed, nd_sub(nd_plus(lengths, -1), steps), steps), time);
 }

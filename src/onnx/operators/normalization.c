@@ -31,31 +31,66 @@ static double epsilon_of(const Operation *op) { return float_attribute(op, "epsi
 
 Node *onnx_layer_norm(Operation *op) {
   require_one_dtype(op, 0, 3);
-  require_f32_suffices(op, "stash_type");
+  Node *x = in_precision(op, "stash_type", op->inputs[0]);
   AxisSet axes = trailing_axes(op, -1);
   if (wants_output(op, 1) || wants_output(op, 2)) {
-    tg_dtype stash = onnx_dtype(integer_attribute(op, "stash_type", ELEMENT_FLOAT));
-    Standardized standardized = nd_standardize(op->inputs[0], axes, epsilon_of(op));
+    tg_dtype stash = dtype_attribute(op, "stash_type", TG_F32);
+    Standardized standardized = nd_standardize(x, axes, epsilon_of(op));
     set_output(op, 1, op_cast(standardized.mean, stash));
     set_output(op, 2, op_cast(standardized.inverse_deviation, stash));
   }
-  return nd_layer_norm(op->inputs[0], op->inputs[1], optional_input(op, 2), axes, epsilon_of(op));
+  return nd_narrow(nd_layer_norm(x, op->inputs[1], optional_input(op, 2), axes, epsilon_of(op)),
+                   op->inputs[0]);
 }
 
 // The result has the scale's dtype.
 Node *onnx_rms_norm(Operation *op) {
-  require_f32_suffices(op, "stash_type");
-  Node *x = op->inputs[0], *scale = op->inputs[1];
+  Node *x = in_precision(op, "stash_type", op->inputs[0]), *scale = op->inputs[1];
   x = op_cast(x, promote_dtypes(x->dtype, scale->dtype));
   return op_cast(nd_rms_norm(x, scale, trailing_axes(op, -1), epsilon_of(op)), scale->dtype);
 }
 
-// Early opsets ask for training by naming further outputs, which are refused as they are left unset.
+enum { INPUT_SCALE = 1, INPUT_BIAS, INPUT_MEAN, INPUT_VARIANCE };
+
+// Without `spatial`, each element of an item has parameters of its own, and so is a channel.
+static bool is_spatial(const Operation *op) { return integer_attribute(op, "spatial", 1); }
+
+static Node *norm_parameter(const Operation *op, int input) {
+  return is_spatial(op) ? op->inputs[input] : nd_flatten(op->inputs[input], 0, -1);
+}
+
+// Outputs 1 and 2 are the running statistics. Early opsets give the batch's own as 3 and 4.
+static void set_statistics(Operation *op, int input, Node *batch) {
+  Node *old = op->inputs[input];
+  double momentum = float_attribute(op, "momentum", 0.9F);
+  Node *own = op_reshape(batch, &old->shape), *kept = nd_times(nd_widen(old), momentum);
+  set_output(op, 1 + input - INPUT_MEAN, op_cast(nd_add(kept, nd_times(own, 1 - momentum)), old->dtype));
+  if (op->opset < 14) set_output(op, 3 + input - INPUT_MEAN, op_cast(own, old->dtype));
+}
+
+// Early opsets ask for training by naming further outputs.
+static bool is_training(const Operation *op) {
+  bool has_more = false;
+  for (int i = 1; i < op->output_count; i++) has_more |= wants_output(op, i);
+  return op->opset < 14 ? has_more : integer_attribute(op, "training_mode", 0);
+}
+
 Node *onnx_batch_norm(Operation *op) {
-  require_attribute_value(op, "training_mode", 0);
-  require_attribute_value(op, "spatial", 1);
-  Node **in = op->inputs;
-  return op_cast(nd_batch_norm(in[0], in[1], in[2], in[3], in[4], epsilon_of(op)), in[0]->dtype);
+  Node *input = op->inputs[0], *x = nd_widen(input);
+  require_rank(x, "the input", 1, TG_MAX_RANK);
+  if (x->shape.rank == 1) x = nd_insert_axis(x, 1);
+  if (!is_spatial(op)) x = nd_flatten(x, 1, -1);
+  Node *mean = norm_parameter(op, INPUT_MEAN), *variance = norm_parameter(op, INPUT_VARIANCE);
+  if (is_training(op)) {
+    AxisSet others = all_axes(x->shape.rank) & ~one_axis(1, x->shape.rank);
+    mean = nd_mean(x, others, false);
+    variance = nd_variance(x, others, false, 0);
+    set_statistics(op, INPUT_MEAN, mean);
+    set_statistics(op, INPUT_VARIANCE, variance);
+  }
+  Node *scale = norm_parameter(op, INPUT_SCALE), *bias = norm_parameter(op, INPUT_BIAS);
+  return op_cast(op_reshape(nd_batch_norm(x, scale, bias, mean, variance, epsilon_of(op)), &input->shape),
+                 input->dtype);
 }
 
 Node *onnx_instance_norm(Operation *op) {
@@ -66,8 +101,7 @@ Node *onnx_instance_norm(Operation *op) {
 // Before opset 21 there is one scale and bias a group.
 Node *onnx_group_norm(Operation *op) {
   require_one_dtype(op, 0, 3);
-  require_f32_suffices(op, "stash_type");
-  Node *x = op->inputs[0], *scale = op->inputs[1], *bias = op->inputs[2];
+  Node *x = in_precision(op, "stash_type", op->inputs[0]), *scale = op->inputs[1], *bias = op->inputs[2];
   int64_t groups = required_attribute(op, "num_groups", ATTRIBUTE_INT)->integer;
   if (op->opset < 21) {
     require_rank(x, "the input", 2, TG_MAX_RANK);
@@ -75,7 +109,7 @@ Node *onnx_group_norm(Operation *op) {
     scale = nd_repeat(scale, 0, group_size);
     bias = nd_repeat(bias, 0, group_size);
   }
-  return nd_group_norm(x, scale, bias, groups, epsilon_of(op));
+  return nd_narrow(nd_group_norm(x, scale, bias, groups, epsilon_of(op)), op->inputs[0]);
 }
 
 Node *onnx_lp_norm(Operation *op) {

@@ -2,91 +2,144 @@
 #include <math.h>
 
 #include "onnx/operator.h"
+#include "ops/tap.h"
 
-static ResizeMode mode_of(const Operation *op) {
-  bool is_linear = choice_attribute(op, "mode", "nearest linear bilinear");
-  if (is_linear && !dtype_is_float(op->inputs[0]->dtype))
-    raise_error(TG_ERROR_UNSUPPORTED, "mode = 'linear' is not supported for integers");
-  return is_linear ? RESIZE_LINEAR : RESIZE_NEAREST;
+enum { INPUT_REGION = 1, INPUT_SCALES, INPUT_SIZES };
+
+static Interpolation mode_of(const Operation *op) {
+  static const Interpolation modes[] = {INTERPOLATE_NEAREST, INTERPOLATE_LINEAR, INTERPOLATE_LINEAR,
+                                        INTERPOLATE_CUBIC};
+  return modes[choice_attribute(op, "mode", "nearest linear bilinear cubic")];
 }
 
-static IntegerList resized_axes(const Operation *op, const char *role, int count) {
+static IntegerList resized_axes(const Operation *op) {
   int rank = op->inputs[0]->shape.rank;
-  IntegerList axes = listed_axes(op, integers_attribute(op, "axes"), rank, rank);
-  if (count != axes.count) raise_error(TG_ERROR_SHAPE, "expected %d %s, and got %d", axes.count, role, count);
-  return axes;
+  return listed_axes(op, integers_attribute(op, "axes"), rank, rank);
 }
 
-static Node *resize_by_scales(const Operation *op, FloatList given, ResizeOptions options) {
-  IntegerList axes = resized_axes(op, "scales", given.count);
+// The constants in a concatenation stay constants.
+static Node *float_entry(const Operation *op, Node *list, const char *role, int length, int index) {
+  if (!dtype_is_float(list->dtype))
+    raise_error(TG_ERROR_DTYPE, "%s must be floats, not %s", role, node_type_text(list));
+  list = nd_conform_vector(node_untapped(list), role, graph_integer(op->graph, length));
+  return nd_pick(list, 0, graph_integer(op->graph, index));
+}
+
+// ---- Scales ----
+
+static Expr apply_known_scale(Expr size, double scale, ResizeAxis *axis) {
+  if (!isfinite(scale) || scale <= 0)
+    raise_error(TG_ERROR_FORMAT, "a scale must be positive, and is %g", scale);
+  axis->scale = fraction_of_scale(size->pool, scale);
+  return scaled_size(size, axis->scale);
+}
+
+static Expr apply_scale(const Operation *op, Expr size, Node *scale, ResizeAxis *axis) {
+  if (scale->is_static) return apply_known_scale(size, known_floats(op, scale, "a scale").items[0], axis);
+  axis->computed_scale = scale = op_cast(scale, TG_F32);
+  Node *is_valid = nd_logical(OP_AND, nd_less(nd_number(scale, 0), scale), nd_logical_not(nd_is_inf(scale)));
+  Node *product = op_cast(nd_mul(nd_size_value(op->graph, TG_F32, size), scale), TG_I32);
+  Expr result = op_measure(nd_where(is_valid, product, nd_number(product, -1)));
+  require(graph_conditions(op->graph), expr_less_equal(graph_integer(op->graph, 0), result),
+          "a scale must be positive");
+  return result;
+}
+
+static Node *resize_by_scales(const Operation *op, Node *scales, ResizeOptions *options) {
+  IntegerList axes = resized_axes(op);
   Shape shape = op->inputs[0]->shape;
-  double scales[MAX_RANK];
-  for (int axis = 0; axis < shape.rank; axis++) scales[axis] = 1;
   for (int i = 0; i < axes.count; i++) {
     int64_t axis = axes.items[i];
-    scales[axis] = given.items[i];
-    if (!isfinite(scales[axis]) || scales[axis] <= 0)
-      raise_error(TG_ERROR_FORMAT, "a scale must be positive, and is %g", scales[axis]);
-    shape.sizes[axis] = scaled_size(shape.sizes[axis], scales[axis]);
+    Node *scale = float_entry(op, scales, "the scales", axes.count, i);
+    shape.sizes[axis] = apply_scale(op, shape.sizes[axis], scale, &options->axes[axis]);
   }
-  options.scales = scales;
-  return nd_resize(op->inputs[0], &shape, &options);
-}
-
-static Node *resize_to_sizes(const Operation *op, Node *given, ResizeOptions options) {
-  choice_attribute(op, "keep_aspect_ratio_policy", "stretch");
-  ExprList sizes = sizes_of(op, given, "the sizes");
-  IntegerList axes = resized_axes(op, "sizes", sizes.count);
-  Shape shape = op->inputs[0]->shape;
-  for (int i = 0; i < axes.count; i++) shape.sizes[axes.items[i]] = sizes.items[i];
-  return nd_resize(op->inputs[0], &shape, &options);
-}
-
-// Before opset 11 the nearest element is the one below when enlarging, and the one above when shrinking.
-static NearestRounding early_rounding(FloatList scales) {
-  bool enlarges = false, shrinks = false;
-  FOR_EACH (scale, &scales) {
-    enlarges |= *scale > 1;
-    shrinks |= *scale < 1;
-  }
-  if (enlarges && shrinks)
-    raise_error(TG_ERROR_UNSUPPORTED, "scales both above and below 1 are not supported before opset 11");
-  return shrinks ? NEAREST_CEIL : NEAREST_FLOOR;
+  return nd_resize(op->inputs[0], &shape, options);
 }
 
 Node *onnx_upsample(Operation *op) {
-  Node *given = optional_input(op, 1);
-  FloatList scales = given ? known_floats(op, given, "the scales")
-                           : required_attribute(op, "scales", ATTRIBUTE_FLOATS)->reals;
-  ResizeOptions options = {.mode = mode_of(op), .coordinates = COORDINATES_ASYMMETRIC};
-  if (options.mode == RESIZE_NEAREST) options.rounding = early_rounding(scales);
-  return resize_by_scales(op, scales, options);
-}
-
-// An empty tensor stands for an omitted one.
-static Node *nonempty_input(const Operation *op, int index) {
-  Node *x = optional_input(op, index);
-  return x && !expr_is(shape_count(&x->shape), 0) ? x : NULL;
-}
-
-// The region, extrapolation_value, cubic_coeff_a and exclude_outside only matter in modes that are refused.
-Node *onnx_resize(Operation *op) {
-  static const ResizeCoordinates coordinates[] = {COORDINATES_HALF_PIXEL, COORDINATES_ASYMMETRIC,
-                                                  COORDINATES_ALIGN_CORNERS, COORDINATES_PYTORCH_HALF_PIXEL,
-                                                  COORDINATES_HALF_PIXEL_SYMMETRIC};
-  static const NearestRounding roundings[] = {NEAREST_HALF_DOWN, NEAREST_HALF_UP, NEAREST_FLOOR,
-                                              NEAREST_CEIL};
-  if (op->opset < 11) return onnx_upsample(op);
-  require_attribute_value(op, "antialias", 0);
+  Node *scales = optional_input(op, 1);
+  if (!scales) scales = floats_constant(op, required_attribute(op, "scales", ATTRIBUTE_FLOATS)->reals);
   ResizeOptions options = {
-      .mode = mode_of(op),
-      .coordinates = coordinates[choice_attribute(
-          op, "coordinate_transformation_mode",
-          "half_pixel asymmetric align_corners pytorch_half_pixel half_pixel_symmetric")],
-      .rounding =
-          roundings[choice_attribute(op, "nearest_mode", "round_prefer_floor round_prefer_ceil floor ceil")]};
-  Node *scales = nonempty_input(op, 2), *sizes = nonempty_input(op, 3);
+      .mode = mode_of(op), .coordinates = COORDINATES_ASYMMETRIC, .rounding = NEAREST_CEIL_IF_SHRINKING};
+  if (options.mode == INTERPOLATE_CUBIC) raise_error(TG_ERROR_FORMAT, "mode = 'cubic' needs opset 11");
+  return resize_by_scales(op, scales, &options);
+}
+
+// ---- Sizes ----
+
+// Scales every listed axis by the smallest, or else the largest, of the ratios that `shape` asks for.
+static void keep_aspect_ratio(const Shape *source, IntegerList axes, bool smallest, Shape *shape,
+                              ResizeOptions *options) {
+  Fraction scale = {shape->sizes[axes.items[0]], source->sizes[axes.items[0]]};
+  FOR_EACH (axis, &axes) {
+    Fraction own = {shape->sizes[*axis], source->sizes[*axis]};
+    Expr mine = expr_mul(own.numerator, scale.denominator),
+         others = expr_mul(scale.numerator, own.denominator);
+    Expr wins = smallest ? expr_less(mine, others) : expr_less(others, mine);
+    scale.numerator = expr_select(wins, own.numerator, scale.numerator);
+    scale.denominator = expr_select(wins, own.denominator, scale.denominator);
+  }
+  FOR_EACH (axis, &axes) {
+    Expr doubled = expr_times(expr_mul(source->sizes[*axis], scale.numerator), 2);
+    shape->sizes[*axis] = expr_div(expr_add(doubled, scale.denominator), expr_times(scale.denominator, 2));
+    options->axes[*axis].scale = scale;
+  }
+}
+
+static Node *resize_to_sizes(const Operation *op, Node *given, ResizeOptions *options) {
+  int policy = choice_attribute(op, "keep_aspect_ratio_policy", "stretch not_larger not_smaller");
+  IntegerList axes = resized_axes(op);
+  ExprList sizes =
+      sizes_of(op, nd_conform_vector(given, "the sizes", graph_integer(op->graph, axes.count)), "the sizes");
+  Node *x = op->inputs[0];
+  Shape shape = x->shape;
+  for (int i = 0; i < axes.count; i++) shape.sizes[axes.items[i]] = sizes.items[i];
+  require_sizes(op->graph, &shape);
+  if (policy && axes.count) keep_aspect_ratio(&x->shape, axes, policy == 1, &shape, options);
+  return nd_resize(x, &shape, options);
+}
+
+// ---- Resize ----
+
+static bool is_known_to_be(const Operation *op, Node *x, float value) {
+  return x->is_static && known_floats(op, x, "the region").items[0] == value;
+}
+
+static void read_region(const Operation *op, ResizeOptions *options) {
+  Node *region = nonempty_input(op, INPUT_REGION);
+  if (!region) raise_error(TG_ERROR_FORMAT, "tf_crop_and_resize needs a region");
+  IntegerList axes = resized_axes(op);
+  for (int i = 0; i < axes.count; i++) {
+    ResizeAxis *axis = &options->axes[axes.items[i]];
+    axis->start = float_entry(op, region, "the region", 2 * axes.count, i);
+    axis->end = float_entry(op, region, "the region", 2 * axes.count, axes.count + i);
+    axis->is_whole = is_known_to_be(op, axis->start, 0) && is_known_to_be(op, axis->end, 1);
+  }
+}
+
+// The choices are in the order of the enums.
+static ResizeOptions resize_options(const Operation *op) {
+  ResizeOptions options = {.mode = mode_of(op),
+                           .coordinates = (ResizeCoordinates)choice_attribute(
+                               op, "coordinate_transformation_mode",
+                               "half_pixel asymmetric align_corners pytorch_half_pixel half_pixel_symmetric "
+                               "tf_half_pixel_for_nn tf_crop_and_resize"),
+                           .rounding = (NearestRounding)choice_attribute(
+                               op, "nearest_mode", "round_prefer_floor round_prefer_ceil floor ceil"),
+                           .cubic_a = float_attribute(op, "cubic_coeff_a", -0.75F),
+                           .antialias = integer_attribute(op, "antialias", 0),
+                           .exclude_outside = integer_attribute(op, "exclude_outside", 0),
+                           .extrapolation = float_attribute(op, "extrapolation_value", 0)};
+  if (options.coordinates == COORDINATES_REGION) read_region(op, &options);
+  return options;
+}
+
+Node *onnx_resize(Operation *op) {
+  if (op->opset < 11) return onnx_upsample(op);
+  ResizeOptions options = resize_options(op);
+  Node *scales = nonempty_input(op, INPUT_SCALES), *sizes = nonempty_input(op, INPUT_SIZES);
+  if (scales && sizes && !known_size(op, shape_count(&scales->shape), "the number of scales")) scales = NULL;
+  if (scales && sizes && !known_size(op, shape_count(&sizes->shape), "the number of sizes")) sizes = NULL;
   if (!scales == !sizes) raise_error(TG_ERROR_FORMAT, "it needs either scales or sizes");
-  return sizes ? resize_to_sizes(op, sizes, options)
-               : resize_by_scales(op, known_floats(op, scales, "the scales"), options);
+  return sizes ? resize_to_sizes(op, sizes, &options) : resize_by_scales(op, scales, &options);
 }

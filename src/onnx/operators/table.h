@@ -10,6 +10,10 @@
 #define RESIZE_ATTRIBUTES                                                                            \
   "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value " \
   "keep_aspect_ratio_policy mode nearest_mode"
+#define ROI_ALIGN_ATTRIBUTES \
+  "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale"
+#define NGRAM_ATTRIBUTES \
+  "max_gram_length max_skip_count min_gram_length mode ngram_counts ngram_indexes pool_int64s weights"
 
 // X(operator, builder, least inputs, most inputs, attributes, further fields of Operator)
 // clang-format off
@@ -108,6 +112,7 @@
   /* indexing.c */                                                                                           \
   X(Slice,              slice,             1, 5, "axes ends starts")                                         \
   X(Pad,                pad,               1, 4, "mode pads value")                                          \
+  X(CenterCropPad,      center_crop_pad,   2, 2, "axes")                                                     \
   X(Concat,             concat,            1, VARIADIC, "axis")                                              \
   X(Split,              split,             1, 2, "axis num_outputs split")                                   \
   X(Gather,             gather,            2, 2, "axis")                                                     \
@@ -116,6 +121,15 @@
   X(Scatter,            scatter_elements,  3, 3, "axis")                                                     \
   X(ScatterElements,    scatter_elements,  3, 3, "axis reduction")                                           \
   X(ScatterND,          scatter_nd,        3, 3, "reduction")                                                \
+  X(TensorScatter,      tensor_scatter,    2, 3, "axis mode")                                                \
+  X(ReverseSequence,    reverse_sequence,  2, 2, "batch_axis time_axis")                                     \
+  /* selection.c */                                                                                          \
+  X(NonZero,            function,          1, 1, "", .function = nd_nonzero)                                 \
+  X(Compress,           compress,          2, 2, "axis")                                                     \
+  X(Unique,             unique,            1, 1, "axis sorted")                                              \
+  X(NonMaxSuppression,  suppress,          2, 5, "center_point_box")                                         \
+  /* ngrams.c */                                                                                             \
+  X(TfIdfVectorizer,    count_ngrams,      1, 1, NGRAM_ATTRIBUTES)                                           \
   /* reduction.c */                                                                                          \
   X(ReduceSum,          reduce,            1, 2, REDUCE_ATTRIBUTES, .primitive = OP_ADD)                     \
   X(ReduceProd,         reduce,            1, 2, REDUCE_ATTRIBUTES, .primitive = OP_MUL)                     \
@@ -148,13 +162,35 @@
   X(MatMul,             matmul,            2, 2, "")                                                         \
   X(Gemm,               gemm,              2, 3, "alpha beta transA transB")                                 \
   X(Einsum,             einsum,            1, VARIADIC, "equation")                                          \
+  X(Det,                function,          1, 1, "", .function = nd_determinant)                             \
+  /* quantization.c */                                                                                       \
+  X(QuantizeLinear,     quantize,          2, 3, "axis block_size output_dtype precision saturate")          \
+  X(DequantizeLinear,   dequantize,        2, 3, "axis block_size output_dtype")                             \
+  X(DynamicQuantizeLinear, quantize_range,    1, 1, "")                                                      \
+  X(MatMulInteger,      integer_matmul,    2, 4, "")                                                         \
+  X(QLinearMatMul,      quantized_matmul,  8, 8, "")                                                         \
+  X(ConvInteger,        integer_conv,      2, 4, WINDOW_ATTRIBUTES " group")                                 \
+  X(QLinearConv,        quantized_conv,    8, 9, WINDOW_ATTRIBUTES " group")                                 \
+  /* loss.c */                                                                                               \
+  X(NegativeLogLikelihoodLoss, likelihood_loss,   2, 3, "ignore_index reduction")                            \
+  X(SoftmaxCrossEntropyLoss, cross_entropy,     2, 3, "ignore_index reduction")                              \
+  /* signal.c */                                                                                             \
+  X(DFT,                dft,               1, 3, "axis inverse onesided")                                    \
+  X(STFT,               stft,              2, 4, "onesided")                                                 \
+  X(HannWindow,         hann_window,       1, 1, "output_datatype periodic")                                 \
+  X(HammingWindow,      hamming_window,    1, 1, "output_datatype periodic")                                 \
+  X(BlackmanWindow,     blackman_window,   1, 1, "output_datatype periodic")                                 \
+  X(MelWeightMatrix,    mel_weights,       5, 5, "output_datatype")                                          \
   /* attention.c */                                                                                          \
   X(Attention,          attention,         3, 7, ATTENTION_ATTRIBUTES)                                       \
   X(RotaryEmbedding,    rotary_embedding,  3, 4, "interleaved num_heads rotary_embedding_dim")               \
   /* window.c */                                                                                             \
   X(Conv,               conv,              2, 3, WINDOW_ATTRIBUTES " group")                                 \
   X(ConvTranspose,      conv_transpose,    2, 3, WINDOW_ATTRIBUTES " group output_padding output_shape")     \
+  X(DeformConv,         deform_conv,       3, 5, "dilations group kernel_shape offset_group pads strides")   \
+  X(Col2Im,             col2im,            3, 3, "dilations pads strides")                                   \
   X(MaxPool,            max_pool,          1, 1, WINDOW_ATTRIBUTES " ceil_mode storage_order")               \
+  X(MaxUnpool,          max_unpool,        2, 3, "kernel_shape pads strides")                                \
   X(AveragePool,        average_pool,      1, 1, WINDOW_ATTRIBUTES " ceil_mode count_include_pad")           \
   X(LpPool,             lp_pool,           1, 1, WINDOW_ATTRIBUTES " ceil_mode p")                           \
   X(GlobalMaxPool,      function,          1, 1, "", .function = nd_global_max_pool)                         \
@@ -163,6 +199,11 @@
   /* resize.c */                                                                                             \
   X(Resize,             resize,            1, 4, RESIZE_ATTRIBUTES)                                          \
   X(Upsample,           upsample,          1, 2, "mode scales")                                              \
+  /* sampling.c */                                                                                           \
+  X(GridSample,         grid_sample,       2, 2, "align_corners mode padding_mode")                          \
+  X(AffineGrid,         affine_grid,       2, 2, "align_corners")                                            \
+  X(RoiAlign,           roi_align,         3, 3, ROI_ALIGN_ATTRIBUTES)                                       \
+  X(MaxRoiPool,         roi_max_pool,      2, 2, "pooled_shape spatial_scale")                               \
   /* recurrent.c */                                                                                          \
   X(LSTM,               lstm,              3, 8, RECURRENT_ATTRIBUTES " input_forget")                       \
   X(GRU,                gru,               3, 6, RECURRENT_ATTRIBUTES " linear_before_reset")                \
@@ -176,6 +217,9 @@
 #define X(op, builder, ...) Builder onnx_##builder;
 ONNX_OPERATORS(X)
 #undef X
+
+// An attribute's numbers as a vector.
+Node *floats_constant(const Operation *op, FloatList values);
 
 // Compositions that only ONNX has a use for.
 Node *onnx_above_threshold(Node *x, double threshold);

@@ -2,6 +2,8 @@
 #include <inttypes.h>
 
 #include "onnx/operator.h"
+#include "onnx/operators/window.h"
+#include "ops/composite/unpooling.h"
 
 // Reads `count` numbers of at least `least`; an absent attribute leaves them as they are.
 static bool read_list(const Operation *op, const char *name, int count, int64_t least, int64_t *values) {
@@ -18,10 +20,9 @@ static bool read_list(const Operation *op, const char *name, int count, int64_t 
   return true;
 }
 
-static WindowOptions window_options(const Operation *op) {
+WindowOptions window_attributes(const Operation *op, int rank) {
   static const PaddingRule rules[] = {PADDING_EXPLICIT, PADDING_EXPLICIT, PADDING_SAME_UPPER,
                                       PADDING_SAME_LOWER};
-  int rank = spatial_rank(op->inputs[0]);
   int auto_pad = choice_attribute(op, "auto_pad", "NOTSET VALID SAME_UPPER SAME_LOWER");
   WindowOptions window = {.padding = rules[auto_pad]};
   int64_t pads[2 * MAX_SPATIAL_RANK] = {0};
@@ -35,10 +36,13 @@ static WindowOptions window_options(const Operation *op) {
   return window;
 }
 
+static WindowOptions window_options(const Operation *op) {
+  return window_attributes(op, spatial_rank(op->inputs[0]));
+}
+
 // Where the filters' sizes are symbols, kernel_shape says what they are.
-static Node *filters_of(const Operation *op) {
-  require_one_dtype(op, 0, 3);
-  Node *filters = op->inputs[1];
+Node *filters_input(const Operation *op, int input) {
+  Node *filters = op->inputs[input];
   int rank = spatial_rank(op->inputs[0]);
   int64_t taps[MAX_SPATIAL_RANK];
   require_rank(filters, "the filters", rank + 2, rank + 2);
@@ -48,19 +52,25 @@ static Node *filters_of(const Operation *op) {
   return nd_conform(filters, "the filters", &shape);
 }
 
-static int64_t groups_of(const Operation *op) {
-  int64_t groups = integer_attribute(op, "group", 1);
-  if (groups < 1) raise_error(TG_ERROR_FORMAT, "group must be positive, and is %" PRId64, groups);
+static Node *filters_of(const Operation *op) {
+  require_one_dtype(op, 0, 3);
+  return filters_input(op, 1);
+}
+
+int64_t groups_attribute(const Operation *op, const char *name) {
+  int64_t groups = integer_attribute(op, name, 1);
+  if (groups < 1) raise_error(TG_ERROR_FORMAT, "%s must be positive, and is %" PRId64, name, groups);
   return groups;
 }
 
 Node *onnx_conv(Operation *op) {
   WindowOptions window = window_options(op);
-  return nd_conv(op->inputs[0], filters_of(op), optional_input(op, 2), &window, groups_of(op));
+  return nd_conv(op->inputs[0], filters_of(op), optional_input(op, 2), &window,
+                 groups_attribute(op, "group"));
 }
 
 Node *onnx_conv_transpose(Operation *op) {
-  TransposedOptions options = {.window = window_options(op), .groups = groups_of(op)};
+  TransposedOptions options = {.window = window_options(op), .groups = groups_attribute(op, "group")};
   int rank = spatial_rank(op->inputs[0]);
   read_list(op, "output_padding", rank, 0, options.output_padding);
   // Some exporters put the batch and the channels in front.
@@ -72,6 +82,24 @@ Node *onnx_conv_transpose(Operation *op) {
   return nd_conv_transpose(op->inputs[0], filters_of(op), optional_input(op, 2), &options);
 }
 
+Node *onnx_deform_conv(Operation *op) {
+  require_one_dtype(op, 0, 5);
+  Deformation deformation = {op->inputs[2], optional_input(op, 4), window_options(op),
+                             groups_attribute(op, "group"), groups_attribute(op, "offset_group")};
+  return nd_deformable_conv(op->inputs[0], filters_of(op), optional_input(op, 3), &deformation);
+}
+
+Node *onnx_col2im(Operation *op) {
+  Shape image = shape_from(op, op->inputs[1]);
+  if (image.rank < 1 || image.rank > MAX_SPATIAL_RANK)
+    raise_error(TG_ERROR_UNSUPPORTED, "the image may have 1 to %d axes, and has %d", MAX_SPATIAL_RANK,
+                image.rank);
+  Shape block = shape_from(
+      op, nd_conform_vector(op->inputs[2], "the block's shape", graph_integer(op->graph, image.rank)));
+  WindowOptions window = window_attributes(op, image.rank);
+  return nd_add_windows(op->inputs[0], &image, &block, &window);
+}
+
 static PoolOptions pool_options(const Operation *op) {
   PoolOptions options = {.window = window_options(op),
                          .ceil_mode = integer_attribute(op, "ceil_mode", 0),
@@ -81,10 +109,19 @@ static PoolOptions pool_options(const Operation *op) {
   return options;
 }
 
-// storage_order only concerns the second output, the indices, which is refused.
 Node *onnx_max_pool(Operation *op) {
   PoolOptions options = pool_options(op);
-  return nd_max_pool(op->inputs[0], &options);
+  Node *image = op->inputs[0];
+  return nd_max_pool(image, &options);
+}
+
+Node *onnx_max_unpool(Operation *op) {
+  PoolOptions options = pool_options(op);
+  Node *x = op->inputs[0], *given = optional_input(op, 2);
+  Shape shape =
+      given ? shape_from(op, nd_conform_vector(given, "the shape", graph_integer(op->graph, x->shape.rank)))
+            : unpooled_shape(x, &options);
+  return nd_max_unpool(x, op->inputs[1], &shape);
 }
 
 Node *onnx_average_pool(Operation *op) {

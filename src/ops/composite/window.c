@@ -32,3 +32,12 @@ WindowAxis window_axis(const WindowOptions *options, int spatial_axis, Expr size
   axis.after = expr_sub(total, axis.before);
   return axis;
 }
+
+Expr window_positions(WindowAxis axis, Expr size) {
+  Expr room = expr_sub(expr_add(size, expr_add(axis.before, axis.after)), axis.span);
+  return expr_plus(expr_div(room, expr_constant(size->pool, axis.stride)), 1);
+}
+
+Expr window_element(WindowAxis axis, Expr position, Expr tap) {
+  return expr_sub(expr_add(expr_times(position, axis.stride), expr_times(tap, axis.dilation)), axis.before);
+}

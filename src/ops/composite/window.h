@@ -28,3 +28,7 @@ int spatial_rank(const Node *image);
 // A stride, a dilation or a number of groups: 0 means 1, and a negative one raises.
 int64_t positive_option(int64_t value, const char *name);
 WindowAxis window_axis(const WindowOptions *options, int spatial_axis, Expr size, Expr taps);
+// How many windows fit along an axis of this size. It is negative where far too few elements are there.
+Expr window_positions(WindowAxis axis, Expr size);
+// The element that a tap of a window reads; the padding lies outside the axis.
+Expr window_element(WindowAxis axis, Expr position, Expr tap);

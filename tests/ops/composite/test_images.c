@@ -176,7 +176,7 @@ Test(composite_images, global_pooling_and_refusals) {
   EXPECT_RAISES(nd_max_pool(image, &(PoolOptions){0}), TG_ERROR_ARGUMENT, "window's size");
 }
 
-static Node *resized(Node *x, const char *sizes, ResizeMode mode, ResizeCoordinates coordinates,
+static Node *resized(Node *x, const char *sizes, Interpolation mode, ResizeCoordinates coordinates,
                      NearestRounding rounding) {
   Shape shape = shape_from(sizes);
   return nd_resize(x, &shape, &(ResizeOptions){mode, coordinates, rounding, NULL});
@@ -185,29 +185,30 @@ static Node *resized(Node *x, const char *sizes, ResizeMode mode, ResizeCoordina
 Test(composite_images, nearest_resizing) {
   bind_symbol("n", 4);
   Node *x = input(TG_I32, "n", NUMBERS(1, 2, 3, 4));
-  EXPECT(resized(x, "2*n", RESIZE_NEAREST, COORDINATES_ASYMMETRIC, NEAREST_FLOOR), "i32[2*n]", 1, 1, 2, 2, 3,
-         3, 4, 4);
-  EXPECT(resized(x, "2*n", RESIZE_NEAREST, COORDINATES_HALF_PIXEL, NEAREST_CEIL), NULL, 1, 2, 2, 3, 3, 4, 4,
-         4);
-  EXPECT(resized(x, "2*n", RESIZE_NEAREST, COORDINATES_ALIGN_CORNERS, NEAREST_FLOOR), NULL, 1, 1, 1, 2, 2, 3,
-         3, 4);
-  EXPECT(resized(x, "2", RESIZE_NEAREST, COORDINATES_HALF_PIXEL, NEAREST_HALF_DOWN), NULL, 1, 3);
-  EXPECT(resized(x, "2", RESIZE_NEAREST, COORDINATES_HALF_PIXEL, NEAREST_HALF_UP), NULL, 2, 4);
+  EXPECT(resized(x, "2*n", INTERPOLATE_NEAREST, COORDINATES_ASYMMETRIC, NEAREST_FLOOR), "i32[2*n]", 1, 1, 2,
+         2, 3, 3, 4, 4);
+  EXPECT(resized(x, "2*n", INTERPOLATE_NEAREST, COORDINATES_HALF_PIXEL, NEAREST_CEIL), NULL, 1, 2, 2, 3, 3, 4,
+         4, 4);
+  EXPECT(resized(x, "2*n", INTERPOLATE_NEAREST, COORDINATES_ALIGN_CORNERS, NEAREST_FLOOR), NULL, 1, 1, 1, 2,
+         2, 3, 3, 4);
+  EXPECT(resized(x, "2", INTERPOLATE_NEAREST, COORDINATES_HALF_PIXEL, NEAREST_HALF_DOWN), NULL, 1, 3);
+  EXPECT(resized(x, "2", INTERPOLATE_NEAREST, COORDINATES_HALF_PIXEL, NEAREST_HALF_UP), NULL, 2, 4);
 }
 
 Test(composite_images, linear_resizing) {
   bind_symbol("n", 2);
   Node *x = input(TG_F32, "n, 2", NUMBERS(1, 2, 3, 4));
-  EXPECT(resized(x, "2*n, 3", RESIZE_LINEAR, COORDINATES_HALF_PIXEL, 0), "f32[2*n, 3]", 1, 1.5, 2, 1.5, 2,
-         2.5, 2.5, 3, 3.5, 3, 3.5, 4);
-  EXPECT(resized(x, "n + 1, 1", RESIZE_LINEAR, COORDINATES_ALIGN_CORNERS, 0), NULL, 1, 2, 3);
-  EXPECT(resized(x, "1, 2", RESIZE_LINEAR, COORDINATES_PYTORCH_HALF_PIXEL, 0), NULL, 1, 2);
+  EXPECT(resized(x, "2*n, 3", INTERPOLATE_LINEAR, COORDINATES_HALF_PIXEL, 0), "f32[2*n, 3]", 1, 1.5, 2, 1.5,
+         2, 2.5, 2.5, 3, 3.5, 3, 3.5, 4);
+  EXPECT(resized(x, "n + 1, 1", INTERPOLATE_LINEAR, COORDINATES_ALIGN_CORNERS, 0), NULL, 1, 2, 3);
+  EXPECT(resized(x, "1, 2", INTERPOLATE_LINEAR, COORDINATES_PYTORCH_HALF_PIXEL, 0), NULL, 1, 2);
 
   Node *line = input(TG_F32, "2*n", NUMBERS(1, 2, 3, 4));
-  Shape shape = shape_of(bench.graph->pool, (Expr[]){scaled_size(size_of("2*n"), 0.6F)}, 1);
-  ResizeOptions options = {RESIZE_LINEAR, .scales = (double[]){0.6F}};
+  Fraction scale = fraction_of_scale(bench.graph->pool, 0.6F);
+  Shape shape = shape_of(bench.graph->pool, (Expr[]){scaled_size(size_of("2*n"), scale)}, 1);
+  ResizeOptions options = {INTERPOLATE_LINEAR, .axes = {{.scale = scale}}};
   EXPECT(nd_resize(line, &shape, &options), NULL, 4.0 / 3, 3);
   options.coordinates = COORDINATES_HALF_PIXEL_SYMMETRIC;
   EXPECT(nd_resize(line, &shape, &options), NULL, 5.0 / 3, 10.0 / 3);
-  cr_expect(expr_is(scaled_size(size_of("10"), 0.7F), 7));
+  cr_expect(expr_is(scaled_size(size_of("10"), fraction_of_scale(bench.graph->pool, 0.7F)), 7));
 }

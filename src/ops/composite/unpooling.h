@@ -1,0 +1,13 @@
+// From windows back to the image that they came from.
+#pragma once
+
+#include "ops/composite/pooling.h"
+
+// The smallest image that these options pool to the shape of `pooled`.
+Shape unpooled_shape(const Node *pooled, const PoolOptions *options);
+// Zeros, with each value at its position in the whole result.
+Node *nd_max_unpool(Node *values, Node *positions, const Shape *shape);
+
+// Adds up windows, [batch, channels * taps, positions], where they lie in [batch, channels, spatial...].
+// `spatial` and `taps` have one rank.
+Node *nd_add_windows(Node *windows, const Shape *spatial, const Shape *taps, const WindowOptions *options);
