@@ -99,12 +99,12 @@ static bool follows(const char *start, const char *at, const char *word) {
 // Mermaid reads a label as Markdown and HTML, after scanning whole lines for "direction TB" and "style
 // ...:#".
 static bool is_plain_in_mermaid(const char *start, const char *at) {
-  if (isalnum((unsigned char)*at)) return true;
+  if (isalnum((unsigned char)*at) || *at == '/') return true;
   if (at == start || follows(start, at, "direction") || follows(start, at, "www")) return false;
   if (*at == '_') return isalnum((unsigned char)at[-1]) && isalnum((unsigned char)at[1]);
   if (*at == '(') return at[-1] != ']';
   if (*at == '.' || *at == ')') return at[1] != ' ' || !isdigit((unsigned char)*start);
-  return strchr(" ,-+/=[]?", *at);
+  return strchr(" ,-+=[]?", *at);
 }
 
 static void escape_for_mermaid(Text *out, const char *text) {

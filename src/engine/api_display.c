@@ -1,9 +1,13 @@
 // The public face of displays.
 #include "engine/api_display.h"
 
+#include <stdlib.h>
+
 #include "base/integer.h"
+#include "display/fusion.h"
 #include "display/text.h"
 #include "engine/api_expr.h"
+#include "engine/program.h"
 #include "tgjit/display.h"
 
 const char *tg_format_name(tg_format format) {
@@ -46,8 +50,36 @@ typedef struct {
   const tg_display_options *options;
 } Request;
 
+static Fusion fusion_of(Subject *subject, const tg_compile_options *given) {
+  tg_compile_options options;
+  if (!copy_options(&options, sizeof options, given))
+    raise_error(TG_ERROR_ARGUMENT, "the options' size is not that of a tg_compile_options");
+  if (!subject->graph) raise_error(TG_ERROR_ARGUMENT, "there is nothing to compile");
+  Recipe source = subject_recipe(subject);
+  ExprList facts = parse_facts(subject->arena, &source, options.facts);
+  return fuse_subject(subject, &source, &facts,
+                      target_detect(subject->arena, options.cpu ? options.cpu : getenv("TGJIT_CPU")));
+}
+
+static const int *boxes_for(Subject *subject, tg_format format, const tg_display_options *options) {
+  if (!options->box_kernels || !subject->graph || (format != TG_FORMAT_MERMAID && format != TG_FORMAT_DOT))
+    return NULL;
+  Fusion fusion = fusion_of(subject, options->compile);
+  return kernels_of_layers(&fusion);
+}
+
+static void write_compilation(Text *out, Subject *subject, tg_format format,
+                              const tg_display_options *options) {
+  Fusion fusion = fusion_of(subject, options->compile);
+  switch (format) {
+    case TG_FORMAT_KERNELS: report_kernels(out, &fusion, options->width); break;
+    case TG_FORMAT_LOOPS: report_loops(out, &fusion); break;
+    default: report_code(out, &fusion, format == TG_FORMAT_LLVM_IR ? EMIT_IR : EMIT_ASSEMBLY);
+  }
+}
+
 static void write_picture(Text *out, Subject *subject, tg_format format, const tg_display_options *options) {
-  Outline outline = subject_outline(subject, NULL);
+  Outline outline = subject_outline(subject, boxes_for(subject, format, options));
   switch (format) {
     case TG_FORMAT_TABLE: render_table(out, &outline, options->width); break;
     case TG_FORMAT_TREE: render_tree(out, &outline); break;
@@ -71,14 +103,14 @@ static void write_display(Text *out, const void *data) {
   subject.bindings = options.symbols;
   subject.binding_count = options.symbol_count;
   subject_open(&subject);
-  if (request->format <= TG_FORMAT_DOT)
-    write_picture(out, &subject, request->format, &options);
-  else if (request->format == TG_FORMAT_GUARDS)
-    report_guards(out, &subject, options.width);
-  else if (request->format == TG_FORMAT_INDEX)
-    report_indices(out, &subject);
-  else
-    raise_error(TG_ERROR_UNSUPPORTED, "the format '%s' is not supported", tg_format_name(request->format));
+  switch (request->format) {
+    case TG_FORMAT_JSON: raise_error(TG_ERROR_UNSUPPORTED, "JSON is not supported");
+    case TG_FORMAT_GUARDS: report_guards(out, &subject, options.width); break;
+    case TG_FORMAT_INDEX: report_indices(out, &subject); break;
+    default:
+      (request->format <= TG_FORMAT_DOT ? write_picture : write_compilation)(out, &subject, request->format,
+                                                                             &options);
+  }
 }
 
 char *tg_display(tg_tensor *const *outputs, int count, tg_format format, const tg_display_options *options,

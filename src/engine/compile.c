@@ -80,10 +80,10 @@ static Recipe recipe_of(Arena *arena, const Request *request) {
 
 Recipe recipe_of_tensors(Arena *arena, tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
                          int output_count) {
-  return recipe_of(arena, &(Request){.inputs = inputs,
-                                     .input_count = input_count,
-                                     .outputs = outputs,
-                                     .output_count = output_count});
+  return recipe_of(
+      arena,
+      &(Request){
+          .inputs = inputs, .input_count = input_count, .outputs = outputs, .output_count = output_count});
 }
 
 static ExprList symbols_in(Arena *arena, const Recipe *recipe) {
@@ -98,7 +98,7 @@ static ExprList symbols_in(Arena *arena, const Recipe *recipe) {
   return symbols;
 }
 
-static ExprList parse_facts(Arena *arena, const Recipe *recipe, const char *text) {
+ExprList parse_facts(Arena *arena, const Recipe *recipe, const char *text) {
   if (!text) return (ExprList){0};
   ExprList facts = expr_parse_list(arena, recipe->graph->pool, text), symbols = symbols_in(arena, recipe);
   int known = symbols.count;

@@ -41,5 +41,8 @@ void program_destroy(tg_program *program);
 // NULL.
 Plan *program_compile_plan(tg_program *program, Arena *scratch, const Plan *sibling);
 
+// The `facts` of compile options, which may be NULL. Raises for a symbol that the recipe lacks.
+ExprList parse_facts(Arena *arena, const Recipe *recipe, const char *text);
+
 // Fills `*plan` with the general variant. `error` holds why it is needed.
 tg_status program_general_plan(tg_program *program, const Plan **plan, tg_error *error);

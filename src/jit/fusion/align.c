@@ -15,6 +15,7 @@ typedef struct {
   GroupKind kind;
   Expr rows, columns;
   int row_ranks[MAX_GROUP_NESTS];
+  bool reads_across;  // some way to cut rows failed only at a load
 } Attempt;
 
 static int leading_axes_counting(ExprPool *pool, const Nest *nest, Expr rows) {
@@ -75,7 +76,10 @@ static bool attempt_succeeds(Attempt *attempt) {
     int row_rank = attempt->row_ranks[member] = leading_axes_counting(attempt->pool, nest, attempt->rows);
     if (row_rank < 0 || !member_fits(attempt, nest, row_rank)) return false;
     FOR_EACH (part, &nest->parts) {
-      if ((*part)->kind == TERM_LOAD && !load_is_aligned(attempt, member, *part)) return false;
+      if ((*part)->kind == TERM_LOAD && !load_is_aligned(attempt, member, *part)) {
+        attempt->reads_across = true;
+        return false;
+      }
     }
   }
   return true;
@@ -122,7 +126,15 @@ bool align_nests(Terms *terms, const NestList *nests, Group *group) {
       .pool = terms->pool, .nests = nests, .kind = GROUP_ROWS, .columns = expr_constant(terms->pool, 1)};
   bool agree = nests->count <= MAX_GROUP_NESTS;
   const Nest *product = leading_product(terms->pool, nests, &agree);
-  if (!agree || !(product ? align_on_product(&attempt, product) : align_on_rows(&attempt))) return false;
+  Nest *last = nests->items[nests->count - 1];
+  if (!agree)
+    return nest_stays_apart(last, nests->count > MAX_GROUP_NESTS
+                                      ? "the kernel before it is full"
+                                      : "their kinds of loop cannot share a kernel");
+  if (!(product ? align_on_product(&attempt, product) : align_on_rows(&attempt)))
+    return nest_stays_apart(last, attempt.reads_across
+                                      ? "it reads elements that other threads compute"
+                                      : "its loops do not divide among threads like those before it");
   group->kind = attempt.kind;
   group->rows = attempt.rows;
   group->columns = attempt.columns;

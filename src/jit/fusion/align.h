@@ -5,5 +5,5 @@
 #include "jit/fusion/fusion.h"
 
 // The nests are in order. On success `group` has its kind, rows and columns, and each nest its row rank;
-// on failure nothing has changed.
+// on failure only the last nest has changed, and says why.
 bool align_nests(Terms *terms, const NestList *nests, Group *group);

@@ -105,7 +105,8 @@ static bool try_joining(const Grouper *g, Nest *nest, const GroupList *sources, 
   int level = earliest_level(sources, joined);
   NestList nests = {0};
   FOR_EACH (group, joined) {
-    if ((*group)->has_readers && (joined->count > 1 || level > (*group)->level)) return false;
+    if ((*group)->has_readers && (joined->count > 1 || level > (*group)->level))
+      return nest_stays_apart(nest, "to join would delay a kernel that others already wait for");
     FOR_EACH (member, &(*group)->nests) PUSH(g->terms->arena, &nests, *member);
   }
   PUSH(g->terms->arena, &nests, nest);
@@ -120,7 +121,9 @@ static bool try_joining(const Grouper *g, Nest *nest, const GroupList *sources, 
 }
 
 static bool join_a_source(const Grouper *g, Nest *nest, const GroupList *sources) {
-  if (nest->kind == NEST_PRODUCT && !nest->in_chain) return false;
+  if (nest->kind == NEST_PRODUCT && !nest->in_chain)
+    return nest_stays_apart(nest,
+                            "a product begins a kernel, since many tiles read each row of its operands");
   GroupList products = {0};
   FOR_EACH (source, sources) {
     if (has_product(*source) && !(*source)->has_readers) PUSH(g->terms->arena, &products, *source);
@@ -132,7 +135,7 @@ static bool join_a_source(const Grouper *g, Nest *nest, const GroupList *sources
         nest->kind != NEST_PRODUCT || has_product(sources->items[i]) != product_has_sheets(nest);
     if (is_candidate && try_joining(g, nest, sources, &one)) return true;
   }
-  return false;
+  return nest_stays_apart(nest, "a chain of products begins here");
 }
 
 static void place_nest(const Grouper *g, Nest *nest) {

@@ -5,6 +5,7 @@
 Draft draft_nest(Lowering *l, NestKind kind, const Shape *shape, Layer *layer) {
   Draft draft = {.nest = NEW(l->terms->arena, Nest)};
   draft.nest->kind = kind;
+  draft.nest->why_stored = l->why_stored;
   draft.nest->rank = shape->rank;
   for (int axis = 0; axis < shape->rank; axis++) {
     draft.nest->extents[axis] = shape->sizes[axis];
@@ -180,6 +181,7 @@ static void lower_node(Lowering *l, const Node *node) {
     locate_source(l, node, BUFFER_CONSTANT);
   if (node->op == OP_VARIABLE) locate_source(l, node, BUFFER_VARIABLE);
   if (!l->placements[node->id].is_stored) return;
+  l->why_stored = l->placements[node->id].reason;
   switch (node->op) {
     case OP_INPUT:
     case OP_CONSTANT:
@@ -260,6 +262,7 @@ SectionList lower_graph(Terms *terms, const GraphEnds *ends, UpdateList *updates
   lower_nodes(&l, &outermost);
 
   // What lies elsewhere, such as an input or an output that is listed twice, is copied.
+  l.why_stored = "an output needs memory of its own";
   for (int i = 0; i < results.count; i++) {
     const Node *result = results.items[i];
     if (l.locations[result->id].buffer != buffers[i])

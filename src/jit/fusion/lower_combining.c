@@ -8,6 +8,7 @@
 static Location copy_into_rows(Lowering *l, const Node *left) {
   Draft draft = draft_nest(l, NEST_MAP, &left->shape, left->layer);
   Term value = draft_element(&draft, left);
+  draft.nest->why_stored = "a product needs its left operand in rows";
   Shape distinct = left->shape;
   for (int axis = 0; axis < distinct.rank - 1; axis++) {
     if (value->indices & bit(axis)) continue;

@@ -14,6 +14,7 @@ typedef struct {
   Map callback_arrays;  // from a CALLBACK to a buffer for each of its operands
   SectionList sections;
   int nest_count;
+  const char *why_stored;  // of the node that is being lowered
 } Lowering;
 
 // A nest under construction.

@@ -35,11 +35,20 @@ struct Nest {
   TermList parts;  // every term in it; nest_update keeps this true
   LayerList layers;
 
+  const char *why_stored;  // for reports, like `why_apart`
+
   // Set by grouping.
   struct Group *group;
-  int row_rank;   // the leading axes, whose row-major position is the group's row
-  bool in_chain;  // on the way from one product to another that can run in the same kernel
+  int row_rank;           // the leading axes, whose row-major position is the group's row
+  bool in_chain;          // on the way from one product to another that can run in the same kernel
+  const char *why_apart;  // what first kept it out of the group of a nest that it reads, or NULL
 };
+
+// Notes why the nest joins no group, and returns false.
+static inline bool nest_stays_apart(Nest *nest, const char *reason) {
+  if (!nest->why_apart) nest->why_apart = reason;
+  return false;
+}
 
 static inline int nest_axis_count(const Nest *nest) { return nest->rank + nest->depth_rank; }
 static inline Expr nest_index(const Nest *nest, int axis) { return expr_index(axis, nest->extents[axis]); }

@@ -66,10 +66,24 @@ static bool parts_can_be_joint(const Placer *placer, const Node *concat) {
   return concat->operand_count <= MAX_JOINT_PARTS && !any_part_follows_heavy(placer, concat);
 }
 
-static bool must_be_stored(const Placer *placer, const Node *node) {
-  if (node->op == OP_CONCAT) return !concat_can_be_inlined(placer, node);
-  if (node->op == OP_CONTIGUOUS || node->op == OP_SCATTER || node_class(node) == CLASS_CONTROL) return true;
-  return node_class(node) == CLASS_COMBINING && node->op != OP_REDUCE;
+// These give the reason to store a node, or NULL.
+static const char *must_be_stored(const Placer *placer, const Node *node) {
+  const Facts *facts = &placer->facts[node->id];
+  if (node->op == OP_CONCAT && !concat_can_be_inlined(placer, node))
+    return "the parts of a concatenation are written into it";
+  if (node->op == OP_CONTIGUOUS) return "it must be contiguous";
+  if (node_class(node) == CLASS_CONTROL) return "it passes through a loop, a callback or a size";
+  if (node->op == OP_MATMUL) return "a product is never computed twice";
+  if (node->op == OP_SCATTER || (node_class(node) == CLASS_COMBINING && node->op != OP_REDUCE))
+    return "a scan, sort or scatter has loops of its own";
+  return facts->size > MAX_INLINED_SIZE || facts->depth > MAX_INLINED_DEPTH
+             ? "one loop's code would grow too long"
+             : NULL;
+}
+
+static void store_for(Placement *placement, const char *reason) {
+  if (!placement->reason) placement->reason = reason;
+  placement->is_stored = placement->reason;
 }
 
 static void measure(Placer *placer, const Node *node) {
@@ -89,8 +103,7 @@ static void measure(Placer *placer, const Node *node) {
     facts->depth = max_int(facts->depth, operand->depth + 1);
   }
   if (node->op == OP_CONCAT) placement->parts_as_one = parts_can_be_joint(placer, node);
-  placement->is_stored |=
-      must_be_stored(placer, node) || facts->size > MAX_INLINED_SIZE || facts->depth > MAX_INLINED_DEPTH;
+  store_for(placement, must_be_stored(placer, node));
   if (placement->is_stored) *facts = (Facts){.users = facts->users, .cost = 1, .size = 1};
   if (node->op == OP_MATMUL || node->op == OP_REDUCE) {
     facts->cost = 1;
@@ -100,17 +113,19 @@ static void measure(Placer *placer, const Node *node) {
 
 // ---- Backwards: how each node is read ----
 
-static bool is_worth_storing(Placer *placer, const Node *node) {
+static const char *reason_to_store(Placer *placer, const Node *node) {
   const Facts *facts = &placer->facts[node->id];
   // A view passes the question on to its source.
   if (node_class(node) == CLASS_SOURCE || node_class(node) == CLASS_MOVEMENT || !facts->use.reader)
-    return false;
-  if (facts->use.needs_memory || (facts->use.is_shared && !is_cheap(facts))) return true;
-  if (node->op != OP_REDUCE) return false;
+    return NULL;
+  if (facts->use.needs_memory) return "a product reads its left operand from memory";
+  if (facts->use.is_shared && !is_cheap(facts)) return "it is costly, and is read more than once";
+  if (node->op != OP_REDUCE) return NULL;
   Facts *reader = &placer->facts[facts->use.reader->id];
-  if (facts->use.is_partial || reader->has_reduction) return true;
+  if (facts->use.is_partial || reader->has_reduction)
+    return "the loop that reads it cannot hold this reduction";
   reader->has_reduction = true;
-  return false;
+  return NULL;
 }
 
 static Use use_of_operand(const Placer *placer, const Node *node, int i) {
@@ -140,13 +155,14 @@ static void add_use(Use *all, Use use) {
 
 static void decide(Placer *placer, const Node *node) {
   Placement *placement = &placer->placements[node->id];
-  placement->is_stored = placement->is_stored || is_worth_storing(placer, node);
+  if (!placement->is_stored) store_for(placement, reason_to_store(placer, node));
   if (node->op == OP_CONTIGUOUS) {
     placement->is_row_major = true;
     // Parts are written straight to where they belong.
     if (node->operands[0]->op == OP_CONCAT) {
       Placement *concat = &placer->placements[node->operands[0]->id];
-      concat->is_stored = concat->is_row_major = true;
+      store_for(concat, "it must be contiguous");
+      concat->is_row_major = true;
     }
   }
   for (int i = 0; i < node->operand_count; i++)
@@ -156,7 +172,7 @@ static void decide(Placer *placer, const Node *node) {
 Placement *place_nodes(Arena *arena, const NodeList *nodes, const NodeList *outputs) {
   int ids = nodes->count ? nodes->items[nodes->count - 1]->id + 1 : 0;
   Placer placer = {NEW_ARRAY(arena, Placement, ids), NEW_ARRAY(arena, Facts, ids)};
-  FOR_EACH (output, outputs) placer.placements[(*output)->id].is_stored = true;
+  FOR_EACH (output, outputs) store_for(&placer.placements[(*output)->id], "it is an output, or is assigned");
   FOR_EACH (node, nodes) {
     for (int i = 0; i < (*node)->operand_count; i++) placer.facts[(*node)->operands[i]->id].users++;
   }

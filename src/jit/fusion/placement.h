@@ -5,8 +5,9 @@
 
 typedef struct {
   bool is_stored;
-  bool is_row_major;  // else its layout follows what it reads
-  bool parts_as_one;  // a stored concatenation whose parts are computed in one nest
+  bool is_row_major;   // else its layout follows what it reads
+  bool parts_as_one;   // a stored concatenation whose parts are computed in one nest
+  const char *reason;  // why it is stored
 } Placement;
 
 // Indexed by node id. `nodes` are the live ones, in order.

@@ -14,7 +14,7 @@ typedef struct {
   uintptr_t address;
 } Code;
 
-typedef enum { EMIT_OBJECT, EMIT_ASSEMBLY } CodeFormat;
+typedef enum { EMIT_OBJECT, EMIT_ASSEMBLY, EMIT_IR } CodeFormat;
 
 // The versions of tgjit's back end and of LLVM, which decide what object a function becomes.
 const char *backend_identity(Arena *arena);

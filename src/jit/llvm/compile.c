@@ -63,6 +63,13 @@ static tg_status take_failure(bool failed, char *message, tg_error *error) {
   return failed ? TG_ERROR_INTERNAL : TG_OK;
 }
 
+static tg_status print_module(LLVMModuleRef module, Job *job) {
+  char *text = LLVMPrintModuleToString(module);
+  job->output = LLVMCreateMemoryBufferWithMemoryRangeCopy(text, strlen(text), "");
+  LLVMDisposeMessage(text);
+  return TG_OK;
+}
+
 static tg_status emit(LLVMModuleRef module, LLVMTargetMachineRef machine, CodeFormat format, Job *job,
                       tg_error *error) {
   char *message = NULL;
@@ -72,6 +79,7 @@ static tg_status emit(LLVMModuleRef module, LLVMTargetMachineRef machine, CodeFo
   tg_status status = machine_status(LLVMRunPasses(module, PASSES, machine, options), error);
   LLVMDisposePassBuilderOptions(options);
   if (status) return status;
+  if (format == EMIT_IR) return print_module(module, job);
   message = NULL;
   LLVMCodeGenFileType type = format == EMIT_OBJECT ? LLVMObjectFile : LLVMAssemblyFile;
   failed = LLVMTargetMachineEmitToMemoryBuffer(machine, module, type, &message, &job->output);

@@ -40,7 +40,7 @@ static void add_nest(const Planner *p, const Group *group, const Nest *nest, Cos
   costs->batch_rows = nest_count(pool, nest, product_batch_rank(nest), nest->row_rank);
 }
 
-static const char *schedule_name(const Group *group) {
+const char *schedule_name(const Group *group) {
   int products = 0, reductions = 0;
   FOR_EACH (nest, &group->nests) {
     products += (*nest)->kind == NEST_PRODUCT;

@@ -126,13 +126,14 @@ static void add_sections(Planner *p, const Recipe *recipe, const SectionList *se
   assign_regions(p);
 }
 
-static SectionList fuse(Planner *p, const Recipe *recipe) {
-  GraphEnds ends = {.assignments = recipe->assignments, .measures = recipe_measures(p->scratch, recipe)};
-  FOR_EACH (port, &recipe->inputs) PUSH(p->scratch, &ends.inputs, port->node);
-  FOR_EACH (port, &recipe->outputs) PUSH(p->scratch, &ends.outputs, port->node);
-  SectionList sections = lower_graph(&p->terms, &ends, &p->updates);
-  group_nests(&p->terms, &sections);
-  if (p->updates.count) order_updates(p->scratch, &sections.items[sections.count - 1], &p->updates);
+SectionList fuse_recipe(Terms *terms, const Recipe *recipe, UpdateList *updates) {
+  Arena *arena = terms->arena;
+  GraphEnds ends = {.assignments = recipe->assignments, .measures = recipe_measures(arena, recipe)};
+  FOR_EACH (port, &recipe->inputs) PUSH(arena, &ends.inputs, port->node);
+  FOR_EACH (port, &recipe->outputs) PUSH(arena, &ends.outputs, port->node);
+  SectionList sections = lower_graph(terms, &ends, updates);
+  group_nests(terms, &sections);
+  if (updates->count) order_updates(arena, &sections.items[sections.count - 1], updates);
   return sections;
 }
 
@@ -148,7 +149,7 @@ Plan *compile_plan(Arena *owner, Arena *scratch, const Recipe *variant, const Ta
   plan_inputs(&p, variant);
   plan_checks(&p, variant);
   plan_outputs(&p, variant);
-  SectionList sections = fuse(&p, variant);
+  SectionList sections = fuse_recipe(&p.terms, variant, &p.updates);
   add_sections(&p, variant, &sections);
   compile_and_link(&p, threads);
   return p.plan;

@@ -30,6 +30,9 @@ static inline Stage *current_stage(const Planner *p) {
   return &p->plan->stages.items[p->plan->stages.count - 1];
 }
 
+// The groups of a recipe, each of which becomes a step.
+SectionList fuse_recipe(Terms *terms, const Recipe *recipe, UpdateList *updates);
+
 // ---- Values (sizes.c) ----
 
 Slot new_slot(Planner *p, int64_t initial);
@@ -79,5 +82,7 @@ void compile_and_link(Planner *p, int threads);
 
 // ---- Costs (cost.c) ----
 
+// "map", "reduce", "contraction" or "attention".
+const char *schedule_name(const Group *group);
 // Fills in the step's work, and what profiles say of it.
 void describe_step(Planner *p, const Group *group, const Kernel *kernel, Step *step);

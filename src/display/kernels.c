@@ -1,0 +1,71 @@
+// The report on kernels: what each holds, and the reasons that fusion noted for its boundaries.
+#include "display/fusion.h"
+#include "display/text.h"
+
+static const char *fence_reason(const Node *fence) {
+  switch (fence->op) {
+    case OP_LOOP: return "a loop begins";
+    case OP_LOOP_END: return "a loop ends";
+    case OP_MEASURE: return "a size is read from data";
+    default: return "a callback runs";
+  }
+}
+
+// "kernels 1, 3", of those whose results it reads; NULL for none.
+static const char *producers_text(const Fusion *fusion, const FusedKernel *kernel) {
+  Arena *arena = fusion->subject->arena;
+  TextList numbers = {0};
+  Map seen = {0};
+  FOR_EACH (nest, &kernel->group->nests) {
+    FOR_EACH (part, &(*nest)->parts) {
+      for (int i = 0; (*part)->buffer && i < (*part)->buffer->writers.count; i++) {
+        const Group *group = (*part)->buffer->writers.items[i]->group;
+        const FusedKernel *producer = group ? map_get(&fusion->by_group, group) : NULL;
+        if (producer && producer->number < kernel->number && map_add(arena, &seen, producer))
+          PUSH(arena, &numbers, arena_format(arena, "%d", producer->number));
+      }
+    }
+  }
+  if (!numbers.count) return NULL;
+  return arena_format(arena, "kernel%s %s", numbers.count > 1 ? "s" : "", text_joined(arena, &numbers, ", "));
+}
+
+static const char *grid_text(Fusion *fusion, const Group *group) {
+  const char *rows = size_text(&fusion->sizes, group->rows);
+  if (group->kind == GROUP_ROWS)
+    return arena_format(fusion->subject->arena, "whole rows, of which there are %s", rows);
+  return arena_format(fusion->subject->arena, "tiles of a grid of %s by %s", rows,
+                      size_text(&fusion->sizes, group->columns));
+}
+
+static void write_kernel(Text *out, Fusion *fusion, const FusedKernel *kernel, int width) {
+  Arena *arena = out->arena;
+  TextList lines = {0};
+  PUSH(arena, &lines, kernel_heading(fusion, kernel));
+  PUSH(arena, &lines, arena_format(arena, "  threads take %s", grid_text(fusion, kernel->group)));
+  const char *producers = producers_text(fusion, kernel),
+             *why_apart = kernel->group->nests.items[0]->why_apart;
+  if (kernel->fence) {
+    PUSH(arena, &lines, arena_format(arena, "  before it, %s", fence_reason(kernel->fence)));
+  } else if (producers && why_apart) {
+    PUSH(arena, &lines, arena_format(arena, "  follows %s: %s", producers, why_apart));
+  }
+  NameMap said = {0};
+  FOR_EACH (nest, &kernel->group->nests) {
+    if (!(*nest)->stores.items[0].buffer->escapes || !(*nest)->why_stored) continue;
+    const char *line = arena_format(arena, "  stores %s: %s",
+                                    fused_layer_name(fusion, (*nest)->layers.items[0]), (*nest)->why_stored);
+    if (!name_map_get(&said, line)) PUSH(arena, &lines, line);
+    name_map_put(arena, &said, line, line);
+  }
+  FOR_EACH (line, &lines) write_lines(out, *line, width, 4);
+}
+
+void report_kernels(Text *out, Fusion *fusion, int width) {
+  FOR_EACH (kernel, &fusion->kernels) write_kernel(out, fusion, *kernel, width);
+  int count = fusion->kernels.count, levels = count ? fusion->kernels.items[count - 1]->level : 0;
+  write_lines(out,
+              arena_format(out->arena, "%s in %s", counted_text(out->arena, count, "kernel"),
+                           counted_text(out->arena, levels, "level")),
+              width, 4);
+}
