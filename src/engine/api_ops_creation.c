@@ -1,6 +1,6 @@
 // The public operations that make tensors from nothing.
 #include "base/array.h"
-#include "engine/api_ops.h"
+#include "engine/api_training.h"
 
 static tg_dtype dtype_at(const Application *a, int attribute) {
   return (tg_dtype)a->values[attribute].integer;
@@ -52,7 +52,7 @@ static Node *build_eye(Application *a) {
   return nd_eye(a->graph, dtype_at(a, 0), rows, columns ? columns : rows, graph_integer(a->graph, 0));
 }
 
-static Draw next_draw(tg_context *context) {
+Draw next_draw(tg_context *context) {
   LayerOrigin *origin = &context->graph->layer->origin;
   if (!origin->is_random)
     *origin = (LayerOrigin){.is_random = true, .seed = context->seed, .draw = context->draws};

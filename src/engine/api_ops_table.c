@@ -3,10 +3,11 @@
 #include <string.h>
 
 #include "base/integer.h"
-#include "engine/api_ops.h"
+#include "engine/api_training.h"
 
 static const tg_op *const families[] = {elementwise_ops, network_ops,  movement_ops, creation_ops,
-                                        reduction_ops,   indexing_ops, image_ops,    variable_ops};
+                                        reduction_ops,   indexing_ops, image_ops,    variable_ops,
+                                        training_ops,    update_ops};
 
 const tg_op *tg_op_at(int index) {
   for (int i = 0; i < COUNT_OF(families) && index >= 0; i++)

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "ops/composite/composite.h"
+#include "ops/gradient/gradient.h"
 
 // Repeats each key or value head for the query heads that it serves. A single one just broadcasts.
 static Node *share_heads(Node *x, const Node *queries) {
@@ -40,13 +41,27 @@ static Node *keys_seen(Node *mask) {
   return nd_not_equal(mask, nd_number(mask, -INFINITY));
 }
 
-// The softmax of a fully masked row is NaN. Asking the masks for such rows keeps the data's own NaNs.
-static Node *zero_blind_queries(Node *result, Node *mask, Node *causal, Expr causal_offset) {
-  if (!mask && (!causal || expr_proves_nonnegative(causal_offset))) return result;
+// Which queries see any key; NULL when all do. Asking the masks, and not the scores, keeps the data's own
+// NaNs.
+static Node *seeing_queries(Node *mask, Node *causal, Expr causal_offset) {
+  if (!mask && (!causal || expr_proves_nonnegative(causal_offset))) return NULL;
   Node *seen = mask ? nd_with_rank(keys_seen(mask), 1) : causal;
   if (causal) seen = nd_logical(OP_AND, seen, causal);
-  return nd_where(nd_reduce(OP_MAX, seen, one_axis(-1, seen->shape.rank), true), result,
-                  nd_number(result, 0));
+  return nd_reduce(OP_MAX, seen, one_axis(-1, seen->shape.rank), true);
+}
+
+// The softmax of a fully masked row is NaN, so its result is replaced.
+static Node *weigh(Node *scores, Node *values, Node *sees) {
+  Node *result = nd_matmul(nd_softmax(scores, one_axis(-1, scores->shape.rank)), values);
+  return sees ? nd_where(sees, result, nd_number(result, 0)) : result;
+}
+
+// That NaN would still reach the gradients, which therefore pass a form in which such rows have scores.
+static void blind_rule(const RuleUse *use, Node **gradients) {
+  Node *xs[2] = {op_tap(use->operands[0])}, *sees = use->operands[2];
+  xs[1] = op_tap(use->operands[1]);
+  Node *result = weigh(nd_where(sees, xs[0], nd_number(xs[0], 0)), xs[1], sees);
+  differentiate(&result, use->result_gradients, 1, xs, 2, gradients);
 }
 
 Node *nd_attention(Node *queries, Node *keys, Node *values, const AttentionOptions *options) {
@@ -64,6 +79,9 @@ Node *nd_attention(Node *queries, Node *keys, Node *values, const AttentionOptio
     causal = nd_triangle_mask(queries->graph, node_size(queries, -2), node_size(keys, -2),
                               options->causal_offset, false);
   Node *scores = apply_mask(apply_mask(score(queries, keys, options), options->mask), causal);
-  Node *result = nd_matmul(nd_softmax(scores, one_axis(-1, scores->shape.rank)), values);
-  return nd_narrow(zero_blind_queries(result, options->mask, causal, options->causal_offset), operands[0]);
+  Node *sees = seeing_queries(options->mask, causal, options->causal_offset),
+       *result = weigh(scores, values, sees);
+  if (sees)
+    op_with_rule(&(GradientRule){.apply = blind_rule}, (Node *[]){scores, values, sees}, 3, &result, 1);
+  return nd_narrow(result, operands[0]);
 }

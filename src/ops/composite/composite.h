@@ -9,6 +9,7 @@
 #include "ops/composite/creation.h"
 #include "ops/composite/einsum.h"
 #include "ops/composite/indexing.h"
+#include "ops/composite/loss.h"
 #include "ops/composite/matmul.h"
 #include "ops/composite/movement.h"
 #include "ops/composite/normalization.h"
@@ -19,3 +20,4 @@
 #include "ops/composite/reduction.h"
 #include "ops/composite/resize.h"
 #include "ops/composite/trigonometry.h"
+#include "ops/composite/update.h"

@@ -3,32 +3,52 @@
 
 #include <inttypes.h>
 
-#include "ops/composite/arithmetic.h"
-#include "ops/composite/movement.h"
-#include "ops/composite/promotion.h"
-#include "ops/composite/reduction.h"
+#include "ops/composite/composite.h"
+#include "ops/tap.h"
 
 static Node *below_peak(Node *x, AxisSet axes) { return nd_sub(x, nd_reduce(OP_MAX, x, axes, true)); }
 
+static void softmax_rule(const RuleUse *use, Node **gradients) {
+  Node *y = use->results[0], *g = use->result_gradients[0];
+  gradients[0] = nd_mul(y, nd_sub(g, nd_reduce(OP_ADD, nd_mul(g, y), use->rule->axes, true)));
+}
+
 Node *nd_softmax(Node *x, AxisSet axes) {
-  Node *weights = op_unary(OP_EXP, below_peak(nd_widen(x), axes));
-  return nd_narrow(nd_mul(weights, nd_reciprocal(nd_reduce(OP_ADD, weights, axes, true))), x);
+  Node *wide = nd_widen(x), *weights = op_unary(OP_EXP, below_peak(wide, axes));
+  Node *y = nd_mul(weights, nd_reciprocal(nd_reduce(OP_ADD, weights, axes, true)));
+  return nd_narrow(op_with_simple_rule((GradientRule){.apply = softmax_rule, .axes = axes}, wide, y), x);
+}
+
+static void log_softmax_rule(const RuleUse *use, Node **gradients) {
+  Node *g = use->result_gradients[0], *total = nd_reduce(OP_ADD, g, use->rule->axes, true);
+  gradients[0] = nd_sub(g, nd_mul(op_unary(OP_EXP, use->results[0]), total));
 }
 
 Node *nd_log_softmax(Node *x, AxisSet axes) {
-  Node *shifted = below_peak(nd_widen(x), axes);
-  Node *sum = nd_reduce(OP_ADD, op_unary(OP_EXP, shifted), axes, true);
-  return nd_narrow(nd_sub(shifted, op_unary(OP_LOG, sum)), x);
+  Node *wide = nd_widen(x), *shifted = below_peak(wide, axes);
+  Node *y = nd_sub(shifted, op_unary(OP_LOG, nd_reduce(OP_ADD, op_unary(OP_EXP, shifted), axes, true)));
+  return nd_narrow(op_with_simple_rule((GradientRule){.apply = log_softmax_rule, .axes = axes}, wide, y), x);
 }
 
 static Node *inverse_root_mean_square(Node *x, AxisSet axes, double epsilon) {
   return nd_rsqrt(nd_plus(nd_mean(nd_square(x), axes, true), epsilon));
 }
 
+// Two reductions that do not wait for each other, where the composition's gradient has them in a chain.
+static void standardize_rule(const RuleUse *use, Node **gradients) {
+  AxisSet axes = use->rule->axes;
+  Node *y = use->results[0], *g = use->result_gradients[0], *centred = nd_sub(g, nd_mean(g, axes, true));
+  Node *unscaled = nd_sub(centred, nd_mul(y, nd_mean(nd_mul(g, y), axes, true)));
+  gradients[0] =
+      nd_mul(unscaled, nd_standardize(use->operands[0], axes, use->rule->parameter).inverse_deviation);
+}
+
 Standardized nd_standardize(Node *x, AxisSet axes, double epsilon) {
   Node *wide = nd_widen(x), *mean = nd_mean(wide, axes, true), *centred = nd_sub(wide, mean);
   Node *inverse_deviation = inverse_root_mean_square(centred, axes, epsilon);
-  return (Standardized){nd_mul(centred, inverse_deviation), mean, inverse_deviation};
+  GradientRule rule = {.apply = standardize_rule, .axes = axes, .parameter = epsilon};
+  return (Standardized){op_with_simple_rule(rule, wide, nd_mul(centred, inverse_deviation)), mean,
+                        inverse_deviation};
 }
 
 static Node *scale_and_shift(Node *x, Node *scale, Node *shift) {
@@ -67,6 +87,32 @@ Node *nd_batch_norm(Node *x, Node *scale, Node *bias, Node *mean, Node *variance
   Node *offset = nd_mul(per_channel(mean, "the mean", wide), factor);
   Node *shift = bias ? nd_sub(per_channel(bias, "the bias", wide), offset) : op_unary(OP_NEG, offset);
   return nd_narrow(scale_and_shift(wide, factor, shift), x);
+}
+
+// A batch with too few elements to have the statistic leaves the variable as it is.
+static void move_towards(Node *variable, const char *role, Node *statistic, Expr has_enough,
+                         double momentum) {
+  if (!dtype_is_float(variable->dtype)) raise_error(TG_ERROR_DTYPE, "%s must hold floats", role);
+  Node *old = nd_widen(nd_conform_vector(variable, role, node_size(statistic, 0))),
+       *kept = nd_times(old, 1 - momentum);
+  Node *moved = nd_add(kept, nd_times(statistic, momentum));
+  op_assign(variable,
+            op_cast(nd_where(nd_size_value(old->graph, TG_BOOL, has_enough), moved, old), variable->dtype));
+}
+
+Node *nd_batch_norm_training(Node *x, Node *scale, Node *bias, const RunningStatistics *running,
+                             double epsilon) {
+  require_rank(x, "the operand", 2, MAX_RANK);
+  AxisSet axes = all_axes(x->shape.rank) & ~one_axis(1, x->shape.rank);
+  Expr count = reduced_count(x, axes);
+  Node *wide = nd_widen(x);
+  if (running->mean)
+    move_towards(running->mean, "the mean", nd_mean(wide, axes, false),
+                 expr_less(graph_integer(x->graph, 0), count), running->momentum);
+  if (running->variance)
+    move_towards(running->variance, "the variance", nd_variance(wide, axes, false, 1),
+                 expr_less(graph_integer(x->graph, 1), count), running->momentum);
+  return nd_narrow(scale_and_shift_channels(nd_standardize(wide, axes, epsilon).result, scale, bias), x);
 }
 
 Node *nd_group_norm(Node *x, Node *scale, Node *bias, int64_t groups, double epsilon) {

@@ -21,5 +21,15 @@ Node *nd_rms_norm(Node *x, Node *scale, AxisSet axes, double epsilon);
 
 // For [batch, channels, ...], with one of each parameter per channel.
 Node *nd_batch_norm(Node *x, Node *scale, Node *bias, Node *mean, Node *variance, double epsilon);
+
+// Variables, either of which may be NULL, that move towards each batch's statistics by a fraction.
+typedef struct {
+  Node *mean, *variance;
+  double momentum;
+} RunningStatistics;
+
+// With the batch's own statistics. The current layer assigns the running ones.
+Node *nd_batch_norm_training(Node *x, Node *scale, Node *bias, const RunningStatistics *running,
+                             double epsilon);
 Node *nd_group_norm(Node *x, Node *scale, Node *bias, int64_t groups, double epsilon);
 Node *nd_instance_norm(Node *x, Node *scale, Node *bias, double epsilon);

@@ -29,7 +29,8 @@ static Node *pool(Op combine, Node *image, const PoolOptions *options) {
     x = op_window(x, 2 + i, graph_integer(graph, options->taps[i]), graph_integer(graph, axis.stride),
                   graph_integer(graph, axis.dilation));
   }
-  return nd_reduce(combine, x, axes_from(2 + rank, x->shape.rank), false);
+  AxisSet taps = axes_from(2 + rank, x->shape.rank);
+  return combine == OP_MAX ? nd_first_maximum(x, taps, false) : nd_reduce(combine, x, taps, false);
 }
 
 Node *nd_max_pool(Node *image, const PoolOptions *options) { return pool(OP_MAX, image, options); }
@@ -66,6 +67,6 @@ static AxisSet spatial_axes(const Node *image) {
   return axes_from(2, image->shape.rank);
 }
 
-Node *nd_global_max_pool(Node *image) { return nd_reduce(OP_MAX, image, spatial_axes(image), true); }
+Node *nd_global_max_pool(Node *image) { return nd_first_maximum(image, spatial_axes(image), true); }
 
 Node *nd_global_average_pool(Node *image) { return nd_mean(image, spatial_axes(image), true); }

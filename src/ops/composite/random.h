@@ -13,3 +13,9 @@ Node *nd_random_bits(Graph *graph, const Shape *shape, Draw draw);
 // low <= it < high, for floats and integers.
 Node *nd_uniform(Graph *graph, tg_dtype dtype, const Shape *shape, double low, double high, Draw draw);
 Node *nd_normal(Graph *graph, tg_dtype dtype, const Shape *shape, double mean, double deviation, Draw draw);
+
+// A generator is a u64 variable that holds a seed, and counts the calls that have drawn from it.
+enum { GENERATOR_SEED, GENERATOR_CALLS, GENERATOR_WORDS };
+
+// Zeroes each element with probability `rate` and scales the rest. The current layer advances the generator.
+Node *nd_dropout(Node *x, double rate, Node *generator, uint64_t draw);

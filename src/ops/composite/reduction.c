@@ -6,6 +6,7 @@
 #include "ops/composite/indexing.h"
 #include "ops/composite/movement.h"
 #include "ops/composite/promotion.h"
+#include "ops/tap.h"
 
 static Node *combinable(Op combine, Node *x) {
   return x->dtype == TG_BOOL && (combine == OP_ADD || combine == OP_MUL) ? op_cast(x, TG_I64) : x;
@@ -15,7 +16,7 @@ static Node *drop_unless(bool keep, Node *reduced, AxisSet axes) {
   return keep ? reduced : nd_squeeze(reduced, axes);
 }
 
-static Expr reduced_count(const Node *x, AxisSet axes) {
+Expr reduced_count(const Node *x, AxisSet axes) {
   Expr count = graph_integer(x->graph, 1);
   for (int axis = 0; axis < x->shape.rank; axis++)
     if (has_axis(axes, axis)) count = expr_mul(count, node_size(x, axis));
@@ -45,9 +46,40 @@ Node *nd_variance(Node *x, AxisSet axes, bool keep, int64_t correction) {
 
 Node *nd_log_sum_exp(Node *x, AxisSet axes, bool keep) {
   Node *wide = nd_widen(x), *peak = nd_reduce(OP_MAX, wide, axes, true);
-  Node *shift = nd_where(nd_is_inf(peak), nd_number(peak, 0), peak);
+  Node *shift = op_stop_gradient(nd_where(nd_is_inf(peak), nd_number(peak, 0), peak));
   Node *sum = nd_reduce(OP_ADD, op_unary(OP_EXP, nd_sub(wide, shift)), axes, true);
   return drop_unless(keep, nd_narrow(nd_add(op_unary(OP_LOG, sum), shift), x), axes);
+}
+
+Node *nd_is_extreme(Node *x, Node *extreme) {
+  Node *is_equal = nd_equal(x, extreme);
+  return dtype_is_float(x->dtype) ? nd_logical(OP_OR, is_equal, nd_is_nan(x)) : is_equal;
+}
+
+// Each element's place among those that it is reduced with, in as few bits as will do.
+static Node *places(const Node *x, AxisSet axes) {
+  Shape shape = x->shape;
+  Expr indices[MAX_RANK] = {0};
+  for (int axis = 0; axis < shape.rank; axis++) {
+    if (!has_axis(axes, axis)) shape.sizes[axis] = graph_integer(x->graph, 1);
+    indices[axis] = shape_index(&shape, axis);
+  }
+  tg_dtype dtype = reduced_count(x, axes)->bounds.high < INT32_MAX ? TG_I32 : TG_I64;
+  return op_formula(x->graph, dtype, &shape, shape_flatten(&shape, indices));
+}
+
+static void first_maximum_rule(const RuleUse *use, Node **gradients) {
+  Node *x = use->operands[0], *own = places(x, use->rule->axes),
+       *is_extreme = nd_is_extreme(x, use->results[0]);
+  Node *first = op_reduce(OP_MIN, nd_where(is_extreme, own, nd_identity(x->graph, OP_MIN, own->dtype)),
+                          use->rule->axes);
+  Node *is_first = nd_equal(own, first);
+  gradients[0] = nd_where(is_first, use->result_gradients[0], nd_number(x, 0));
+}
+
+Node *nd_first_maximum(Node *x, AxisSet axes, bool keep) {
+  GradientRule rule = {.apply = first_maximum_rule, .axes = axes};
+  return drop_unless(keep, op_with_simple_rule(rule, x, op_reduce(OP_MAX, x, axes)), axes);
 }
 
 Node *nd_arg_extreme(Op extreme, Node *x, int64_t axis, bool keep, bool last) {
@@ -56,8 +88,7 @@ Node *nd_arg_extreme(Op extreme, Node *x, int64_t axis, bool keep, bool last) {
   AxisSet axes = one_axis(searched, x->shape.rank);
   require(graph_conditions(graph), expr_less(graph_integer(graph, 0), node_size(x, searched)),
           "axis %d has no elements to choose from", searched);
-  Node *found = nd_equal(x, op_reduce(extreme, x, axes));
-  if (dtype_is_float(x->dtype)) found = nd_logical(OP_OR, found, nd_is_nan(x));
+  Node *found = nd_is_extreme(x, op_reduce(extreme, x, axes));
   Op choose = last ? OP_MAX : OP_MIN;
   Node *positions =
       nd_where(found, nd_iota(graph, TG_I64, &x->shape, searched), nd_identity(graph, choose, TG_I64));

@@ -1,0 +1,10 @@
+// Losses, one for each example or element. They are at least f32, so that their sum can be.
+#pragma once
+
+#include "ops/build.h"
+
+// The classes run along the last axis. Integer targets are class numbers, and others probabilities.
+Node *nd_cross_entropy(Node *logits, Node *targets);
+// The targets are one number, or have the same shape: [n, 1] against [n] would broadcast to what nobody
+// means.
+Node *nd_squared_error(Node *predictions, Node *targets);
