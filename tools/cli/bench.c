@@ -6,6 +6,7 @@
 #include "commands.h"
 #include "terminal.h"
 #include "timing.h"
+#include "workload.h"
 
 static int label_width(const Dims *dims) {
   size_t widest = strlen("sizes");
@@ -19,7 +20,10 @@ static int label_width(const Dims *dims) {
 
 static Timing time_case(Workload *workload, int case_index) {
   workload_bind(workload, case_index);
-  return time_calls(workload, workload->options->seconds);
+  Timing timing;
+  tg_error error;
+  check(time_calls(workload->call, workload->options->seconds, &timing, &error), &error);
+  return timing;
 }
 
 static void bench_as_table(Workload *workload, const Dims *dims) {

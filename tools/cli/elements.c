@@ -33,30 +33,66 @@ static Element made_up(tg_dtype dtype, float value) {
   }
 }
 
+static void set_element(const tg_array *array, int64_t position, Element element) {
+  size_t size = tg_dtype_size(array->dtype);
+  memcpy((char *)array->data + (size_t)position * size, &element, size);
+}
+
 void elements_generate(const tg_array *array, uint64_t seed) {
-  size_t size = tg_dtype_size(array->dtype), count = (size_t)tg_array_count(array);
-  for (size_t i = 0; i < count; i++) {
+  for (int64_t i = 0, count = tg_array_count(array); i < count; i++) {
     seed = seed * 6364136223846793005U + 1442695040888963407U;  // Knuth's 64-bit generator
-    Element element = made_up(array->dtype, (float)(seed >> 56) / 128 - 1);
-    memcpy((char *)array->data + i * size, &element, size);
+    set_element(array, i, made_up(array->dtype, (float)(seed >> 56) / 128 - 1));
   }
 }
 
-static char *element_text(const tg_array *array, int64_t index) {
+static Element element_at(const tg_array *array, int64_t position) {
   Element element = {.u64 = 0};
   size_t size = tg_dtype_size(array->dtype);
-  memcpy(&element, (char *)array->data + (size_t)index * size, size);
+  memcpy(&element, (char *)array->data + (size_t)position * size, size);
+  return element;
+}
+
+int64_t element_integer(const tg_array *array, int64_t position) {
+  Element element = element_at(array, position);
   switch (array->dtype) {
-    case TG_BOOL: return text_new("%s", element.u8 ? "true" : "false");
-    case TG_I8: return text_new("%d", element.i8);
-    case TG_I16: return text_new("%d", element.i16);
-    case TG_I32: return text_new("%d", element.i32);
-    case TG_I64: return text_new("%" PRId64, element.i64);
-    case TG_F16: return text_new("%.4g", (double)element.f16);
-    case TG_BF16: return text_new("%.3g", (Element){.u32 = element.u32 << 16}.f32);
-    case TG_F32: return text_new("%g", element.f32);
-    case TG_F64: return text_new("%g", element.f64);
-    default: return text_new("%" PRIu64, element.u64);
+    case TG_BOOL: return element.u8 != 0;
+    case TG_I8: return element.i8;
+    case TG_I16: return element.i16;
+    case TG_I32: return element.i32;
+    default: return element.i64;
+  }
+}
+
+double element_number(const tg_array *array, int64_t position) {
+  Element element = element_at(array, position);
+  switch (array->dtype) {
+    case TG_U64: return (double)element.u64;
+    case TG_F16: return element.f16;
+    case TG_BF16: return (Element){.u32 = element.u32 << 16}.f32;
+    case TG_F32: return element.f32;
+    case TG_F64: return element.f64;
+    default: return (double)element_integer(array, position);
+  }
+}
+
+void element_set_number(const tg_array *array, int64_t position, double value) {
+  set_element(array, position,
+              array->dtype == TG_F64 ? (Element){.f64 = value} : (Element){.f32 = (float)value});
+}
+
+void element_set_integer(const tg_array *array, int64_t position, int64_t value) {
+  set_element(array, position, (Element){.i64 = value});
+}
+
+static char *element_text(const tg_array *array, int64_t index) {
+  switch (array->dtype) {
+    case TG_BOOL: return text_new("%s", element_integer(array, index) ? "true" : "false");
+    case TG_U64: return text_new("%" PRIu64, element_at(array, index).u64);
+    case TG_F16: return text_new("%.4g", element_number(array, index));
+    case TG_BF16: return text_new("%.3g", element_number(array, index));
+    case TG_F32:
+    case TG_F64: return text_new("%g", element_number(array, index));
+    default: return text_new("%" PRId64, element_integer(array, index));
   }
 }
 

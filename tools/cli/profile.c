@@ -1,10 +1,13 @@
 // tgjit profile: the time, arithmetic rate and bandwidth of each kernel or step.
+#include "profile.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "commands.h"
 #include "terminal.h"
 #include "timing.h"
+#include "workload.h"
 
 enum { MOST_RUNS = 1000, LAYERS_SHOWN = 4 };
 
@@ -23,24 +26,26 @@ typedef struct {
   double call_seconds;  // of a plain run, in which steps overlap
 } Profile;
 
-static int profile_once(const Workload *workload) {
-  tg_error error;
-  check(tg_call_profile(workload->call, &error), &error);
+static int step_count(const tg_call *call) {
   int steps = 0;
-  while (tg_call_step_profile(workload->call, steps)) steps++;
+  while (tg_call_step_profile(call, steps)) steps++;
   return steps;
 }
 
-// Returns MOST_RUNS places a step, of which `runs` are filled.
-static double *sample_steps(const Workload *workload, int steps, int *runs) {
-  double *samples = allocate((size_t)steps * MOST_RUNS, sizeof *samples);
-  double end = seconds_now() + workload->options->seconds;
+// `samples` has MOST_RUNS places a step, of which it fills `runs`.
+static tg_status sample_steps(tg_call *call, double seconds, double *samples, int *runs, tg_error *error) {
+  int steps = step_count(call);
+  double end = seconds_now() + seconds;
   for (*runs = 0; *runs < FEWEST_RUNS || (*runs < MOST_RUNS && seconds_now() < end); ++*runs) {
-    if (profile_once(workload) != steps) fail("the model took different steps on the same inputs");
+    if (tg_call_profile(call, error)) return error->code;
+    if (step_count(call) != steps) {
+      *error = (tg_error){TG_ERROR_UNSUPPORTED, "the model took different steps on the same inputs"};
+      return error->code;
+    }
     for (int i = 0; i < steps; i++)
-      samples[(size_t)i * MOST_RUNS + *runs] = tg_step_seconds(tg_call_step_profile(workload->call, i));
+      samples[(size_t)i * MOST_RUNS + *runs] = tg_step_seconds(tg_call_step_profile(call, i));
   }
-  return samples;
+  return TG_OK;
 }
 
 static Row *row_for(Profile *profile, const tg_step_profile *step, bool by_kernel) {
@@ -66,21 +71,23 @@ static int slowest_first(const void *left, const void *right) {
 }
 
 // Each step counts with its median time, which an interrupted run does not move.
-static Profile measure(const Workload *workload) {
-  bool by_kernel = !workload->options->steps;
-  Profile profile = {.call_seconds = time_calls(workload, workload->options->seconds / 4).median};
-  int steps = profile_once(workload);
-  double *samples = sample_steps(workload, steps, &profile.runs);
-  profile.rows = allocate((size_t)steps, sizeof(Row));
-  for (int i = 0; i < steps; i++) {
-    const tg_step_profile *step = tg_call_step_profile(workload->call, i);
-    double seconds = quantile(samples + (size_t)i * MOST_RUNS, profile.runs, 0.5);
-    add_step(row_for(&profile, step, by_kernel), step, seconds);
-    profile.seconds += seconds;
+static tg_status measure(tg_call *call, double seconds, bool by_kernel, Profile *profile, tg_error *error) {
+  Timing whole;
+  *profile = (Profile){0};
+  if (time_calls(call, seconds / 4, &whole, error) || tg_call_profile(call, error)) return error->code;
+  int steps = step_count(call);
+  *profile = (Profile){allocate((size_t)steps, sizeof(Row)), .call_seconds = whole.median};
+  double *samples = allocate((size_t)steps * MOST_RUNS, sizeof *samples);
+  tg_status status = sample_steps(call, seconds, samples, &profile->runs, error);
+  for (int i = 0; !status && i < steps; i++) {
+    const tg_step_profile *step = tg_call_step_profile(call, i);
+    double median = quantile(samples + (size_t)i * MOST_RUNS, profile->runs, 0.5);
+    add_step(row_for(profile, step, by_kernel), step, median);
+    profile->seconds += median;
   }
   free(samples);
-  if (by_kernel) qsort(profile.rows, (size_t)profile.count, sizeof(Row), slowest_first);
-  return profile;
+  if (by_kernel) qsort(profile->rows, (size_t)profile->count, sizeof(Row), slowest_first);
+  return status;
 }
 
 static void profile_free(Profile *profile) {
@@ -104,15 +111,20 @@ static void say_row(const Row *row, double total_seconds) {
   free(layers);
 }
 
-static void say_profile(const Profile *profile, const Dims *dims, int case_index) {
-  char *label = dims_label(dims, case_index);
-  if (case_index > 0) putchar('\n');
+static void say_profile(const Profile *profile, const char *label) {
   say("%s: %.4f ms a call; %.4f ms step by step (medians of %d runs)", label, profile->call_seconds * 1e3,
       profile->seconds * 1e3, profile->runs);
-  free(label);
   say("%6s %-11s %5s %10s %6s %8s %7s  %s", "kernel", "schedule", "steps", "ms", "share", "GFLOP/s", "GB/s",
       "layers");
   for (int i = 0; i < profile->count; i++) say_row(&profile->rows[i], profile->seconds);
+}
+
+tg_status say_kernel_profile(tg_call *call, double seconds, const char *label, tg_error *error) {
+  Profile profile;
+  tg_status status = measure(call, seconds, true, &profile, error);
+  if (!status) say_profile(&profile, label);
+  profile_free(&profile);
+  return status;
 }
 
 static json_t *row_json(const Row *row, double total_seconds) {
@@ -139,11 +151,16 @@ void command_profile(const Options *options) {
   json_t *cases = options->json ? json_array() : NULL;
   for (int i = 0; i < dims_case_count(&options->dims); i++) {
     workload_bind(&workload, i);
-    Profile profile = measure(&workload);
+    Profile profile;
+    tg_error error;
+    check(measure(workload.call, options->seconds, !options->steps, &profile, &error), &error);
     if (options->json) {
       json_array_append_new(cases, profile_json(&profile, options, i));
     } else {
-      say_profile(&profile, &options->dims, i);
+      char *label = dims_label(&options->dims, i);
+      if (i > 0) putchar('\n');
+      say_profile(&profile, label);
+      free(label);
     }
     profile_free(&profile);
   }

@@ -2,8 +2,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include "commands.h"
 #include "terminal.h"
@@ -30,11 +28,6 @@ static tg_binding *bindings_of(const Dims *dims) {
   return bindings;
 }
 
-static int terminal_columns(void) {
-  struct winsize size;
-  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
-}
-
 static tg_model *load_model(tg_context *context, const char *path) {
   const char *ending = strrchr(path, '.');
   tg_error error;
@@ -42,11 +35,6 @@ static tg_model *load_model(tg_context *context, const char *path) {
                                                                : tg_onnx_load(context, path, NULL, &error);
   if (!model) fail("%s", error.message);
   return model;
-}
-
-static void write_file(const char *path, const char *text) {
-  FILE *file = fopen(path, "w");
-  if (!file || fputs(text, file) < 0 || fclose(file) != 0) fail("cannot write '%s': %m", path);
 }
 
 void command_show(const Options *options) {
@@ -71,10 +59,8 @@ void command_show(const Options *options) {
     display.input_count = tg_model_input_count(model);
     char *text = tg_display(tg_model_outputs(model), tg_model_output_count(model), format, &display, &error);
     if (!text) fail("%s", error.message);
-    if (options->output)
-      write_file(options->output, text);
-    else
-      fputs(text, stdout);  // the library has escaped it
+    if (!options->output) fputs(text, stdout);  // the library has escaped it
+    if (options->output && !write_file(options->output, text)) fail("cannot write '%s': %m", options->output);
     tg_text_free(text);
   }
   tg_context_free(context);

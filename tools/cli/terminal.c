@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
 #include <wchar.h>
 #include <wctype.h>
 
@@ -15,6 +17,10 @@ static void *needed(void *memory) {
 }
 
 void *allocate(size_t count, size_t size) { return needed(calloc(count ? count : 1, size)); }
+
+void *reallocate(void *memory, size_t count, size_t size) {
+  return needed(reallocarray(memory, count, size));
+}
 
 static char *formatted(const char *format, va_list arguments) {
   char *text;
@@ -69,6 +75,40 @@ void say(const char *format, ...) {
   va_start(arguments, format);
   print_line(stdout, "", format, arguments);
   va_end(arguments);
+}
+
+void say_on(FILE *stream, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  print_line(stream, "", format, arguments);
+  va_end(arguments);
+}
+
+void write_text(FILE *stream, const char *text) {
+  while (*text) {
+    size_t length = *text == '\n' || *text == '\t' ? 1 : printable_length(text);
+    if (length) fwrite(text, 1, length, stream);
+    if (!length) fprintf(stream, "\\x%02x", (unsigned char)*text);
+    text += length ? length : 1;
+  }
+}
+
+bool write_file(const char *path, const char *text) {
+  FILE *file = fopen(path, "w");
+  bool is_written = file && fputs(text, file) >= 0;
+  return file && fclose(file) == 0 && is_written;
+}
+
+const char *colour(FILE *stream, Colour tint) {
+  static const char *const codes[] = {"\033[0m", "\033[2m", "\033[1;31m", "\033[33m", "\033[36m"};
+  const char *refusal = getenv("NO_COLOR"), *terminal = getenv("TERM");
+  bool is_plain = (refusal && *refusal) || (terminal && strcmp(terminal, "dumb") == 0);
+  return is_plain || !isatty(fileno(stream)) ? "" : codes[tint];
+}
+
+int terminal_columns(void) {
+  struct winsize size;
+  return ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
 }
 
 void fail(const char *format, ...) {

@@ -25,23 +25,24 @@ double quantile(double *samples, int count, double share) {
   return samples[(int)ceil(share * count) - 1];
 }
 
-static int sample_calls(const Workload *workload, double seconds, int fewest, double *samples) {
+// Returns how many runs it took, or 0 if one failed.
+static int sample_calls(tg_call *call, double seconds, int fewest, double *samples, tg_error *error) {
   int runs = 0;
   double now = seconds_now(), end = now + seconds;
   while (runs < fewest || (now < end && runs < MOST_RUNS)) {
     double start = now;
-    workload_run(workload);
+    if (tg_call_run(call, error)) return 0;
     now = seconds_now();
     samples[runs++] = now - start;
   }
   return runs;
 }
 
-Timing time_calls(const Workload *workload, double seconds) {
+tg_status time_calls(tg_call *call, double seconds, Timing *timing, tg_error *error) {
   double *samples = allocate(MOST_RUNS, sizeof *samples);
-  sample_calls(workload, seconds / 10, 2, samples);
-  int runs = sample_calls(workload, seconds, FEWEST_RUNS, samples);
-  Timing timing = {quantile(samples, runs, 0.5), quantile(samples, runs, 0.99), runs};
+  int runs = sample_calls(call, seconds / 10, 2, samples, error);
+  if (runs) runs = sample_calls(call, seconds, FEWEST_RUNS, samples, error);
+  *timing = runs ? (Timing){quantile(samples, runs, 0.5), quantile(samples, runs, 0.99), runs} : (Timing){0};
   free(samples);
-  return timing;
+  return runs ? TG_OK : error->code;
 }

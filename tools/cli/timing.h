@@ -1,7 +1,7 @@
 // Timing whole calls.
 #pragma once
 
-#include "workload.h"
+#include "tgjit/program.h"
 
 enum { FEWEST_RUNS = 5 };
 
@@ -16,4 +16,4 @@ double seconds_now(void);
 double quantile(double *samples, int count, double share);
 
 // Warms up, then runs the bound call for about this long.
-Timing time_calls(const Workload *workload, double seconds);
+tg_status time_calls(tg_call *call, double seconds, Timing *timing, tg_error *error);
