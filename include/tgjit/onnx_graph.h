@@ -45,7 +45,8 @@ typedef struct tg_onnx_node tg_onnx_node;
 
 /* An empty graph of this opset; 0 is the newest that this version knows. NULL when memory runs out. */
 TG_API tg_onnx_graph *tg_onnx_graph_new(int opset);
-/* The graph of a file, which is mapped as by tg_onnx_load. NULL only when it cannot be read as ONNX at all.
+/* The graph of a file, which is mapped as by tg_onnx_load, and cannot be added to. NULL only when it cannot
+ * be read as ONNX at all.
  */
 TG_API tg_onnx_graph *tg_onnx_graph_open(const char *path, tg_error *error);
 /* The same from memory, which is copied. */
@@ -107,8 +108,8 @@ TG_API const char *tg_onnx_node_output(const tg_onnx_node *node, int index);
  * two producers. */
 TG_API tg_status tg_onnx_graph_order(const tg_onnx_graph *graph, int *order, int *levels, tg_error *error);
 
-/* As tg_display, for a sound graph. A faulty one is shown as a tree that begins with a warning, and any other
- * format fails. `options` are those of its import. */
+/* As tg_display, for a sound graph. A faulty one is shown as a tree, with a warning for each fault, and any
+ * other format fails. `options` are those of its import. */
 TG_API char *tg_onnx_graph_display(const tg_onnx_graph *graph, const tg_onnx_options *options,
                                    tg_format format, const tg_display_options *display, tg_error *error);
 

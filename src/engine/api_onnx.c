@@ -1,4 +1,6 @@
 // The public face of ONNX import.
+#include "engine/api_onnx.h"
+
 #include <string.h>
 
 #include "engine/api_tensor.h"
@@ -17,6 +19,7 @@ typedef struct {
   const void *bytes;
   size_t byte_count;
   const tg_onnx_options *options;
+  Blob *blob;  // where the bytes are at hand
 } Request;
 
 static void check_list(const void *items, int count, const char *role) {
@@ -49,6 +52,7 @@ static Fixings fixings_of(Arena *arena, const tg_onnx_options *options) {
 }
 
 static Blob *bytes_of(Arena *scratch, const Request *request) {
+  if (request->blob) return request->blob;
   if (request->path) return blob_map_file(scratch, request->path);
   Blob *copy = blob_allocate(scratch, request->byte_count);
   if (request->byte_count) memcpy(blob_data(copy), request->bytes, request->byte_count);
@@ -76,12 +80,18 @@ static tg_tensor **poisoned_outputs(tg_context *context, const OnnxImport *impor
   return tensors;
 }
 
-static tg_model *import_model(tg_context *context, Arena *scratch, const Request *request) {
-  tg_onnx_options options;
-  if (!copy_options(&options, sizeof options, request->options))
+OnnxSource source_with_options(Arena *arena, Blob *bytes, const char *path, const tg_onnx_options *options) {
+  tg_onnx_options own;
+  if (!copy_options(&own, sizeof own, options))
     raise_error(TG_ERROR_ARGUMENT, "the options' `size` must be sizeof(tg_onnx_options)");
-  Steering steering = {.fixed = fixings_of(scratch, &options)};
-  OnnxSource source = {bytes_of(scratch, request), request->path, options.data_folder, &steering};
+  Steering *steering = NEW(arena, Steering);
+  steering->fixed = fixings_of(arena, &own);
+  return (OnnxSource){bytes, path, own.data_folder, steering};
+}
+
+static tg_model *import_model(tg_context *context, Arena *scratch, const Request *request) {
+  OnnxSource source =
+      source_with_options(scratch, bytes_of(scratch, request), request->path, request->options);
   OnnxImport imported = onnx_try_import(scratch, context->graph, source);
   tg_model *model = NEW(&context->arena, tg_model);
   model->context = context;
@@ -93,8 +103,8 @@ static tg_model *import_model(tg_context *context, Arena *scratch, const Request
       imported.stop ? poisoned_outputs(context, &imported) : tensors_of(context, imported.outputs);
   model->output_count = imported.stop ? imported.declared_outputs.count : imported.outputs.count;
   if (imported.stop) {
-    Blueprint blueprint =
-        blueprint_copy(&context->arena, &(Blueprint){source, steering.fixed, imported.declared_outputs});
+    Blueprint blueprint = blueprint_copy(
+        &context->arena, &(Blueprint){source, source.steering->fixed, imported.declared_outputs});
     model->blueprint = COPY_ARRAY(&context->arena, Blueprint, &blueprint, 1);
   }
   return model;
@@ -116,6 +126,11 @@ static tg_model *load(tg_context *context, const Request *request, tg_error *err
   if (!model && error && request->path && error->code != TG_ERROR_IO)
     prefix_error(error, "%s", request->path);
   return model;
+}
+
+tg_model *model_load(tg_context *context, Blob *bytes, const char *path, const tg_onnx_options *options,
+                     tg_error *error) {
+  return load(context, &(Request){.path = path, .options = options, .blob = bytes}, error);
 }
 
 static tg_model *refuse_null(const char *what, tg_error *error) {

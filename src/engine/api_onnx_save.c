@@ -1,4 +1,5 @@
 // The public face of saving tensors as ONNX.
+#include "engine/api_onnx.h"
 #include "engine/context.h"
 #include "engine/program.h"
 #include "onnx/save/save.h"
@@ -23,37 +24,26 @@ static Recipe without_taps(Arena *arena, const Recipe *recipe) {
   return recipe_copy(recipe, &copier, NULL, NULL);
 }
 
-static void save(Arena *arena, const Request *request) {
+static void save(Arena *arena, void *data) {
+  const Request *request = data;
   tg_onnx_save_options options;
   if (!request->path) raise_error(TG_ERROR_ARGUMENT, "cannot save a model: the path is NULL");
   if (!copy_options(&options, sizeof options, request->options))
     raise_error(TG_ERROR_ARGUMENT, "the options' size is not that of a tg_onnx_save_options");
-  Recipe source =
-      recipe_of_tensors(arena, request->inputs, request->input_count, request->outputs, request->output_count);
+  Recipe source = recipe_of_tensors(arena, request->inputs, request->input_count, request->outputs,
+                                    request->output_count);
   refuse_assignments(arena, &source);
   Recipe recipe = without_taps(arena, &source);
-  SaveRequest saved = {
-      .path = request->path, .nodes = recipe_live_nodes(arena, &recipe), .external_data = options.external_data};
+  SaveRequest saved = {.path = request->path,
+                       .nodes = recipe_live_nodes(arena, &recipe),
+                       .external_data = options.external_data};
   FOR_EACH (port, &recipe.inputs) PUSH(arena, &saved.inputs, (SavedPort){port->name, port->node});
   FOR_EACH (port, &recipe.outputs) PUSH(arena, &saved.outputs, (SavedPort){port->name, port->node});
   FOR_EACH (check, &recipe.checks) PUSH(arena, &saved.guards, (Guard){check->condition, check->text});
   onnx_save(arena, &saved);
 }
 
-static tg_status try_saving(Arena *arena, const Request *request, tg_error *error) {
-  Trap trap;
-  if (TRAPPED(&trap, error)) return error->code;
-  save(arena, request);
-  trap_leave(&trap);
-  return TG_OK;
-}
-
 tg_status tg_onnx_save(const char *path, tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
                        int output_count, const tg_onnx_save_options *options, tg_error *error) {
-  Arena arena = {0};
-  tg_error own;
-  Request request = {path, inputs, outputs, input_count, output_count, options};
-  tg_status status = try_saving(&arena, &request, error ? error : &own);
-  arena_free(&arena);
-  return status;
+  return run_with_scratch(save, &(Request){path, inputs, outputs, input_count, output_count, options}, error);
 }

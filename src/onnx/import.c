@@ -9,8 +9,6 @@
 #include "onnx/variables.h"
 #include "ops/tap.h"
 
-enum { OLDEST_OPSET = 7, NEWEST_OPSET = 26 };
-
 // The names of one graph.
 struct Scope {
   Arena *arena;
@@ -127,19 +125,35 @@ static Node *build_node(Scope *scope, void *subject) {
   return op.outputs[0];
 }
 
+void onnx_scope_add_node(Scope *scope, OnnxNode *node) {
+  begin_layer(scope, node->op, onnx_node_name(node));
+  build_in_layer(scope, build_node, node);
+}
+
+const OnnxValue *onnx_scope_value(Scope *scope, const char *name) { return look_up(scope, name); }
+
 static void build_nodes(Scope *scope, OnnxNodeList *nodes) {
-  FOR_EACH (node, nodes) {
-    begin_layer(scope, (*node)->op, onnx_node_name(*node));
-    build_in_layer(scope, build_node, *node);
-  }
+  FOR_EACH (node, nodes) onnx_scope_add_node(scope, *node);
+}
+
+static void add_initializers(Scope *scope, OnnxGraph *graph) {
+  FOR_EACH (tensor, &graph->initializers)
+    name_map_put(scope->arena, &scope->initializers, (*tensor)->name, *tensor);
+}
+
+Scope *onnx_open_scope(Storage *storage, const OnnxModel *model) {
+  Scope *scope = NEW(storage->arena, Scope);
+  *scope =
+      (Scope){.arena = storage->arena, .graph = storage->graph, .storage = storage, .opset = model->opset};
+  add_initializers(scope, model->graph);
+  return scope;
 }
 
 // Checks the graph as a whole, and returns the nodes to build.
 static OnnxNodeList open_graph(Scope *scope, OnnxGraph *graph) {
   OnnxNodeList nodes = onnx_order_nodes(scope->arena, graph);
   operators_require_support(scope->arena, &nodes);
-  FOR_EACH (tensor, &graph->initializers)
-    name_map_put(scope->arena, &scope->initializers, (*tensor)->name, *tensor);
+  add_initializers(scope, graph);
   return nodes;
 }
 
@@ -159,7 +173,7 @@ void import_branch(Operation *op, OnnxGraph *branch) {
 
 typedef struct {
   const OnnxPort *port;
-  NameMap dimension_names;
+  NameMap *dimension_names;
 } InputCursor;
 
 static Fixings *fixings_of(const Scope *scope) {
@@ -169,23 +183,27 @@ static Fixings *fixings_of(const Scope *scope) {
 
 static Node *build_input(Scope *scope, void *subject) {
   InputCursor *cursor = subject;
-  return onnx_input(scope->arena, scope->graph, cursor->port, &cursor->dimension_names, fixings_of(scope));
+  return onnx_input(scope->arena, scope->graph, cursor->port, cursor->dimension_names, fixings_of(scope));
+}
+
+const OnnxValue *onnx_scope_add_input(Scope *scope, const OnnxPort *port, NameMap *dimension_names) {
+  bool is_fixed = fixings_of(scope) && find_fixed_input(fixings_of(scope), port->name);
+  if (!is_fixed && name_map_get(&scope->initializers, port->name)) return NULL;
+  if (!*port->name) raise_error(TG_ERROR_FORMAT, "an input of the graph has no name");
+  Layer *layer = begin_layer(scope, "input", port->name);
+  Node *node = build_in_layer(scope, build_input, &(InputCursor){port, dimension_names});
+  const OnnxValue *input = define(scope, (OnnxValue){port->name, node, layer, 0});
+  return is_fixed ? NULL : input;
 }
 
 static OnnxValueList define_inputs(Scope *scope, OnnxGraph *graph) {
   OnnxValueList inputs = {0};
-  InputCursor cursor = {.dimension_names = onnx_dimension_names(scope->arena, graph)};
+  NameMap dimension_names = onnx_dimension_names(scope->arena, graph);
   FOR_EACH (port, &graph->inputs) {
-    bool is_fixed = fixings_of(scope) && find_fixed_input(fixings_of(scope), port->name);
-    if (!is_fixed && name_map_get(&scope->initializers, port->name)) continue;
-    if (!*port->name) raise_error(TG_ERROR_FORMAT, "an input of the graph has no name");
-    cursor.port = port;
-    Layer *layer = begin_layer(scope, "input", port->name);
-    Node *node = build_in_layer(scope, build_input, &cursor);
-    const OnnxValue *input = define(scope, (OnnxValue){port->name, node, layer, 0});
-    if (!is_fixed) PUSH(scope->arena, &inputs, *input);
+    const OnnxValue *input = onnx_scope_add_input(scope, port, &dimension_names);
+    if (input) PUSH(scope->arena, &inputs, *input);
   }
-  if (fixings_of(scope)) onnx_check_fixed_names(graph, &cursor.dimension_names, fixings_of(scope));
+  if (fixings_of(scope)) onnx_check_fixed_names(graph, &dimension_names, fixings_of(scope));
   return inputs;
 }
 
@@ -198,7 +216,7 @@ static OnnxValueList define_variables(Scope *scope, OnnxGraph *graph) {
   return variables;
 }
 
-static void check_opset(int64_t opset) {
+void onnx_check_opset(int64_t opset) {
   if (opset < OLDEST_OPSET || opset > NEWEST_OPSET)
     raise_error(TG_ERROR_UNSUPPORTED,
                 "opset %" PRId64 " is not supported, only %d to %d; onnx.version_converter converts models",
@@ -208,7 +226,7 @@ static void check_opset(int64_t opset) {
 Layer *onnx_import_node(Storage *storage, OnnxNode *node, int64_t opset, const OnnxValueList *values) {
   Scope scope = {.arena = storage->arena, .graph = storage->graph, .storage = storage, .opset = opset};
   OnnxNodeList nodes = {&node, 1, 1};
-  check_opset(opset);
+  onnx_check_opset(opset);
   operators_require_support(scope.arena, &nodes);
   FOR_EACH (value, values) name_map_put(scope.arena, &scope.values, value->name, value);
   Layer *layer = begin_layer(&scope, node->op, node->name);
@@ -233,7 +251,7 @@ OnnxImport onnx_try_import(Arena *arena, Graph *graph, OnnxSource source) {
   if (!model.graph->outputs.count) raise_error(TG_ERROR_FORMAT, "the graph has no outputs");
   Storage storage = {.arena = arena, .graph = graph, .source = source};
   Scope scope = {.arena = arena, .graph = graph, .storage = &storage, .opset = model.opset};
-  if (model.opset) check_opset(model.opset);
+  if (model.opset) onnx_check_opset(model.opset);
   OnnxNodeList nodes = open_graph(&scope, model.graph);
   // Only now, so that a model made of another domain's operators is told about those.
   if (!model.opset) raise_error(TG_ERROR_FORMAT, "the model imports no opset of the default domain");

@@ -4,6 +4,8 @@
 #include "onnx/inputs.h"
 #include "onnx/storage.h"
 
+enum { OLDEST_OPSET = 7, NEWEST_OPSET = 26 };
+
 typedef struct {
   const char *name;
   Node *node;
@@ -26,3 +28,14 @@ OnnxImport onnx_import(Arena *arena, Graph *graph, OnnxSource source);
 OnnxImport onnx_try_import(Arena *arena, Graph *graph, OnnxSource source);
 // Builds one node as a layer. `values` are those that it and its subgraphs read.
 Layer *onnx_import_node(Storage *storage, OnnxNode *node, int64_t opset, const OnnxValueList *values);
+
+// ---- The main graph a step at a time, for a caller that goes on past errors. All raise. ----
+
+typedef struct Scope Scope;
+
+void onnx_check_opset(int64_t opset);
+Scope *onnx_open_scope(Storage *storage, const OnnxModel *model);
+// NULL for one that is a constant.
+const OnnxValue *onnx_scope_add_input(Scope *scope, const OnnxPort *port, NameMap *dimension_names);
+void onnx_scope_add_node(Scope *scope, OnnxNode *node);
+const OnnxValue *onnx_scope_value(Scope *scope, const char *name);

@@ -1,6 +1,7 @@
 // Turns declared dimensions into sizes and symbols.
 #include "onnx/inputs.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/array.h"
@@ -14,10 +15,31 @@ NameMap onnx_dimension_names(Arena *arena, OnnxGraph *graph) {
   return names;
 }
 
-// What exporters write for "unknown", which says nothing about equality.
-static bool is_placeholder(const char *name) {
+bool onnx_is_placeholder(const char *name) {
   bool is_negative = name[0] == '-' && !name[1 + strspn(name + 1, "0123456789")];
   return !*name || is_negative || strcmp(name, "?") == 0 || strcmp(name, "None") == 0;
+}
+
+// Readers take equal names for equal sizes, so a text that may have been cut short is left out.
+OnnxDimension onnx_dimension_of(Arena *arena, Expr size) {
+  enum { LARGEST_NAMED = 24 };
+  if (expr_is_constant(size)) return (OnnxDimension){size->value, ""};
+  if (expr_is_unknown(size) || size->has_sources || size->size > LARGEST_NAMED)
+    return (OnnxDimension){-1, ""};
+  return (OnnxDimension){-1, size->kind == EXPR_SYMBOL ? size->symbol->name : expr_text(arena, size)};
+}
+
+const char *onnx_port_text(Arena *arena, const OnnxPort *port) {
+  const char *dtype = tg_dtype_name(onnx_dtype_or_none(port->element_type));
+  Text text = {.arena = arena};
+  text_append(&text, "%s[%s", dtype ? dtype : "?", port->has_shape ? "" : "...");
+  FOR_EACH (dimension, &port->dimensions) {
+    const char *name = onnx_is_placeholder(dimension->name) ? "?" : dimension->name;
+    text_append(&text, "%s%s", dimension == port->dimensions.items ? "" : ", ",
+                dimension->size < 0 ? name : arena_format(arena, "%" PRId64, dimension->size));
+  }
+  text_append(&text, "]");
+  return text_string(&text);
 }
 
 static const char *unused_name(Arena *arena, const OnnxPort *port, int axis, NameMap *names) {
@@ -32,8 +54,8 @@ static const char *unused_name(Arena *arena, const OnnxPort *port, int axis, Nam
 static Expr declared_size(Arena *arena, ExprPool *pool, const OnnxPort *port, int axis, NameMap *names) {
   OnnxDimension dimension = port->dimensions.items[axis];
   if (dimension.size >= 0) return expr_constant(pool, dimension.size);
-  return expr_symbol(pool,
-                     is_placeholder(dimension.name) ? unused_name(arena, port, axis, names) : dimension.name);
+  return expr_symbol(
+      pool, onnx_is_placeholder(dimension.name) ? unused_name(arena, port, axis, names) : dimension.name);
 }
 
 static Shape declared_shape(Arena *arena, Graph *graph, const OnnxPort *port, NameMap *names) {

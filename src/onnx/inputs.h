@@ -3,6 +3,13 @@
 
 #include "onnx/steering.h"
 
+// What exporters write for "unknown", which says nothing about equality.
+bool onnx_is_placeholder(const char *name);
+// How a file declares a size.
+OnnxDimension onnx_dimension_of(Arena *arena, Expr size);
+// "f32[batch, ?, 3]"
+const char *onnx_port_text(Arena *arena, const OnnxPort *port);
+
 // The names that the inputs give to their dimensions.
 NameMap onnx_dimension_names(Arena *arena, OnnxGraph *graph);
 // Adds the names that it makes up to `names`.

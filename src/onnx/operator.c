@@ -70,15 +70,22 @@ static void count_lacks(Tally *tally, OnnxNode *node) {
   }
 }
 
-void operators_require_support(Arena *arena, OnnxNodeList *nodes) {
+NameList operators_lacking(Arena *arena, OnnxNodeList *nodes) {
   Tally tally = {.arena = arena};
   FOR_EACH (node, nodes) count_lacks(&tally, *node);
-  if (!tally.lacks.count) return;
+  NameList lacks = {0};
+  FOR_EACH (lack, &tally.lacks)
+    PUSH(
+        arena, &lacks,
+        arena_format(arena, "%s (%d node%s)", (*lack)->what, (*lack)->count, (*lack)->count == 1 ? "" : "s"));
+  return lacks;
+}
+
+void operators_require_support(Arena *arena, OnnxNodeList *nodes) {
+  NameList lacks = operators_lacking(arena, nodes);
+  if (!lacks.count) return;
   Text text = {.arena = arena};
-  FOR_EACH (lack, &tally.lacks) {
-    text_append(&text, "%s%s (%d node%s)", text.length ? ", " : "", (*lack)->what, (*lack)->count,
-                (*lack)->count == 1 ? "" : "s");
-  }
+  FOR_EACH (lack, &lacks) text_append(&text, "%s%s", text.length ? ", " : "", *lack);
   raise_error(TG_ERROR_UNSUPPORTED, "unsupported operators: %s", text_string(&text));
 }
 

@@ -40,7 +40,9 @@ struct Operator {
 
 // NULL when the operator is not supported.
 const Operator *operator_find(OnnxNode *node);
-// Raises, listing every operator and attribute that is not supported with its count.
+// Every operator and attribute that is not supported, like "GridSample (2 nodes)".
+NameList operators_lacking(Arena *arena, OnnxNodeList *nodes);
+// Raises, listing those.
 void operators_require_support(Arena *arena, OnnxNodeList *nodes);
 void operator_check_inputs(const Operator *row, OnnxNode *node);
 

@@ -52,6 +52,12 @@ static void append_reads(Arena *arena, OnnxNode *node, NameList *reads) {
   }
 }
 
+NameList onnx_node_reads(Arena *arena, OnnxNode *node) {
+  NameList reads = {0};
+  append_reads(arena, node, &reads);
+  return reads;
+}
+
 static void add_producer(Walk *walk, const char *tensor, Visit *visit) {
   const Visit *other = name_map_get(&walk->producers, tensor);
   if (other)

@@ -3,9 +3,6 @@
 
 #include <string.h>
 
-// Only graphs nest without end, so this bounds the recursion here and in all that walks them.
-enum { MAX_GRAPH_DEPTH = 32 };
-
 static OnnxGraph *decode_graph(Arena *arena, Wire message, int depth);
 
 bool onnx_is_default_domain(const char *domain) { return !*domain || strcmp(domain, "ai.onnx") == 0; }

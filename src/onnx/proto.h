@@ -4,6 +4,9 @@
 
 #include "onnx/wire.h"
 
+// Only graphs nest without end, so this bounds the recursion in all that walks them.
+enum { MAX_GRAPH_DEPTH = 32 };
+
 typedef LIST(int64_t) IntegerList;
 typedef LIST(float) FloatList;
 typedef LIST(const char *) NameList;

@@ -55,6 +55,12 @@ tg_dtype onnx_dtype(int64_t element_type) {
   return type->dtype;
 }
 
+tg_dtype onnx_dtype_or_none(int64_t element_type) {
+  bool exists =
+      element_type >= 0 && element_type < COUNT_OF(element_types) && element_types[element_type].typed_field;
+  return exists ? element_types[element_type].dtype : (tg_dtype)DTYPE_COUNT;
+}
+
 int64_t onnx_element_type(tg_dtype dtype) {
   int64_t type = 0;
   while (!element_types[type].typed_field || element_types[type].dtype != dtype) type++;

@@ -22,6 +22,8 @@ enum { ELEMENT_FLOAT = 1 };
 
 // Raises, naming the type, where tgjit has no such dtype.
 tg_dtype onnx_dtype(int64_t element_type);
+// A number that is no dtype in that case.
+tg_dtype onnx_dtype_or_none(int64_t element_type);
 int64_t onnx_element_type(tg_dtype dtype);
 Node *storage_constant(Storage *storage, OnnxTensor *tensor);
 // The file that a location names, mapped once. Raises unless it lies inside the data folder.

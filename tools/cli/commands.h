@@ -6,4 +6,5 @@
 void command_run(const Options *options);
 void command_bench(const Options *options);
 void command_profile(const Options *options);
+void command_check(const Options *options);
 void command_show(const Options *options);

@@ -21,6 +21,8 @@ static const Command commands[] = {
      "Time a model at each combination of sizes, on one compilation", "--dim batch=1,8,64 --dim seq=128"},
     {"profile", command_profile, TAKES_MODEL | TAKES_INPUTS | TAKES_TIMING | TAKES_STEPS,
      "Show where a model's time goes, kernel by kernel", "--dim batch=8"},
+    {"check", command_check, TAKES_PATH | TAKES_ARRAYS,
+     "List all of a model's faults, or else its shapes and guards", "--input x=x.npy"},
     {"show", command_show, TAKES_MODEL | TAKES_DISPLAY,
      "Draw a model, from ONNX or JSON, or report how it compiles", "--as table --dim batch=1"},
     {0},

@@ -35,7 +35,8 @@ static const struct {
   unsigned groups;
   const char *help;
 } table[OPTION_COUNT] = {
-    [INPUT] = {"input", "NAME=FILE", TAKES_INPUTS, "read an input from an .npy file; repeat for each"},
+    [INPUT] = {"input", "NAME=FILE", TAKES_INPUTS | TAKES_ARRAYS,
+               "read an input from an .npy file; repeat for each"},
     [DIM] = {"dim", "NAME=SIZES", TAKES_INPUTS, "size a symbol, and generate the inputs not given"},
     [OUTPUT_DIR] = {"output-dir", "DIR", TAKES_OUTPUT_DIR, "write each output there as NAME.npy"},
     [SECONDS] = {"seconds", "S", TAKES_TIMING, "measure each size for this long (default: 1)"},
@@ -102,7 +103,7 @@ static void apply(Options *options, OptionId id, const char *value) {
 }
 
 static void add_operand(Options *options, const char *text, unsigned groups) {
-  if (options->model || !(groups & TAKES_MODEL)) fail_usage("unexpected argument '%s'", text);
+  if (options->model || !(groups & (TAKES_MODEL | TAKES_PATH))) fail_usage("unexpected argument '%s'", text);
   options->model = text;
 }
 
@@ -125,7 +126,8 @@ Options options_parse(int argc, char **argv, unsigned groups) {
     }
   }
   for (int i = optind; i < argc; i++) add_operand(&options, argv[i], groups);
-  if (groups & TAKES_MODEL && !options.model && !options.help) fail_usage("%s needs a model", argv[0]);
+  if (groups & (TAKES_MODEL | TAKES_PATH) && !options.model && !options.help)
+    fail_usage("%s needs a model", argv[0]);
   return options;
 }
 

@@ -12,6 +12,8 @@ typedef enum {
   TAKES_TIMING = 8,
   TAKES_STEPS = 16,
   TAKES_DISPLAY = 32,
+  TAKES_PATH = 64,  // of a model that is not compiled
+  TAKES_ARRAYS = 128,
 } OptionGroup;
 
 typedef struct {

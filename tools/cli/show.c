@@ -5,7 +5,7 @@
 
 #include "commands.h"
 #include "terminal.h"
-#include "tgjit/display.h"
+#include "tgjit/onnx_graph.h"
 
 static tg_format format_named(const char *name) {
   char *known = NULL;
@@ -28,13 +28,19 @@ static tg_binding *bindings_of(const Dims *dims) {
   return bindings;
 }
 
-static tg_model *load_model(tg_context *context, const char *path) {
+static bool is_json(const char *path) {
   const char *ending = strrchr(path, '.');
-  tg_error error;
-  tg_model *model = ending && strcasecmp(ending, ".json") == 0 ? tg_json_load(context, path, &error)
-                                                               : tg_onnx_load(context, path, NULL, &error);
-  if (!model) fail("%s", error.message);
-  return model;
+  return ending && strcasecmp(ending, ".json") == 0;
+}
+
+// A model that does not import is still shown, as a tree unless another format was asked for.
+static char *faulty_model_text(const Options *options, tg_format format, tg_error *error) {
+  bool wants_tree = !options->format || format == TG_FORMAT_TREE;
+  tg_onnx_graph *graph =
+      wants_tree && !is_json(options->model) ? tg_onnx_graph_open(options->model, error) : NULL;
+  char *text = graph ? tg_onnx_graph_display(graph, NULL, TG_FORMAT_TREE, NULL, error) : NULL;
+  tg_onnx_graph_free(graph);
+  return text;
 }
 
 void command_show(const Options *options) {
@@ -50,14 +56,18 @@ void command_show(const Options *options) {
       .compile = &options->compile};
   tg_context *context = tg_context_new(NULL);
   if (!context) fail("out of memory");
-  tg_model *model = load_model(context, options->model);
   tg_error error;
-  if (format == TG_FORMAT_JSON && options->output) {
+  tg_model *model = is_json(options->model) ? tg_json_load(context, options->model, &error)
+                                            : tg_onnx_load(context, options->model, NULL, &error);
+  if (model && format == TG_FORMAT_JSON && options->output) {
     check(tg_json_save_model(options->output, model, &error), &error);
   } else {
     display.inputs = tg_model_inputs(model);
     display.input_count = tg_model_input_count(model);
-    char *text = tg_display(tg_model_outputs(model), tg_model_output_count(model), format, &display, &error);
+    bool has_layers = model && !tg_tensor_status(tg_model_outputs(model)[0], &error);
+    char *text = has_layers ? tg_display(tg_model_outputs(model), tg_model_output_count(model), format,
+                                         &display, &error)
+                            : faulty_model_text(options, format, &error);
     if (!text) fail("%s", error.message);
     if (!options->output) fputs(text, stdout);  // the library has escaped it
     if (options->output && !write_file(options->output, text)) fail("cannot write '%s': %m", options->output);

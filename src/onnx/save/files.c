@@ -4,7 +4,6 @@
 
 #include "io/file.h"
 #include "onnx/save/writer.h"
-#include "onnx/storage.h"
 
 enum {
   LARGEST_MESSAGE = INT32_MAX,
@@ -40,33 +39,22 @@ static void move_out(Message *tensor, const Initializer *weights, Contents *data
   add_part(data, weights->data, weights->bytes);
 }
 
-static void add_initializer(Contents *graph, const Initializer *weights, Contents *data, const char *location) {
-  Message tensor = {.arena = graph->arena}, field = tensor;
-  FOR_EACH (size, &weights->sizes) put_integer(&tensor, 1, *size);
-  put_integer(&tensor, 2, onnx_element_type(weights->dtype));
-  put_string(&tensor, 8, weights->name);
+static void add_initializer(Contents *graph, const Initializer *weights, Contents *data,
+                            const char *location) {
+  Message field = {.arena = graph->arena};
+  Message tensor = encode_tensor_heading(graph->arena, weights->name, weights->dtype, weights->sizes.items,
+                                         weights->sizes.count);
   size_t inside = 0;
   if (location && weights->bytes >= SMALLEST_EXTERNAL) {
     move_out(&tensor, weights, data, location);
   } else {
     inside = weights->bytes;
-    put_length(&tensor, 9, inside);
+    put_length(&tensor, TENSOR_RAW_DATA, inside);
   }
   put_length(&field, GRAPH_INITIALIZER, tensor.count + inside);
   message_append(&field, tensor);
   add_part(graph, field.bytes, field.count);
   add_part(graph, weights->data, inside);
-}
-
-static Message encode_heading(const Writer *w, size_t graph_bytes) {
-  Message model = {.arena = w->arena}, opset = model;
-  put_integer(&model, 1, w->opset <= 18 ? 8 : 13);  // the IR version that came with the opset
-  put_string(&model, 2, "tgjit");
-  put_string(&model, 3, tg_version());
-  put_integer(&opset, 2, w->opset);
-  put_message(&model, 8, opset);
-  put_length(&model, MODEL_GRAPH, graph_bytes);
-  return model;
 }
 
 // With a location, large weights go to `data`.
@@ -75,7 +63,7 @@ static Contents model_contents(const Writer *w, Contents *data, const char *loca
   add_part(&model, NULL, 0);
   add_part(&model, w->main.graph.bytes, w->main.graph.count);
   FOR_EACH (weights, &w->initializers) add_initializer(&model, weights, data, location);
-  Message heading = encode_heading(w, model.bytes);
+  Message heading = encode_model_heading(w->arena, w->opset, model.bytes);
   model.parts.items[0] = (FilePart){heading.bytes, heading.count};
   model.bytes += heading.count;
   return model;
@@ -117,10 +105,11 @@ static bool is_in_use(Arena *arena, const char *path, const char *data_path) {
   return uses;
 }
 
-// Two files cannot be replaced at once. So the weights take whichever of two names the old model does not use,
-// and its own go only when it has.
+// Two files cannot be replaced at once. So the weights take whichever of two names the old model does not
+// use, and its own go only when it has.
 static void write_two_files(const Writer *w, const char *path) {
-  const char *first = arena_format(w->arena, "%s.data", path), *second = arena_format(w->arena, "%s.data2", path);
+  const char *first = arena_format(w->arena, "%s.data", path),
+             *second = arena_format(w->arena, "%s.data2", path);
   bool uses_first = is_in_use(w->arena, path, first);
   const char *fresh = uses_first ? second : first;
   const char *stale = uses_first ? first : is_in_use(w->arena, path, second) ? second : NULL;

@@ -3,25 +3,18 @@
 
 #include <string.h>
 
+#include "onnx/inputs.h"
 #include "onnx/save/writer.h"
 #include "onnx/storage.h"
 #include "shape/solve.h"
 
 // ---- Inputs ----
 
-// Readers take equal names for equal sizes, so a text that may have been cut short is left out.
-static OnnxDimension dimension_of(Arena *arena, Expr size) {
-  enum { LARGEST_NAMED = 24 };
-  if (expr_is_constant(size)) return (OnnxDimension){size->value, ""};
-  if (size->has_sources || size->size > LARGEST_NAMED) return (OnnxDimension){-1, ""};
-  return (OnnxDimension){-1, size->kind == EXPR_SYMBOL ? size->symbol->name : expr_text(arena, size)};
-}
-
 static void declare(Writer *w, int field, const SavedPort *value) {
   const Node *node = value->node;
   OnnxPort port = {.name = value->name, .has_shape = true, .element_type = onnx_element_type(node->dtype)};
   for (int axis = 0; axis < node->shape.rank; axis++)
-    PUSH(w->arena, &port.dimensions, dimension_of(w->arena, node_size(node, axis)));
+    PUSH(w->arena, &port.dimensions, onnx_dimension_of(w->arena, node_size(node, axis)));
   put_message(&w->main.graph, field, encode_port(w->arena, &port));
 }
 
@@ -38,7 +31,8 @@ static void bind_symbols(Writer *w, const SavedPorts *inputs) {
     w->layer = solution->symbol->symbol->name;
     Value value = measured_size(w, inputs->items[solution->shape].node, solution->axis);
     if (!expr_is(solution->rest, 0)) value = apply2(w, "Sub", value, size_value(w, solution->rest));
-    if (solution->coefficient != 1) value = apply2(w, "Div", value, literal_integer(w, solution->coefficient));
+    if (solution->coefficient != 1)
+      value = apply2(w, "Div", value, literal_integer(w, solution->coefficient));
     bind_symbol(w, solution->symbol, value);
   }
 }

@@ -10,7 +10,8 @@
 
 const char *fresh_name(Writer *w, const char *wanted) {
   const char *name = wanted && *wanted ? wanted : NULL, *stem = name ? name : "t";
-  while (!name || name_map_get(&w->names, name)) name = arena_format(w->arena, "%s_%d", stem, w->value_count++);
+  while (!name || name_map_get(&w->names, name))
+    name = arena_format(w->arena, "%s_%d", stem, w->value_count++);
   name_map_put(w->arena, &w->names, name, name);
   return name;
 }
@@ -19,15 +20,15 @@ const char *fresh_name(Writer *w, const char *wanted) {
 static Message encode_computation(Writer *w, const char *op, Message attributes, const Value *inputs,
                                   int count) {
   Message node = {.arena = w->arena};
-  for (int i = 0; i < count; i++) put_string(&node, 1, inputs[i].name);
-  put_string(&node, 4, op);
+  for (int i = 0; i < count; i++) put_string(&node, NODE_INPUT, inputs[i].name);
+  put_string(&node, NODE_OP, op);
   message_append(&node, attributes);
   return node;
 }
 
 static void add_node(Writer *w, Message node, const Value *outputs, int count) {
-  for (int i = 0; i < count; i++) put_string(&node, 2, outputs[i].name);
-  put_string(&node, 3, arena_format(w->arena, "%s/%d", w->layer, w->value_count++));
+  for (int i = 0; i < count; i++) put_string(&node, NODE_OUTPUT, outputs[i].name);
+  put_string(&node, NODE_NAME, arena_format(w->arena, "%s/%d", w->layer, w->value_count++));
   put_message(&w->body->graph, GRAPH_NODE, node);
 }
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/integer.h"
-#include "onnx/save/encode.h"
+#include "onnx/encode.h"
 #include "ops/draft.h"
 
 // A tensor of the file.

@@ -1,0 +1,54 @@
+// What the files behind tgjit/onnx.h and tgjit/onnx_graph.h share.
+#pragma once
+
+#include "onnx/check/check.h"
+#include "onnx/encode.h"
+
+// A model's bytes, with what the options fix. Raises.
+OnnxSource source_with_options(Arena *arena, Blob *bytes, const char *path, const tg_onnx_options *options);
+// tg_onnx_load, for bytes that are at hand. `path` may be NULL.
+tg_model *model_load(tg_context *context, Blob *bytes, const char *path, const tg_onnx_options *options,
+                     tg_error *error);
+
+typedef struct {
+  const char *name;
+  Message field;
+  tg_onnx_graph *subgraph;  // in place of the field
+} NodeAttribute;
+
+struct tg_onnx_node {
+  tg_onnx_graph *graph;
+  OnnxNode names;  // without the attributes
+  LIST(NodeAttribute) attributes;
+};
+
+// It is imported and checked as the bytes of a model, so that built graphs and files go one way.
+struct tg_onnx_graph {
+  tg_onnx_graph *root;  // itself, unless it is a subgraph
+  int depth;
+  LIST(tg_onnx_node *) nodes;
+  NameList inputs, outputs, initializers;
+  LIST(Message) fields;  // those three, encoded
+
+  // Of the root alone:
+  Arena arena;
+  int opset;
+  tg_error error;
+  Blob *file;        // NULL for a graph that is built
+  const char *path;  // or NULL
+};
+
+// Both raise the error of a building call.
+Blob *graph_bytes(Arena *arena, const tg_onnx_graph *graph);
+OnnxModel graph_model(Arena *arena, const tg_onnx_graph *graph);
+
+static inline const char *name_at(const NameList *names, int index) {
+  return index >= 0 && index < names->count ? names->items[index] : NULL;
+}
+
+// Runs a job with an arena that lasts as long, and returns what it raised.
+tg_status run_with_scratch(void (*job)(Arena *scratch, void *data), void *data, tg_error *error);
+
+// All faults. `*model`, in a context that `arena` owns, is NULL unless the graph is sound. Raises.
+Findings graph_findings(Arena *arena, const tg_onnx_graph *graph, const tg_onnx_options *options,
+                        tg_model **model);
