@@ -20,7 +20,10 @@ const tg_error *keep_error(tg_context *context, const tg_error *error) {
 }
 
 tg_expr *wrap_expr(tg_context *context, Expr expr) {
-  return COPY_ARRAY(&context->arena, tg_expr, (&(tg_expr){.context = context, .expr = expr}), 1);
+  tg_expr *handle = handle_new(context, &context->exprs, sizeof *handle);
+  handle->context = context;
+  handle->expr = expr;
+  return handle;
 }
 
 tg_expr *poisoned_expr(tg_context *context, const tg_error *error) {
@@ -30,9 +33,10 @@ tg_expr *poisoned_expr(tg_context *context, const tg_error *error) {
   if (!context) return (tg_expr *)(error->code == TG_ERROR_MEMORY ? &no_memory : &null_argument);
   Trap trap;
   if (TRAPPED(&trap, NULL)) return (tg_expr *)&no_memory;
-  tg_expr *poisoned = wrap_expr(context, NULL);
+  tg_expr *poisoned = handle_new(context, &context->exprs, sizeof *poisoned + sizeof *error);
   trap_leave(&trap);
-  poisoned->error = keep_error(context, error);
+  poisoned->context = context;
+  poisoned->error = memcpy(poisoned + 1, error, sizeof *error);
   return poisoned;
 }
 
@@ -263,7 +267,7 @@ const char *tg_expr_text(const tg_expr *expr) {
   return text;
 }
 
-// The questions below may come in a loop, so they work in an arena of their own and leave nothing behind.
+// The questions below may come in a loop, so they work in an arena of their own.
 
 static const char *find_symbol_name(Arena *scratch, Expr e, int index) {
   Trap trap;
@@ -279,7 +283,7 @@ const char *tg_expr_symbol_name(const tg_expr *expr, int index) {
   Arena scratch = {0};
   const char *name = find_symbol_name(&scratch, expr->expr, index);
   arena_free(&scratch);
-  return name;
+  return name ? scope_text(expr->context, name) : NULL;
 }
 
 static int64_t evaluate(Arena *scratch, Expr e, const tg_binding *bindings, int count) {

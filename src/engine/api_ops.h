@@ -22,6 +22,7 @@ typedef struct {
     FORM_INTEGER,
     FORM_INTEGERS,
     FORM_NUMBER,
+    FORM_NUMBERS,
     FORM_EXPR,
     FORM_EXPRS,
     FORM_TEXT,
@@ -32,6 +33,7 @@ typedef struct {
     int64_t integer;
     const int64_t *integers;
     double number;
+    const double *numbers;
     const tg_expr *expr;
     tg_expr *const *exprs;
     const char *text;
@@ -56,7 +58,7 @@ static inline Given given_text(const char *text) {
 }
 
 struct tg_attribute {
-  const tg_context *context;
+  tg_context *context;
   const char *name;
   Given given;
   const tg_error *error;  // NULL unless making it failed
@@ -91,6 +93,9 @@ Value read_attribute(tg_context *context, const Parameter *parameter, Given give
 // Adds a value that was read to the current layer's options.
 void record_attribute(Graph *graph, const Parameter *parameter, Value value);
 
+// Never raises. The option as an attribute for tg_apply.
+tg_attribute *attribute_of_option(tg_context *context, const LayerOption *option);
+
 // ---- Operations ----
 
 // What a builder works from, in the order of its entry. An operand that was left out is NULL.
@@ -103,6 +108,7 @@ typedef struct {
   int operand_count;
   Value values[MAX_ATTRIBUTES];
   NodeList further_results;
+  const void *data;  // from apply_unlisted
 } Application;
 
 // What becomes of weak scalars when no other operand is there to give them a dtype.
@@ -145,6 +151,9 @@ tg_tensor *apply_op_to_list(const char *name, tg_tensor *const *first, int first
                             tg_tensor *const *rest, int rest_count);
 // For an operation without operands.
 tg_tensor *apply_source(tg_context *context, const char *name, const Given *given, int given_count);
+// For one without operands that is no entry of the table, and needs more than attributes can hold.
+tg_tensor *apply_unlisted(tg_context *context, const tg_op *op, const void *data, const Given *given,
+                          int given_count);
 // The result of an operation whose options copy_options refused.
 tg_tensor *refuse_options(const char *name, const tg_tensor *operand);
 

@@ -16,6 +16,8 @@ typedef struct {
   int given_count;
   tg_attribute *const *attributes;
   int attribute_count;
+  const tg_op *unlisted;
+  const void *data;
 } Request;
 
 // ---- Operands ----
@@ -119,40 +121,32 @@ static void read_attributes(Application *application, const Request *request) {
 // ---- Results ----
 
 void add_result(Application *application, Node *result) {
-  PUSH(&application->context->arena, &application->further_results, result);
+  PUSH(&application->graph->arena, &application->further_results, result);
 }
 
-static tg_tensor *wrap_result(const Application *application, Node *node, bool is_weak) {
+static void record_result(const Application *application, Node *node, bool is_weak) {
   if (node->shape.rank > TG_MAX_RANK)
     raise_error(TG_ERROR_LIMIT, "the result's rank, %d, is above the limit of %d", node->shape.rank,
                 TG_MAX_RANK);
   Layer *layer = application->graph->layer;
   if (!node_is_own(node, layer)) node = op_tap(node);
- int result = layer_add_result(application->graph, layer,
-                                (LayerResult){node, NULL, is_weak && node->dtype != TG_BOOL});
-  return tensor_new(application->context, (LayerInput){layer, result}, layer->name);
-}
-
-static void link_results(const Application *application, tg_tensor *first) {
-  int count = 1 + application->further_results.count;
-  tg_tensor **results = NEW_ARRAY(&application->context->arena, tg_tensor *, count);
-  for (int i = 0; i < count; i++) {
-    results[i] = i ? wrap_result(application, application->further_results.items[i - 1], false) : first;
-    results[i]->results = results;
-    results[i]->result_count = count;
-  }
+  layer_add_result(application->graph, layer, (LayerResult){node, NULL, is_weak && node->dtype != TG_BOOL});
 }
 
 static tg_tensor *build(const Request *request) {
-  Application application = {tg_op_find(request->name), request->context, .graph = request->context->graph,
+  Application application = {request->unlisted ? request->unlisted : tg_op_find(request->name),
+                             request->context, .data = request->data, .graph = request->context->graph,
                              .tensors = request->operands};
   if (!application.op) raise_error(TG_ERROR_ARGUMENT, "there is no such operation");
-  graph_begin_layer(application.graph, request->name, NULL, (SourcePosition){0});
+  Layer *layer = graph_begin_layer(application.graph, request->name, NULL, (SourcePosition){0});
   read_operands(&application, request);
   read_attributes(&application, request);
   bool is_weak = settle_scalars(&application, request);
-  tg_tensor *result = wrap_result(&application, application.op->build(&application), is_weak);
-  if (application.further_results.count) link_results(&application, result);
+  record_result(&application, application.op->build(&application), is_weak);
+  FOR_EACH (further, &application.further_results) record_result(&application, *further, false);
+  graph_check_room(application.graph, 0);
+
+  tg_tensor *result = tensor_new(request->context, (LayerInput){layer, 0}, layer->name);
 
   result->awaits_position = true;
   return result;
@@ -177,16 +171,32 @@ static void name_culprit(const Request *request, tg_error *error) {
   trap_leave(&trap);
 }
 
-static tg_tensor *build_or_poison(const Request *request) {
-  tg_error error;
+static tg_tensor *try_building(const Request *request, tg_error *error) {
   Trap trap;
-  if (TRAPPED(&trap, &error)) {
-    name_culprit(request, &error);
-    return tensor_poisoned(request->context, &error);
-  }
+  if (TRAPPED(&trap, error)) return NULL;
   tg_tensor *result = build(request);
   trap_leave(&trap);
   return result;
+}
+
+static tg_tensor *build_once(const Request *request, tg_error *error) {
+  tg_context *context = request->context;
+  uint64_t draws = context->draws;
+  context->builders++;
+  tg_tensor *result = try_building(request, error);
+  context->builders--;
+  if (!result) context->draws = draws;
+  return result;
+}
+
+static tg_tensor *build_or_poison(const Request *request) {
+  tg_error error;
+  tg_tensor *result = build_once(request, &error);
+  if (!result && error.code == TG_ERROR_MEMORY && context_make_room(request->context))
+    result = build_once(request, &error);
+  if (result) return result;
+  name_culprit(request, &error);
+  return tensor_poisoned(request->context, &error);
 }
 
 static tg_tensor *apply(Request request) {
@@ -231,6 +241,11 @@ tg_tensor *apply_op_to_list(const char *name, tg_tensor *const *first, int first
 
 tg_tensor *apply_source(tg_context *context, const char *name, const Given *given, int given_count) {
   return apply((Request){context, name, NULL, 0, given, given_count, NULL, 0});
+}
+
+tg_tensor *apply_unlisted(tg_context *context, const tg_op *op, const void *data, const Given *given,
+                          int given_count) {
+  return apply((Request){context, op->name, NULL, 0, given, given_count, .unlisted = op, .data = data});
 }
 
 tg_tensor *refuse_options(const char *name, const tg_tensor *operand) {

@@ -8,13 +8,28 @@
 
 // ---- Making ----
 
-static Given copy_given(Arena *arena, Given given) {
+// A handle of the attribute's own scope, since the caller may release the one that it gave.
+static tg_expr *copy_expr(tg_context *context, const tg_expr *expr) {
+  tg_error error;
+  Trap trap;
+  if (TRAPPED(&trap, &error)) return poisoned_expr(context, &error);
+  tg_expr *copy = wrap_expr(context, unwrap_expr(context, expr));
+  trap_leave(&trap);
+  return copy;
+}
+
+static Given copy_given(tg_context *context, Given given) {
+  Arena *arena = &context->arena;
   if (given.form == FORM_INTEGERS) {
     check_list(given.integers, given.count, "integers");
     given.integers = COPY_ARRAY(arena, int64_t, given.integers, given.count);
   } else if (given.form == FORM_EXPRS) {
     check_list(given.exprs, given.count, "expressions");
-    given.exprs = COPY_ARRAY(arena, tg_expr *, given.exprs, given.count);
+    tg_expr **exprs = NEW_ARRAY(arena, tg_expr *, given.count);
+    for (int i = 0; i < given.count; i++) exprs[i] = copy_expr(context, given.exprs[i]);
+    given.exprs = exprs;
+  } else if (given.form == FORM_NUMBERS) {
+    given.numbers = COPY_ARRAY(arena, double, given.numbers, given.count);
   } else if (given.form == FORM_TEXT) {
     given.text = arena_format(arena, "%s", given.text);
   } else if (given.form == FORM_ARRAY) {
@@ -23,11 +38,10 @@ static Given copy_given(Arena *arena, Given given) {
   return given;
 }
 
+static const tg_error argument_error = {TG_ERROR_ARGUMENT, "an attribute has no context, no name or a bad list"};
+static const tg_attribute faulty = {.error = &argument_error}, starved = {.error = &NO_MEMORY_ERROR};
+
 static tg_attribute *attribute_new(tg_context *context, const char *name, Given given) {
-  static const tg_error argument_error = {TG_ERROR_ARGUMENT,
-                                          "an attribute has no context, no name or a bad list"};
-  static const tg_error memory_error = {TG_ERROR_MEMORY, "out of memory"};
-  static const tg_attribute faulty = {.error = &argument_error}, starved = {.error = &memory_error};
   if (!context || !name) return (tg_attribute *)&faulty;
   tg_error error;
   Trap trap;
@@ -35,7 +49,7 @@ static tg_attribute *attribute_new(tg_context *context, const char *name, Given 
   tg_attribute *attribute = NEW(&context->arena, tg_attribute);
   attribute->context = context;
   attribute->name = arena_format(&context->arena, "%s", name);
-  attribute->given = copy_given(&context->arena, given);
+  attribute->given = copy_given(context, given);
   trap_leave(&trap);
   return attribute;
 }
@@ -64,6 +78,40 @@ tg_attribute *tg_attribute_array(tg_context *context, const char *name, tg_array
   return attribute_new(context, name, (Given){FORM_ARRAY, 1, .array = &array});
 }
 
+static const char *joined_texts(Arena *arena, const LayerOption *option) {
+  Text text = {.arena = arena};
+  for (int i = 0; i < option->count; i++) text_append(&text, "%s%s", i ? ", " : "", option->texts[i]);
+  return text_string(&text);
+}
+
+static Given given_of_exprs(tg_context *context, const LayerOption *option) {
+  tg_expr **exprs = NEW_ARRAY(&context->arena, tg_expr *, option->count);
+  for (int i = 0; i < option->count; i++) exprs[i] = wrap_expr(context, option->exprs[i]);
+  return option->is_list ? given_exprs(exprs, option->count) : given_expr(exprs[0]);
+}
+
+static Given given_of_option(tg_context *context, const LayerOption *option) {
+  switch (option->kind) {
+    case OPTION_INTEGER:
+      return option->is_list ? (Given){FORM_INTEGERS, option->count, .integers = option->integers}
+                             : given_integer(option->integers[0]);
+    case OPTION_NUMBER:
+      return option->is_list ? (Given){FORM_NUMBERS, option->count, .numbers = option->numbers}
+                             : given_number(option->numbers[0]);
+    case OPTION_EXPR: return given_of_exprs(context, option);
+    case OPTION_TEXT: return given_text(joined_texts(&context->arena, option));
+    default: return given_text(option->encoded->what);
+  }
+}
+
+tg_attribute *attribute_of_option(tg_context *context, const LayerOption *option) {
+  Trap trap;
+  if (TRAPPED(&trap, NULL)) return (tg_attribute *)&starved;
+  Given given = given_of_option(context, option);
+  trap_leave(&trap);
+  return attribute_new(context, option->name, given);
+}
+
 // ---- Reading ----
 
 static Value read_exprs(tg_context *context, Given given) {
@@ -72,7 +120,7 @@ static Value read_exprs(tg_context *context, Given given) {
     ExprList list = expr_parse_list(&context->arena, pool, given.text);
     return (Value){list.count, .exprs = list.items};
   }
-  if (given.form == FORM_NUMBER || given.form == FORM_ARRAY)
+  if (given.form == FORM_NUMBER || given.form == FORM_NUMBERS || given.form == FORM_ARRAY)
     raise_error(TG_ERROR_ARGUMENT, "expected integers");
   if (given.form == FORM_INTEGERS) check_list(given.integers, given.count, "integers");
   if (given.form == FORM_EXPRS) check_list(given.exprs, given.count, "expressions");

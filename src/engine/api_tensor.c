@@ -1,6 +1,8 @@
 // Public tensors: making them, poisoning them and asking about them.
 #include "engine/api_tensor.h"
 
+#include <string.h>
+
 #include "engine/api_expr.h"
 #include "shape/movement.h"
 #include "tgjit/tensor.h"
@@ -13,10 +15,11 @@ static const tg_tensor null_tensor = {.error = &null_error}, no_context_tensor =
                        memory_tensor = {.error = &memory_error};
 
 tg_tensor *tensor_new(tg_context *context, LayerInput source, const char *name) {
-  tg_tensor *tensor = NEW(&context->arena, tg_tensor);
-  LayerResult result = source.layer ? source.layer->results.items[source.result] : (LayerResult){0};
-  *tensor = (tg_tensor){context, result.node, source.layer, source.result, .is_weak = result.is_weak};
-  if (name) tensor->name = arena_format(&context->arena, "%s", name);
+  tg_tensor *tensor = handle_new(context, &context->tensors, sizeof *tensor + (name ? strlen(name) + 1 : 0));
+  LayerResult result = source.layer->results.items[source.result];
+  *tensor = (tg_tensor){tensor->handle, context, result.node, source.layer, source.result, .is_weak = result.is_weak};
+  if (name) tensor->name = memcpy(tensor + 1, name, strlen(name) + 1);
+  if (!source.layer->origin.opset) tensor->result_count = source.layer->results.count;
   return tensor;
 }
 
@@ -24,8 +27,9 @@ tg_tensor *tensor_poisoned(tg_context *context, const tg_error *error) {
   if (!context) return (tg_tensor *)&no_context_tensor;
   Trap trap;
   if (TRAPPED(&trap, NULL)) return (tg_tensor *)&memory_tensor;
-  tg_tensor *tensor = tensor_new(context, (LayerInput){0}, NULL);
-  tensor->error = COPY_ARRAY(&context->arena, tg_error, error, 1);
+  tg_tensor *tensor = handle_new(context, &context->tensors, sizeof *tensor + sizeof *error);
+  tensor->context = context;
+  tensor->error = memcpy(tensor + 1, error, sizeof *error);
   tensor->awaits_position = true;
   trap_leave(&trap);
   return tensor;
@@ -36,7 +40,25 @@ tg_tensor *tensor_or_poison(const tg_tensor *tensor) { return (tg_tensor *)(tens
 tg_tensor *tensor_pass_on(const tg_tensor *given) {
   tg_tensor *tensor = tensor_or_poison(given);
   if (tensor->awaits_position) tensor->awaits_position = false;
+  handle_lend(tensor->context, &tensor->handle);
   return tensor;
+}
+
+tg_context *check_same_context(tg_tensor *const *tensors, int count, const char *role) {
+  if (count < 0 || (count && !tensors)) raise_error(TG_ERROR_ARGUMENT, "the list of %ss is not valid", role);
+  for (int i = 0; i < count; i++) {
+    if (!tensors[i]) raise_error(TG_ERROR_ARGUMENT, "%s %d is NULL", role, i);
+    if (tensors[i]->error) raise_again(tensors[i]->error);
+    if (tensors[i]->context != tensors[0]->context)
+      raise_error(TG_ERROR_ARGUMENT, "%s %d is of another context", role, i);
+  }
+  return count ? tensors[0]->context : NULL;
+}
+
+LayerList layers_behind(Arena *arena, tg_tensor *const *tensors, int count) {
+  Layer **roots = NEW_ARRAY(arena, Layer *, count);
+  for (int i = 0; i < count; i++) roots[i] = tensors[i]->layer;
+  return graph_live_layers(arena, roots, count);
 }
 
 // ---- Asking ----
@@ -87,30 +109,32 @@ tg_tensor *tg_named(tg_tensor *tensor, const char *name) {
   if (TRAPPED(&trap, &error)) return tensor_poisoned(tensor->context, &error);
   if (!name || !*name) raise_error(TG_ERROR_ARGUMENT, "named: the name is NULL or empty");
   tg_tensor *named = tensor_new(tensor->context, tensor_source(tensor), name);
+  if (!named->layer->name) named->layer->name = arena_format(&tensor->context->graph->arena, "%s", name);
   trap_leave(&trap);
-
-  named->result_count = tensor->result_count;
-  named->results = tensor->results;
-  if (!named->layer->name) named->layer->name = named->name;
   return named;
 }
 
-int tg_result_count(const tg_tensor *tensor) { return tensor && tensor->results ? tensor->result_count : 1; }
+int tg_result_count(const tg_tensor *tensor) { return tensor && tensor->result_count ? tensor->result_count : 1; }
 
 tg_tensor *tg_result(tg_tensor *tensor, int index) {
   if (!node_of(tensor)) return tensor_pass_on(tensor);
   int count = tg_result_count(tensor);
-  if (index >= 0 && index < count) return tensor_pass_on(tensor->results ? tensor->results[index] : tensor);
+  if (index == (count > 1 ? tensor->result : 0)) return tensor_pass_on(tensor);
   tg_error error;
-  set_error(&error, TG_ERROR_ARGUMENT, "there is no result %d: %s has %d", index, tensor->layer->op, count);
-  return tensor_poisoned(tensor->context, &error);
+  Trap trap;
+  if (TRAPPED(&trap, &error)) return tensor_poisoned(tensor->context, &error);
+  if (index < 0 || index >= count)
+    raise_error(TG_ERROR_ARGUMENT, "there is no result %d: %s has %d", index, tensor->layer->op, count);
+  tg_tensor *result = tensor_new(tensor->context, (LayerInput){tensor->layer, index}, NULL);
+  trap_leave(&trap);
+  return result;
 }
 
 static tg_tensor *locate_layer(tg_tensor *tensor, const char *file, int line) {
   tg_error error;
   Trap trap;
   if (TRAPPED(&trap, &error)) return tensor_poisoned(tensor->context, &error);
-  tensor->layer->position = (SourcePosition){arena_format(&tensor->context->arena, "%s", file), line};
+  tensor->layer->position = (SourcePosition){arena_format(&tensor->context->graph->arena, "%s", file), line};
   trap_leave(&trap);
   return tensor;
 }

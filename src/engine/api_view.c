@@ -99,6 +99,7 @@ tg_view *take_view_step(tg_context *context, const tg_view *before, const ViewSt
   view->conditions.guards.capacity = view->conditions.guards.count;
   step->apply(view, step);
   derive_properties(view);
+  PUSH(&context->arena, &context->scope.views, view);
   return view;
 }
 

@@ -1,15 +1,41 @@
 // What stands behind tg_context and tg_tensor.
+//
+// A collection moves the graph (collect.c). It may run whenever a scope ends, a handle is released or a
+// public builder runs out of memory, so across those only handles stay valid, and no Node, Layer or Expr,
+// unless `builders` is above 0.
 #pragma once
 
+#include <stdatomic.h>
+
+#include "engine/scope.h"
 #include "ops/graph.h"
+#include "tgjit/program.h"
 
 struct tg_context {
-  Arena arena;
+  Arena arena;    // the innermost scope's, freed when that ends: for text, views, attributes and temporaries
+  Arena lasting;  // freed with the context
+  Arena graph_owner;
   Graph *graph;
+  Scope scope;
+  HandleList tensors, exprs;
+  int builders;  // in progress, which hold off collections
+  struct {
+    size_t graph_bytes, arena_bytes;  // as the last collection left them
+    size_t bytes_per_handle;          // what each handle that outlived it may hold in blobs, on average
+    size_t suspected_bytes;           // what the handles freed since then may have held
+  } collected;
   uint64_t seed, draws;  // of random numbers
+  size_t memory_limit;   // SIZE_MAX for none
+  int threads;
+  struct KernelCache *cache;
+  int64_t realizations, compilations;
+  atomic_bool is_cancelled;
+  _Atomic(tg_call *) running;  // the call of the realization in progress
+  atomic_int cancellers;       // who may be looking at that call
 };
 
 struct tg_tensor {
+  Handle handle;
   tg_context *context;    // NULL only in the shared tensors that report a null argument or no memory
   Node *node;             // NULL when poisoned
   Layer *layer;           // the one that made this tensor, which a shared node's need not be
@@ -18,10 +44,16 @@ struct tg_tensor {
   const tg_error *error;  // the first error on the way to a poisoned tensor, else NULL
   bool is_weak;           // a scalar, f64 or i64, that will take its partner's dtype
   bool awaits_position;   // fresh from the builder that made or poisoned it; see tg_locate
-  int result_count;       // of the operation, where it has several; else 0
-  tg_tensor **results;
+  int result_count;       // of the layer, where tg_result leads to its other results; else 0
 };
 
 // Copies an options struct, which begins with its size, into `own`; what it lacks becomes zero, as does
 // everything for NULL. False when its size is impossible, or it sets fields that this version lacks.
 bool copy_options(void *own, size_t own_size, const void *given);
+
+// Frees what no handle reaches. False, with nothing changed, during a builder or when memory runs out.
+bool context_collect(tg_context *context);
+// After running out of memory: frees all that it can, and says whether that was anything.
+bool context_make_room(tg_context *context);
+// Collects, once that promises to free more than it costs.
+void context_collect_if_due(tg_context *context);

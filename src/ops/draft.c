@@ -161,6 +161,8 @@ static Signature signature_of(Node *node) {
   Expressions all = all_expressions(node);
   for (int i = 0; i < all.count; i++) sign(&signature, (uintptr_t)all.items[i]);
   if (node->op == OP_VARIABLE) sign(&signature, (uintptr_t)attributes->variable);
+  if (node->op == OP_CONSTANT && !has_at_most(&node->shape, FEW_ELEMENTS))
+    sign(&signature, (uintptr_t)attributes->constant.blob);
   if (node->op == OP_ARGSORT) sign(&signature, attributes->descending);
   if (node->op == OP_CONV) sign(&signature, (uint64_t)attributes->conv.groups);
   for (int axis = 0; node->op == OP_CONV && axis < node->shape.rank - 2; axis++) {
@@ -229,32 +231,43 @@ static void keep_elements(Node *constant) {
   }
 }
 
+static size_t bytes_in_blobs(const Node *node) {
+  if (node->op == OP_VARIABLE) return variable_bytes(node->attributes.variable);
+  return node->op == OP_CONSTANT && constant_bytes(node) > ARENA_CONSTANT_BYTES ? constant_bytes(node) : 0;
+}
+
 static Node *add_node(Node *draft) {
   Graph *graph = draft->graph;
+  graph_check_room(graph, bytes_in_blobs(draft));
   Node *node = COPY_ARRAY(&graph->arena, Node, draft, 1);
   node->operands = COPY_ARRAY(&graph->arena, Node *, draft->operands, draft->dependency_count);
   if (node->op == OP_CONSTANT) keep_elements(node);
   if (node->op == OP_VARIABLE) variable_share(&graph->arena, node->attributes.variable);
   if (node->op == OP_CALLBACK) blob_share(&graph->arena, node->attributes.callback->self);
-  if (node->op == OP_RULE && node->attributes.rule.owner) blob_share(&graph->arena, node->attributes.rule.owner);
- node->is_static = draft_is_static(draft);
+  if (node->op == OP_RULE && node->attributes.rule.owner)
+    blob_share(&graph->arena, node->attributes.rule.owner);
+  node->is_static = draft_is_static(draft);
   node->layer = graph->layer;
+  graph->blob_bytes += bytes_in_blobs(node);
   node->id = graph->node_count++;
   return node;
 }
 
 static bool is_distinct(Op op) {
-  return op == OP_INPUT || (op_traits[op].op_class == CLASS_CONTROL && op != OP_LOOP_RESULT && op != OP_RULED);
+  return op == OP_INPUT ||
+         (op_traits[op].op_class == CLASS_CONTROL && op != OP_LOOP_RESULT && op != OP_RULED);
+}
+
+Node *node_adopt(Node *draft) {
+  Node *node = add_node(draft);
+  if (!is_distinct(node->op)) table_add(&node->graph->arena, &node->graph->nodes, hash_node(node), node);
+  return node;
 }
 
 Node *node_intern(Node *draft) {
   Graph *graph = draft->graph;
   add_sources(draft);
   draft->loop = enclosing_loop(draft);
-  if (is_distinct(draft->op)) return add_node(draft);
-  Node *node = table_find(&graph->nodes, hash_node(draft), same_node, draft);
-  if (node) return node;
-  node = add_node(draft);
-  table_add(&graph->arena, &graph->nodes, hash_node(node), node);
-  return node;
+  Node *node = is_distinct(draft->op) ? NULL : table_find(&graph->nodes, hash_node(draft), same_node, draft);
+  return node ? node : node_adopt(draft);
 }

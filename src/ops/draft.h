@@ -13,6 +13,8 @@ Node node_draft(Graph *graph, Op op, tg_dtype dtype, const Shape *shape, Node *c
 Node *node_finish(Node *draft);
 // The graph's node that equals the draft, which is added if there is none.
 Node *node_intern(Node *draft);
+// Adds a node of another graph as it is, once its pointers lead into the new one.
+Node *node_adopt(Node *draft);
 bool draft_is_static(Node *draft);
 
 enum { MAX_ATTRIBUTE_EXPRESSIONS = 2 * MAX_SPATIAL_RANK };
@@ -32,7 +34,6 @@ static inline bool has_at_most(const Shape *shape, int64_t limit) {
 }
 // That the shape has no elements.
 Expr empty_condition(const Shape *shape);
-static inline bool has_axis(AxisSet axes, int axis) { return axes >> axis & 1; }
 
 // Whether `inner` is `outer` or lies inside it. NULL stands for the outside of all loops.
 bool loop_encloses(const Node *outer, const Node *inner);

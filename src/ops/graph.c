@@ -7,6 +7,7 @@ static void free_with_owner(void *graph) { graph_free(graph); }
 Graph *graph_new(Arena *owner) {
   Graph *graph = NEW(owner, Graph);
   arena_defer(owner, free_with_owner, graph);
+  graph->byte_limit = SIZE_MAX;
   graph->pool = expr_pool_new(&graph->arena);
   graph_begin_layer(graph, "graph", NULL, (SourcePosition){0});
   return graph;
@@ -18,6 +19,14 @@ void graph_free(Graph *graph) {
   *graph = (Graph){0};
 }
 
+void graph_check_room(const Graph *graph, size_t bytes) {
+  size_t held = graph_bytes(graph);
+  if (held <= graph->byte_limit && bytes <= graph->byte_limit - held) return;
+  raise_error(TG_ERROR_MEMORY,
+              "out of memory: %zu bytes are in use and %zu more are needed, and the limit is %zu", held,
+              bytes, graph->byte_limit);
+}
+
 const char *node_type_text(const Node *node) {
   Arena *arena = &node->graph->arena;
   return arena_format(arena, "%s%s", dtype_name(node->dtype), shape_text(arena, &node->shape));
@@ -27,6 +36,10 @@ const char *node_type_text(const Node *node) {
 
 static int compare_nodes(const void *a, const void *b) {
   return (*(Node *const *)a)->id - (*(Node *const *)b)->id;
+}
+
+void nodes_sort(NodeList *nodes) {
+  if (nodes->count) qsort((void *)nodes->items, (size_t)nodes->count, sizeof(Node *), compare_nodes);
 }
 
 static void visit_nodes(Arena *arena, Map *seen, NodeList *live, Node *const *nodes, int count,
@@ -46,6 +59,6 @@ NodeList graph_nodes_since(Arena *arena, Node *const *roots, int root_count, int
   visit_nodes(arena, &seen, &live, roots, root_count, first_id);
   for (int i = 0; i < live.count; i++)
     visit_nodes(arena, &seen, &live, live.items[i]->operands, live.items[i]->dependency_count, first_id);
-  if (live.count) qsort((void *)live.items, (size_t)live.count, sizeof(Node *), compare_nodes);
+  nodes_sort(&live);
   return live;
 }

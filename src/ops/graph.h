@@ -86,12 +86,17 @@ struct Graph {
   Layer *layer;  // the one being built
   int node_count, layer_count;
   Table nodes;         // for common subexpressions
+  size_t blob_bytes;   // of its constants and variables
+  size_t byte_limit;   // for graph_check_room
   bool keeps_layouts;  // views of constants stay views: the compiler has arranged them for its kernels
 };
 
 // Both raise. The graph is freed with `owner`, or before that by graph_free.
 Graph *graph_new(Arena *owner);
 void graph_free(Graph *graph);
+static inline size_t graph_bytes(const Graph *graph) { return graph->arena.bytes + graph->blob_bytes; }
+// Raises TG_ERROR_MEMORY unless the graph and `bytes` more stay within its limit.
+void graph_check_room(const Graph *graph, size_t bytes);
 
 static inline Conditions *graph_conditions(Graph *graph) { return &graph->layer->conditions; }
 static inline Expr graph_integer(Graph *graph, int64_t value) { return expr_constant(graph->pool, value); }
@@ -103,6 +108,7 @@ static inline Expr node_size(const Node *node, int axis) {
 // "f32[batch, 784]", in the graph's arena.
 const char *node_type_text(const Node *node);
 
+void nodes_sort(NodeList *nodes);  // by id
 // Everything that the roots depend on, themselves included, by id. What is left out is dead code.
 NodeList graph_live_nodes(Arena *arena, Node *const *roots, int root_count);
 // Those of them whose id is at least `first_id`; older ones are not even visited.

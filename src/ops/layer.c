@@ -76,6 +76,10 @@ void layer_describe(const Layer *layer, char *text, size_t size) {
 
 static int by_id(const void *a, const void *b) { return (*(Layer *const *)a)->id - (*(Layer *const *)b)->id; }
 
+void layers_sort(LayerList *layers) {
+  if (layers->count) qsort((void *)layers->items, (size_t)layers->count, sizeof(Layer *), by_id);
+}
+
 static void visit(Arena *arena, Map *seen, LayerList *live, Layer *layer) {
   if (layer && map_add(arena, seen, layer)) PUSH(arena, live, layer);
 }
@@ -89,6 +93,6 @@ LayerList graph_live_layers(Arena *arena, Layer *const *roots, int root_count) {
     const Layer *layer = live.items[i];
     FOR_EACH (input, &layer->inputs) visit(arena, &seen, &live, input->layer);
   }
-  if (live.count) qsort((void *)live.items, (size_t)live.count, sizeof(Layer *), by_id);
+  layers_sort(&live);
   return live;
 }

@@ -66,6 +66,7 @@ typedef struct {
   uint64_t seed, draw;  // the key of its first draw
 } LayerOrigin;
 
+// compact.c must follow every pointer in a layer.
 // A program checks the conditions, and makes the assignments, of every layer that its outputs descend from.
 struct Layer {
   int id;
@@ -95,5 +96,6 @@ const char *layer_name(Arena *arena, const Layer *layer);
 // For errors: "softmax 'probabilities' at model.c:12".
 void layer_describe(const Layer *layer, char *text, size_t size);
 
+void layers_sort(LayerList *layers);  // by id
 // Every layer that the roots descend from, themselves included, by id.
 LayerList graph_live_layers(Arena *arena, Layer *const *roots, int root_count);

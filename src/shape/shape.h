@@ -13,6 +13,7 @@ typedef struct {
 } Shape;
 
 typedef uint32_t AxisSet;  // bit a stands for axis a
+static inline bool has_axis(AxisSet axes, int axis) { return (axes >> axis) & 1; }
 
 Shape shape_of(ExprPool *pool, const Expr *sizes, int rank);
 Shape shape_of_constants(ExprPool *pool, const int64_t *sizes, int rank);

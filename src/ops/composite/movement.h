@@ -9,7 +9,6 @@ static inline AxisSet all_axes(int rank) { return ((AxisSet)1 << rank) - 1; }
 static inline AxisSet one_axis(int64_t axis, int rank) { return (AxisSet)1 << resolve_axis(axis, rank); }
 // `first` and all after it.
 static inline AxisSet axes_from(int first, int rank) { return all_axes(rank) & ~all_axes(first); }
-static inline bool has_axis(AxisSet axes, int axis) { return (axes >> axis) & 1; }
 
 // Raises unless low <= rank <= high. `role` names the operand, as in "the filters".
 void require_rank(const Node *x, const char *role, int low, int high);
