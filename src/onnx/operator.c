@@ -18,6 +18,10 @@ static const Operator operators[] = {
 #undef X
 };
 
+const Operator *operator_at(int index) {
+  return index >= 0 && index < COUNT_OF(operators) ? &operators[index] : NULL;
+}
+
 const Operator *operator_find(OnnxNode *node) {
   if (!onnx_is_default_domain(node->domain)) return NULL;
   for (int i = 0; i < COUNT_OF(operators); i++)

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
+from onnx.reference import ReferenceEvaluator
 
-from onnx_peer import Input, check, weights
+from onnx_peer import Input, check, check_all, weights
 
 SIZES = [{"b": 1, "q": 1, "k": 1}, {"b": 2, "q": 5, "k": 9}, {"b": 3, "q": 17, "k": 20}]
 CROSS = [Input("b", 4, "q", 8), Input("b", 2, "k", 8), Input("b", 2, "k", 6)]
@@ -37,3 +38,20 @@ def test_rotary_embedding(interleaved):
     check(
         "RotaryEmbedding", [PACKED[0], Input("b", "q", 4), Input("b", "q", 4)], SIZES, num_heads=4, **options
     )
+
+
+def test_scores_caps_and_short_masks():
+    queries, keys = Input("n", 2, "q", 4), Input("n", 2, "k", 4)
+    given, sizes = [queries, keys, keys], [{"n": 2, "q": 3, "k": 5}, {"n": 1, "q": 9, "k": 3}]
+    capped = [
+        ("Attention", [*given, Input("q", "k")], {"softcap": 1.5, "qk_matmul_output_mode": mode}, 4)
+        for mode in range(4)
+    ]
+    others = [("Attention", [*given, Input("q", 2)], {}), ("Attention", given, {"scale": 0.0})]
+    check_all(capped + others, sizes, opset=24, peer=ReferenceEvaluator)
+    lengths = Input("n", dtype=np.int64, low=1, high=4)
+    hidden = [
+        ("Attention", [*given, None, None, None, lengths], {}),
+        ("Attention", given, {"softcap": 1.5, "is_causal": 1}),
+    ]
+    check_all(hidden, sizes, opset=24)

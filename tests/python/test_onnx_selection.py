@@ -69,7 +69,11 @@ def test_ngrams():
     }
     check_all(
         [
-            ("TfIdfVectorizer", [few_values("n", "m")], pool | {"mode": mode, "min_gram_length": least, "max_skip_count": skips})
+            (
+                "TfIdfVectorizer",
+                [few_values("n", "m")],
+                pool | {"mode": mode, "min_gram_length": least, "max_skip_count": skips},
+            )
             for mode, least, skips in [("TF", 1, 0), ("IDF", 2, 1), ("TFIDF", 1, 3)]
         ],
         [*SIZES, EMPTY[1]],
@@ -83,7 +87,11 @@ def test_indexing_by_lengths():
         ("ReverseSequence", [Input("n", "m"), few_values("n")], {"batch_axis": 0, "time_axis": 1}),
     ]
     check_all(reverse, sizes)
-    cache, update, starts = Input("n", 2, "m", 3), Input("n", 2, 2, 3), Input("n", dtype=np.int64, low=0, high=20)
+    cache, update, starts = (
+        Input("n", 2, "m", 3),
+        Input("n", 2, 2, 3),
+        Input("n", dtype=np.int64, low=0, high=20),
+    )
     scatters = [
         ("TensorScatter", [cache, update], {}),
         ("TensorScatter", [cache, update, few_values("n")], {}),

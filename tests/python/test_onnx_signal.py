@@ -19,7 +19,12 @@ def test_transforms_of_any_length():
             ("DFT", [complex_], {"inverse": 1}),
             ("DFT", [complex_, whole(2, 30)], {"inverse": 1, "onesided": 1}),
         ],
-        [{"n": 2, "t": 17, "parts": 1}, {"n": 1, "t": 1, "parts": 2}, {"n": 3, "t": 8, "parts": 2}, {"n": 0, "t": 4, "parts": 1}],
+        [
+            {"n": 2, "t": 17, "parts": 1},
+            {"n": 1, "t": 1, "parts": 2},
+            {"n": 3, "t": 8, "parts": 2},
+            {"n": 0, "t": 4, "parts": 1},
+        ],
         peer=ReferenceEvaluator,
     )
 

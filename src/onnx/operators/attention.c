@@ -1,5 +1,6 @@
 // Attention and rotary embeddings, over [batch, heads, length, depth] or [batch, length, heads * depth].
 #include <inttypes.h>
+#include <math.h>
 
 #include "onnx/operator.h"
 
@@ -33,44 +34,70 @@ static Node *with_past(const Operation *op, int input, int past_input) {
   return past ? nd_concat((Node *[]){past, x}, 2, 2) : x;
 }
 
+// A scalar that hides a key.
+static Node *hiding(const Node *mask) { return nd_number(mask, mask->dtype == TG_BOOL ? 0 : -INFINITY); }
+
 // ONNX pads a mask that is shorter than the keys, where nd_attention would stretch one of size 1.
 static Node *full_length_mask(const Operation *op, Expr keys) {
   Node *mask = optional_input(op, INPUT_MASK);
   if (!mask) return NULL;
   require_rank(mask, "the mask", 1, 4);
-  Shape shape = mask->shape;
-  shape.sizes[shape.rank - 1] = keys;
-  return nd_conform(mask, "the mask", &shape);
+  if (mask->dtype != TG_BOOL) mask = nd_to_float(mask);
+  Expr length = node_size(mask, -1), zero = graph_integer(op->graph, 0);
+  require(graph_conditions(op->graph), expr_less_equal(length, keys),
+          "the mask %s is longer than the %s keys", node_type_text(mask), expr_text(op->arena, keys));
+  if (!optional_input(op, INPUT_LENGTHS) && !length->has_sources && !keys->has_sources)
+    assume(graph_conditions(op->graph), expr_equal(length, keys));
+  return nd_pad_axis(mask, -1, zero, expr_sub(keys, length), PAD_CONSTANT, hiding(mask));
+}
+
+static Node *hide_padding(const Operation *op, Node *mask, const Node *keys) {
+  Node *lengths = optional_input(op, INPUT_LENGTHS);
+  if (!lengths) return mask;
+  // The specification aligns the first query with the first key, and onnxruntime the last with the last.
+  if (integer_attribute(op, "is_causal", 0))
+    raise_error(TG_ERROR_UNSUPPORTED, "is_causal with nonpad_kv_seqlen is not supported");
+  lengths = nd_along_axis(nd_conform_vector(lengths, "nonpad_kv_seqlen", node_size(keys, 0)), 0, 4);
+  Shape line = shape_of(op->graph->pool, &keys->shape.sizes[2], 1);
+  Node *is_real = nd_less(nd_iota(op->graph, TG_I64, &line, 0), lengths);
+  return mask ? nd_where(is_real, mask, hiding(mask)) : is_real;
 }
 
 static AttentionOptions attention_options(const Operation *op, const Node *keys) {
   Node *past = optional_input(op, INPUT_PAST_KEYS);
-  AttentionOptions options = {.mask = full_length_mask(op, node_size(keys, 2)),
+  AttentionOptions options = {.mask = hide_padding(op, full_length_mask(op, node_size(keys, 2)), keys),
                               .scale = float_attribute(op, "scale", 0),
-                              .soft_cap = float_attribute(op, "softcap", 0)};
+                              .soft_cap = fmax(float_attribute(op, "softcap", 0), 0),
+                              .caps_masked_scores = true};
   if (integer_attribute(op, "is_causal", 0))
     options.causal_offset = past ? node_size(past, 2) : graph_integer(op->graph, 0);
-  if (options.scale == 0 && find_attribute(op, "scale", ATTRIBUTE_FLOAT))
-    raise_error(TG_ERROR_UNSUPPORTED, "scale = 0 is not supported");
-  // The specification caps the masked scores, which unmasks them; models are trained the other way round.
-  if (options.soft_cap < 0 || (options.soft_cap != 0 && (options.mask || options.causal_offset)))
-    raise_error(TG_ERROR_UNSUPPORTED, "softcap is supported only when it is positive and nothing is masked");
   return options;
 }
 
-// qk_matmul_output_mode only concerns the fourth output, which is refused.
+static Node *wanted_scores(const Operation *op, const AttentionSteps *steps) {
+  Node *weights = nd_softmax(steps->logits, one_axis(-1, 4));
+  if (steps->sees) weights = nd_where(steps->sees, weights, nd_number(weights, 0));
+  Node *const stages[] = {steps->products, steps->masked, steps->logits, weights};
+  int64_t mode = integer_attribute(op, "qk_matmul_output_mode", 0);
+  if (mode < 0 || mode >= COUNT_OF(stages))
+    raise_error(TG_ERROR_FORMAT, "qk_matmul_output_mode must be from 0 to 3, and is %" PRId64, mode);
+  return stages[mode];
+}
+
 Node *onnx_attention(Operation *op) {
   require_one_dtype(op, INPUT_QUERIES, INPUT_VALUES);
-
-  if (optional_input(op, INPUT_LENGTHS))
-    raise_error(TG_ERROR_UNSUPPORTED, "nonpad_kv_seqlen is not supported");
+  tg_dtype dtype = op->inputs[INPUT_QUERIES]->dtype;
   Node *queries = in_precision(op, "softmax_precision", split_heads(op, INPUT_QUERIES, "q_num_heads"));
   Node *keys = with_past(op, INPUT_KEYS, INPUT_PAST_KEYS),
        *values = with_past(op, INPUT_VALUES, INPUT_PAST_VALUES);
   AttentionOptions options = attention_options(op, keys);
+  // As an option, a scale of 0 stands for the usual one.
+  if (float_attribute(op, "scale", 1) == 0) queries = nd_times(queries, 0);
+  AttentionSteps steps = nd_attention_steps(queries, keys, values, &options);
   set_output(op, 1, keys);
   set_output(op, 2, values);
-  return merge_heads(op, op_cast(nd_attention(queries, keys, values, &options), op->inputs[0]->dtype));
+  if (wants_output(op, 3)) set_output(op, 3, op_cast(wanted_scores(op, &steps), dtype));
+  return merge_heads(op, op_cast(steps.result, dtype));
 }
 
 // The cosines or sines, stretched to `shape`, [batch, heads, length, pairs].

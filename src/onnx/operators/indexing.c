@@ -46,6 +46,14 @@ Node *onnx_slice(Operation *op) {
   return x;
 }
 
+// Negative widths crop first, so that what is cut off is not repeated on the other side.
+static Node *crop_and_pad(Node *x, int64_t axis, Expr before, Expr after, PadMode mode, Node *fill) {
+  if (mode == PAD_CONSTANT) return nd_pad_axis(x, axis, before, after, mode, fill);
+  Expr zero = graph_integer(x->graph, 0);
+  x = nd_pad_axis(x, axis, expr_min(before, zero), expr_min(after, zero), PAD_CONSTANT, NULL);
+  return nd_pad_axis(x, axis, expr_max(before, zero), expr_max(after, zero), mode, NULL);
+}
+
 Node *onnx_pad(Operation *op) {
   static const PadMode modes[] = {PAD_CONSTANT, PAD_EDGE, PAD_REFLECT, PAD_WRAP};
   PadMode mode = modes[choice_attribute(op, "mode", "constant edge reflect wrap")];
@@ -56,7 +64,7 @@ Node *onnx_pad(Operation *op) {
   Node *fill = nonempty_input(op, 2);
   if (!fill) fill = nd_number(x, float_attribute(op, "value", 0));
   for (int i = 0; i < axes.count; i++)
-    x = nd_pad_axis(x, axes.items[i], pads.items[i], pads.items[axes.count + i], mode, fill);
+    x = crop_and_pad(x, axes.items[i], pads.items[i], pads.items[axes.count + i], mode, fill);
   return x;
 }
 

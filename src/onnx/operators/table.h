@@ -208,9 +208,16 @@
   X(LSTM,               lstm,              3, 8, RECURRENT_ATTRIBUTES " input_forget")                       \
   X(GRU,                gru,               3, 6, RECURRENT_ATTRIBUTES " linear_before_reset")                \
   X(RNN,                rnn,               3, 6, RECURRENT_ATTRIBUTES)                                       \
+  /* random.c */                                                                                             \
+  X(RandomNormal,       random_normal,     0, 0, "dtype mean scale seed shape")                              \
+  X(RandomNormalLike,   random_normal,     1, 1, "dtype mean scale seed")                                    \
+  X(RandomUniform,      random_uniform,    0, 0, "dtype high low seed shape")                                \
+  X(RandomUniformLike,  random_uniform,    1, 1, "dtype high low seed")                                      \
+  X(Bernoulli,          bernoulli,         1, 1, "dtype seed")                                               \
+  X(Multinomial,        multinomial,       1, 1, "dtype sample_size seed")                                   \
+  X(Dropout,            dropout,           1, 3, "ratio seed")                                               \
   /* control.c */                                                                                            \
   X(Identity,           identity,          1, 1, "")                                                         \
-  X(Dropout,            dropout,           1, 3, "ratio seed")                                               \
   X(If,                 if,                1, 1, "else_branch then_branch")
 // clang-format on
 

@@ -109,9 +109,29 @@ static PoolOptions pool_options(const Operation *op) {
   return options;
 }
 
+// The same position, counted with the spatial axes in reverse order.
+static Node *column_major(Node *positions, const Shape *image) {
+  Graph *graph = positions->graph;
+  Node *rest = positions, *within = nd_number(positions, 0), *plane = nd_number(positions, 1);
+  for (int axis = image->rank - 1; axis >= 2; axis--) {
+    Node *size = nd_size_value(graph, TG_I64, image->sizes[axis]);
+    within = nd_mul(within, size);
+    within = nd_add(within, nd_binary(OP_REM, rest, size));
+    rest = nd_binary(OP_DIV, rest, size);
+    plane = nd_mul(plane, size);
+  }
+  return nd_add(nd_mul(rest, plane), within);
+}
+
 Node *onnx_max_pool(Operation *op) {
   PoolOptions options = pool_options(op);
   Node *image = op->inputs[0];
+  if (wants_output(op, 1)) {
+    Node *positions = nd_max_pool_positions(image, &options);
+    set_output(
+        op, 1,
+        integer_attribute(op, "storage_order", 0) ? column_major(positions, &image->shape) : positions);
+  }
   return nd_max_pool(image, &options);
 }
 

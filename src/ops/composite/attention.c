@@ -23,9 +23,7 @@ static Node *score(Node *queries, Node *keys, const AttentionOptions *options) {
   Node *scale = options->scale != 0
                     ? nd_number(queries, options->scale)
                     : nd_rsqrt(nd_size_value(queries->graph, queries->dtype, node_size(queries, -1)));
-  Node *scores = nd_mul(nd_matmul(queries, nd_swap_axes(keys, -1, -2)), scale);
-  if (options->soft_cap == 0) return scores;
-  return nd_times(op_unary(OP_TANH, nd_times(scores, 1 / options->soft_cap)), options->soft_cap);
+  return nd_mul(nd_matmul(queries, nd_swap_axes(keys, -1, -2)), scale);
 }
 
 static Node *apply_mask(Node *scores, Node *mask) {
@@ -39,6 +37,16 @@ static Node *keys_seen(Node *mask) {
   if (mask->dtype == TG_BOOL) return mask;
   mask = nd_widen(mask);
   return nd_not_equal(mask, nd_number(mask, -INFINITY));
+}
+
+static Node *cap_and_mask(Node *scores, Node *causal, const AttentionOptions *options) {
+  Node *mask = options->mask;
+  if (mask && mask->dtype != TG_BOOL && options->caps_masked_scores) {
+    scores = apply_mask(scores, mask);
+    mask = keys_seen(mask);
+  }
+  scores = nd_times(op_unary(OP_TANH, nd_times(scores, 1 / options->soft_cap)), options->soft_cap);
+  return apply_mask(apply_mask(scores, mask), causal);
 }
 
 // Which queries see any key; NULL when all do. Asking the masks, and not the scores, keeps the data's own
@@ -64,7 +72,7 @@ static void blind_rule(const RuleUse *use, Node **gradients) {
   differentiate(&result, use->result_gradients, 1, xs, 2, gradients);
 }
 
-Node *nd_attention(Node *queries, Node *keys, Node *values, const AttentionOptions *options) {
+AttentionSteps nd_attention_steps(Node *queries, Node *keys, Node *values, const AttentionOptions *options) {
   require_rank(queries, "the queries", 2, MAX_RANK);
   require_rank(keys, "the keys", 2, MAX_RANK);
   require_rank(values, "the values", 2, MAX_RANK);
@@ -78,10 +86,19 @@ Node *nd_attention(Node *queries, Node *keys, Node *values, const AttentionOptio
   if (options->causal_offset)
     causal = nd_triangle_mask(queries->graph, node_size(queries, -2), node_size(keys, -2),
                               options->causal_offset, false);
-  Node *scores = apply_mask(apply_mask(score(queries, keys, options), options->mask), causal);
+  AttentionSteps steps = {.products = score(queries, keys, options)};
+  steps.masked = apply_mask(apply_mask(steps.products, options->mask), causal);
+  Node *scores = steps.logits =
+      options->soft_cap == 0 ? steps.masked : cap_and_mask(steps.products, causal, options);
   Node *sees = seeing_queries(options->mask, causal, options->causal_offset),
        *result = weigh(scores, values, sees);
   if (sees)
     op_with_rule(&(GradientRule){.apply = blind_rule}, (Node *[]){scores, values, sees}, 3, &result, 1);
-  return nd_narrow(result, operands[0]);
+  steps.sees = sees;
+  steps.result = nd_narrow(result, operands[0]);
+  return steps;
+}
+
+Node *nd_attention(Node *queries, Node *keys, Node *values, const AttentionOptions *options) {
+  return nd_attention_steps(queries, keys, values, options).result;
 }

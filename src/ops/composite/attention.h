@@ -5,11 +5,23 @@
 
 typedef struct {
   Node *mask;  // broadcasts to [..., queries, keys]: a bool is true where a key is seen, a number is added
-  Expr causal_offset;  // query i sees the keys up to i + causal_offset; NULL when it sees all
-  double scale;        // 0 for 1 / sqrt(depth)
-  double soft_cap;     // scores become cap * tanh(score / cap) before they are masked; 0 for none
+  Expr causal_offset;       // query i sees the keys up to i + causal_offset; NULL when it sees all
+  double scale;             // 0 for 1 / sqrt(depth)
+  double soft_cap;          // scores become cap * tanh(score / cap) before they are masked; 0 for none
+  bool caps_masked_scores;  // the cap comes after what a mask adds; what the mask hides stays hidden
 } AttentionOptions;
 
 // [..., heads, queries, depth] against [..., key heads, keys, depth] and [..., key heads, keys, width].
 // Each key head serves a run of heads. A query that sees no key gives zeros.
 Node *nd_attention(Node *queries, Node *keys, Node *values, const AttentionOptions *options);
+
+// The same with the scores on the way, [..., heads, queries, keys], which are at least f32.
+typedef struct {
+  Node *products;  // scaled
+  Node *masked;    // the products under the masks, without a cap
+  Node *logits;    // with the masks and the cap
+  Node *sees;      // which queries see any key; NULL when all do
+  Node *result;
+} AttentionSteps;
+
+AttentionSteps nd_attention_steps(Node *queries, Node *keys, Node *values, const AttentionOptions *options);

@@ -19,7 +19,8 @@ static Expr padding_with_overhang(const PoolOptions *options, WindowAxis axis) {
   return expr_min(expr_plus(axis.after, axis.stride - 1), expr_plus(axis.span, -1));
 }
 
-static Node *pool(Op combine, Node *image, const PoolOptions *options) {
+// [batch, channels, positions..., taps...], padded with what `combine` ignores.
+static Node *windows_for(Op combine, Node *image, const PoolOptions *options) {
   Graph *graph = image->graph;
   int rank = spatial_rank(image);
   Node *x = image, *fill = nd_identity(graph, combine, image->dtype);
@@ -29,11 +30,30 @@ static Node *pool(Op combine, Node *image, const PoolOptions *options) {
     x = op_window(x, 2 + i, graph_integer(graph, options->taps[i]), graph_integer(graph, axis.stride),
                   graph_integer(graph, axis.dilation));
   }
-  AxisSet taps = axes_from(2 + rank, x->shape.rank);
+  return x;
+}
+
+static Node *pool(Op combine, Node *image, const PoolOptions *options) {
+  Node *x = windows_for(combine, image, options);
+  AxisSet taps = axes_from(image->shape.rank, x->shape.rank);
   return combine == OP_MAX ? nd_first_maximum(x, taps, false) : nd_reduce(combine, x, taps, false);
 }
 
 Node *nd_max_pool(Node *image, const PoolOptions *options) { return pool(OP_MAX, image, options); }
+
+Node *nd_max_pool_positions(Node *image, const PoolOptions *options) {
+  Graph *graph = image->graph;
+  Node *windows = windows_for(OP_MAX, image, options);
+  AxisSet taps = axes_from(image->shape.rank, windows->shape.rank);
+  Node *is_largest = nd_equal(windows, op_reduce(OP_MAX, windows, taps));
+  if (dtype_is_float(image->dtype)) is_largest = nd_logical(OP_OR, is_largest, nd_is_nan(windows));
+  Expr indices[MAX_RANK];
+  for (int axis = 0; axis < image->shape.rank; axis++) indices[axis] = shape_index(&image->shape, axis);
+  Node *positions = op_formula(graph, TG_I64, &image->shape, shape_flatten(&image->shape, indices));
+  positions =
+      nd_where(is_largest, windows_for(OP_MIN, positions, options), nd_identity(graph, OP_MIN, TG_I64));
+  return nd_reduce(OP_MIN, positions, taps, false);
+}
 
 Node *nd_sum_pool(Node *image, const PoolOptions *options) { return pool(OP_ADD, image, options); }
 

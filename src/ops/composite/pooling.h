@@ -11,6 +11,8 @@ typedef struct {
 } PoolOptions;
 
 Node *nd_max_pool(Node *image, const PoolOptions *options);
+// Where each window's first maximum lies, as an i64 position in the whole image. A NaN counts as one.
+Node *nd_max_pool_positions(Node *image, const PoolOptions *options);
 Node *nd_average_pool(Node *image, const PoolOptions *options);
 Node *nd_sum_pool(Node *image, const PoolOptions *options);
 // Any number of spatial axes, which stay with size 1.

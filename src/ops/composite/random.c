@@ -21,18 +21,27 @@ static Node *scramble(Node *counter) {
   return xor_shift(bits, 31);
 }
 
-static Node *keyed_bits(const Shape *shape, Node *seed, uint64_t number) {
-  Graph *graph = seed->graph;
+// A seed for this call alone. All that draw in one call assign the same new count.
+static Node *advance(Node *generator) {
+  Graph *graph = generator->graph;
+  if (generator->dtype != TG_U64)
+    raise_error(TG_ERROR_DTYPE, "a generator is u64, not %s", node_type_text(generator));
+  Node *state = nd_conform_vector(generator, "the generator", graph_integer(graph, GENERATOR_WORDS));
+  Node *next = nd_add(
+      state, op_constant(graph, TG_U64, &state->shape, (uint64_t[GENERATOR_WORDS]){[GENERATOR_CALLS] = 1}));
+  op_assign(generator, next);
+  Node *seed = scramble(nd_pick(state, 0, graph_integer(graph, GENERATOR_SEED)));
+  return nd_add(seed, scramble(nd_plus(nd_pick(state, 0, graph_integer(graph, GENERATOR_CALLS)), 1)));
+}
+
+Node *nd_random_bits(Graph *graph, const Shape *shape, Draw draw) {
+  Node *seed = draw.generator ? advance(draw.generator) : op_scalar(graph, TG_U64, (Scalar){.u = draw.seed});
   require_sizes(graph, shape);
   Expr indices[MAX_RANK];
   for (int axis = 0; axis < shape->rank; axis++) indices[axis] = shape_index(shape, axis);
   Node *position = nd_formula(graph, TG_U64, shape, shape_flatten(shape, indices));
-  Node *key = scramble(with_word(OP_XOR, scramble(op_unary(OP_NOT, seed)), number));
+  Node *key = scramble(with_word(OP_XOR, scramble(op_unary(OP_NOT, seed)), draw.number));
   return scramble(nd_binary(OP_XOR, position, key));
-}
-
-Node *nd_random_bits(Graph *graph, const Shape *shape, Draw draw) {
-  return keyed_bits(shape, op_scalar(graph, TG_U64, (Scalar){.u = draw.seed}), draw.number);
 }
 
 // In [0, 1), in f64 for f64 and else in f32, with as many bits as that holds.
@@ -86,21 +95,9 @@ Node *nd_normal(Graph *graph, tg_dtype dtype, const Shape *shape, double mean, d
   return op_cast(nd_plus(nd_times(nd_mul(radius, op_unary(OP_COS, angle)), deviation), mean), dtype);
 }
 
-// A seed for this call alone. All that draw in one call assign the same new count.
-static Node *advance(Node *generator) {
-  Graph *graph = generator->graph;
-  if (generator->dtype != TG_U64)
-    raise_error(TG_ERROR_DTYPE, "a generator is u64, not %s", node_type_text(generator));
-  Node *state = nd_conform_vector(generator, "the generator", graph_integer(graph, GENERATOR_WORDS));
-  Node *next = nd_add(
-      state, op_constant(graph, TG_U64, &state->shape, (uint64_t[GENERATOR_WORDS]){[GENERATOR_CALLS] = 1}));
-  op_assign(generator, next);
-  Node *seed = scramble(nd_pick(state, 0, graph_integer(graph, GENERATOR_SEED)));
-  return nd_add(seed, scramble(nd_plus(nd_pick(state, 0, graph_integer(graph, GENERATOR_CALLS)), 1)));
-}
-
 Node *nd_dropout(Node *x, double rate, Node *generator, uint64_t draw) {
-  Node *chance = unit_interval(keyed_bits(&x->shape, advance(generator), draw), TG_F32);
+  Node *chance = unit_interval(
+      nd_random_bits(x->graph, &x->shape, (Draw){.number = draw, .generator = generator}), TG_F32);
   Node *scaled = nd_narrow(nd_times(nd_widen(x), rate < 1 ? 1 / (1 - rate) : 0), x);
   Node *is_dropped = nd_less(chance, nd_number(chance, rate));
   return nd_where(is_dropped, nd_number(scaled, 0), scaled);

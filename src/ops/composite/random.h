@@ -6,6 +6,8 @@
 typedef struct {
   uint64_t seed;
   uint64_t number;  // draws with different numbers are independent
+  Node *generator;  // if not NULL, it gives each call a seed in place of that one, and the current layer
+                    // advances it
 } Draw;
 
 // u64

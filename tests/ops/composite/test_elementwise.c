@@ -106,18 +106,22 @@ Test(composite_elementwise, random_numbers_have_their_distributions) {
   bind_symbol("n", 100);
   Graph *graph = bench.graph;
   Shape shape = shape_from("n, 100");
-  Node *normal = nd_normal(graph, TG_F32, &shape, 0, 1, (Draw){1, 0});
+  Node *normal = nd_normal(graph, TG_F32, &shape, 0, 1, (Draw){.seed = 1, .number = 0});
   cr_expect_float_eq(mean_of(normal), 0, 0.04);
   cr_expect_float_eq(mean_of(nd_square(normal)), 1, 0.06);
   cr_expect_float_eq(mean_of(nd_less(normal, nd_number(normal, 1))), 0.8413, 0.015);
-  cr_expect_float_eq(mean_of(nd_mul(normal, nd_normal(graph, TG_F32, &shape, 0, 1, (Draw){1, 1}))), 0, 0.04);
-  cr_expect_float_eq(mean_of(nd_mul(normal, nd_normal(graph, TG_F32, &shape, 0, 1, (Draw){0, 0}))), 0, 0.04);
+  cr_expect_float_eq(
+      mean_of(nd_mul(normal, nd_normal(graph, TG_F32, &shape, 0, 1, (Draw){.seed = 1, .number = 1}))), 0,
+      0.04);
+  cr_expect_float_eq(
+      mean_of(nd_mul(normal, nd_normal(graph, TG_F32, &shape, 0, 1, (Draw){.seed = 0, .number = 0}))), 0,
+      0.04);
 
-  Node *dice = nd_uniform(graph, TG_I8, &shape, -2, 4, (Draw){1, 2});
+  Node *dice = nd_uniform(graph, TG_I8, &shape, -2, 4, (Draw){.seed = 1, .number = 2});
   for (int face = -3; face <= 4; face++)
     cr_expect_float_eq(mean_of(nd_equal(dice, nd_number(dice, face))), face < -2 || face > 3 ? 0 : 1.0 / 6,
                        0.015);
-  Node *coarse = nd_uniform(graph, TG_BF16, &shape, 2, 4, (Draw){1, 3});
+  Node *coarse = nd_uniform(graph, TG_BF16, &shape, 2, 4, (Draw){.seed = 1, .number = 3});
   cr_expect_float_eq(mean_of(coarse), 3, 0.03);
   cr_expect_eq(mean_of(nd_less(coarse, nd_number(coarse, 4))), 1);
   EXPECT_RAISES(nd_uniform(graph, TG_U8, &shape, 0, 257, (Draw){0}), TG_ERROR_ARGUMENT, "too wide for u8");
@@ -126,6 +130,6 @@ Test(composite_elementwise, random_numbers_have_their_distributions) {
 Test(composite_elementwise, a_draw_does_not_depend_on_folding) {
   bind_symbol("n", 2);
   Shape fixed = shape_from("2, 3"), symbolic = shape_from("n, 3");
-  Values folded = evaluate(nd_uniform(bench.graph, TG_F64, &fixed, 0, 1, (Draw){7, 7}));
-  EXPECT_ALL(nd_uniform(bench.graph, TG_F64, &symbolic, 0, 1, (Draw){7, 7}), folded.at, 6);
+  Values folded = evaluate(nd_uniform(bench.graph, TG_F64, &fixed, 0, 1, (Draw){.seed = 7, .number = 7}));
+  EXPECT_ALL(nd_uniform(bench.graph, TG_F64, &symbolic, 0, 1, (Draw){.seed = 7, .number = 7}), folded.at, 6);
 }
