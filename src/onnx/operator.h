@@ -40,12 +40,11 @@ struct Operator {
 
 // NULL when the operator is not supported.
 const Operator *operator_find(OnnxNode *node);
+// NULL outside the table.
+const Operator *operator_at(int index);
 // Every operator and attribute that is not supported, like "GridSample (2 nodes)".
 NameList operators_lacking(Arena *arena, OnnxNodeList *nodes);
 // Raises, listing those.
-// NULL outside the table.
-const Operator *operator_at(int index);
-// Raises, listing every operator and attribute that is not supported with its count.
 void operators_require_support(Arena *arena, OnnxNodeList *nodes);
 void operator_check_inputs(const Operator *row, OnnxNode *node);
 
