@@ -1,5 +1,6 @@
 #include "jit/recipe.h"
 
+#include "jit/precompute.h"
 #include "jit/rewrite/rewrite.h"
 #include "ops/tap.h"
 
@@ -122,7 +123,7 @@ Recipe recipe_copy(const Recipe *recipe, Copier *copier, RewriteRule *rule, void
 
 // ---- The copies that compiling makes ----
 
-static Copier copier_for_compiling(Arena *owner, Arena *scratch) {
+Copier copier_for_compiling(Arena *owner, Arena *scratch) {
   Graph *graph = graph_new(owner);
   graph->keeps_layouts = true;
   Copier copier = copier_new(scratch, graph);
@@ -161,7 +162,8 @@ Recipe recipe_prepare(Arena *owner, Arena *scratch, const Recipe *source, const 
   NodeList nodes = recipe_live_nodes(scratch, &folded);
   Weights weights = weights_new(scratch, target, &nodes);
   Recipe rewritten = recipe_copy(&declared, &copier, rewrite_for_fusion, &weights);
-  // A second copy leaves behind the weights' first forms, and with them the file that they came from.
+  rewritten = recipe_precompute(scratch, &rewritten, target);
+  // A last copy leaves behind the weights' first forms, and with them the file that they came from.
   Copier keeper = copier_for_compiling(owner, scratch);
   Recipe kept = recipe_copy(&rewritten, &keeper, move_into_weights, &weights);
   kept.weight_bytes = weights.bytes;

@@ -36,6 +36,8 @@ NodeList recipe_live_nodes(Arena *arena, const Recipe *recipe);
 // Makes the copy of a node, whose dependencies have been copied; NULL has it copied as it is.
 typedef Node *RewriteRule(Copier *copier, const Node *node, void *data);
 
+// Into a new graph in `owner`, without taps, in which views of constants stay as they are.
+Copier copier_for_compiling(Arena *owner, Arena *scratch);
 // Copies a recipe into the copier's graph, whose arena then holds all of it. Declared shapes and the checks
 // made on entry escape the copier's assumptions, since they are what establishes them. `rule` may be NULL.
 Recipe recipe_copy(const Recipe *recipe, Copier *copier, RewriteRule *rule, void *data);

@@ -1,6 +1,7 @@
 // Convolutions as views and products. The windows of a channels-last image are rows that a product reads
 // where they lie, and its result is channels-last again.
 #include "base/integer.h"
+#include "jit/precompute.h"
 #include "jit/rewrite/rewrite.h"
 #include "ops/composite/composite.h"
 
@@ -85,7 +86,7 @@ static Node *grouped_product(Weights *weights, Node *windows, Node *filters, int
 static Node *held_row_major(Weights *weights, Node *x) {
   if (!x->is_static) return op_contiguous(x);
   Arena *scratch = arena_child(weights->arena);
-  Node *constant = op_constant(x->graph, x->dtype, &x->shape, static_elements(scratch, x));
+  Node *constant = op_constant(x->graph, x->dtype, &x->shape, static_elements(scratch, weights->target, x));
   arena_free(scratch);
   return constant;
 }

@@ -37,7 +37,8 @@ Node *rewrite_matmul(Weights *weights, Node *left, Node *right) {
     return op_cast(rewrite_matmul(weights, op_cast(left, TG_F32), op_cast(right, TG_F32)), left->dtype);
   if (!dtype_is_float(left->dtype) || expr_is(node_size(right, -1), 1) || expr_is(node_size(right, -2), 1))
     return multiply_and_sum(left, right);
-  return op_matmul(left, packed_if_static(weights, right));
+  // A product of constants runs once, while compiling.
+  return op_matmul(left, left->is_static ? right : packed_if_static(weights, right));
 }
 
 // ---- Reductions ----

@@ -4,7 +4,7 @@
 
 #include "base/integer.h"
 #include "base/memory.h"
-#include "ops/reference.h"
+#include "jit/precompute.h"
 
 enum { LARGEST_SLAB = 64 << 20, COPY_PIECE = 4 << 20, PACKED_ROWS = 64 };
 
@@ -98,13 +98,6 @@ void evict_source(const Node *node) {
     blob_evict(node->attributes.constant.blob, node->attributes.constant.data, node_bytes(node));
 }
 
-const void *static_elements(Arena *arena, Node *node) {
-  Dense dense;
-  reference_evaluate(arena, NULL, &node, 1, &dense);
-  bool is_aligned = (uintptr_t)dense.data % (uintptr_t)dtype_bytes(node->dtype) == 0;
-  return is_aligned ? dense.data : arena_copy(arena, dense.data, node_bytes(node), 1);
-}
-
 // Element (row, column) of a matrix lies at data + rows[row] + columns[column].
 typedef struct {
   const char *data;
@@ -124,7 +117,7 @@ static int64_t *tabulate(Arena *arena, Expr offset, const Shape *shape, int elem
 }
 
 // Views of a constant are read where they lie, if rows and columns move the offset independently.
-static Matrix read_matrix(Arena *arena, Node *node) {
+static Matrix read_matrix(Arena *arena, const Target *target, Node *node) {
   View view;
   const Node *source = look_through_views(node, &view);
   int last = node->shape.rank - 1, bytes = dtype_bytes(node->dtype);
@@ -133,7 +126,7 @@ static Matrix read_matrix(Arena *arena, Node *node) {
   if (!matrix.data || (expr_sub(offset, expr_substitute_index(offset, last, zero))->indices & ~bit(last))) {
     view = view_identity(&node->shape);
     offset = view_flat_index(&view);
-    matrix.data = static_elements(arena, node);
+    matrix.data = static_elements(arena, target, node);
   }
   Expr of_row = expr_substitute_index(offset, last, zero);
   Shape rows = node->shape, columns = node->shape;
@@ -172,7 +165,7 @@ Node *weights_pack(Weights *weights, Node *matrix) {
   int64_t depth = node_size(matrix, -2)->value, columns = node_size(matrix, -1)->value;
   if (packed || node_bytes(matrix) == 0) return packed ? packed : matrix;
   Arena *scratch = arena_child(weights->arena);
-  Matrix source = read_matrix(scratch, matrix);
+  Matrix source = read_matrix(scratch, weights->target, matrix);
   Panels panels = weights_allocate_panels(
       weights, matrix->dtype, shape_count(&matrix->shape)->value / depth / columns, depth, columns);
   for (int64_t batch = 0; batch < panels.batches; batch++) fill_panels(&panels, &source, batch);

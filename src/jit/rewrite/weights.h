@@ -33,8 +33,6 @@ Node *panels_as_node(const Panels *panels, Graph *graph, const Shape *shape);
 
 // A static [..., depth, columns] as a view of a constant in panels.
 Node *weights_pack(Weights *weights, Node *matrix);
-// The elements of a static node, row-major and aligned, in `arena`.
-const void *static_elements(Arena *arena, Node *node);
 // Lets the pages of the constant behind a static view leave memory.
 void evict_source(const Node *node);
 

@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "base/integer.h"
+#include "jit/precompute.h"
 #include "jit/rewrite/rewrite.h"
 #include "ops/composite/composite.h"
 
@@ -125,7 +126,7 @@ static Node *transformed_filters(Weights *weights, const Scheme *scheme, Node *f
           points = scheme->tile + 2;
   Arena *scratch = arena_child(weights->arena);
   FilterMatrix matrix = filter_matrix(scheme);
-  const float *elements = static_elements(scratch, filters);
+  const float *elements = static_elements(scratch, weights->target, filters);
   Panels panels = weights_allocate_panels(weights, TG_F32, points * points, channels, count);
   for (int64_t panel = 0; panel < panels.panel_count; panel++) {
     float taps[TAPS][TAPS][MAX_PANEL] = {0};
