@@ -208,4 +208,5 @@ void tg_context_seed(tg_context *context, uint64_t seed) {
   if (!context) return;
   context->seed = seed;
   context->draws = 0;
+  reset_generator(context);
 }

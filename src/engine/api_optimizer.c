@@ -102,9 +102,11 @@ struct tg_optimizer {
   LIST(tg_tensor *) variables;
 };
 
+static void release_tensor(void *tensor) { tg_release(tensor); }
+
 static void hold(tg_optimizer *optimizer, tg_tensor *variable) {
   if (variable->error) raise_again(variable->error);
-
+  arena_defer(&optimizer->arena, release_tensor, tg_keep(variable));
   PUSH(&optimizer->arena, &optimizer->variables, variable);
 }
 

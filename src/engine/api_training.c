@@ -57,6 +57,25 @@ static Node *build_loss(Application *a) {
   return dtype_is_half(a->operands[0]->dtype) ? nd_narrow(losses, a->operands[0]) : losses;
 }
 
+// ---- The generator ----
+
+void reset_generator(tg_context *context) {
+  uint64_t state[GENERATOR_WORDS] = {[GENERATOR_SEED] = context->seed};
+  if (context->generator)
+    tg_variable_write(context->generator, tg_array_wrap(state, TG_U64, TG_SIZES(GENERATOR_WORDS)), NULL);
+}
+
+tg_tensor *tg_context_generator(tg_context *context) {
+  if (context && context->generator) return tensor_pass_on(context->generator);
+  tg_tensor *generator =
+      apply_source(context, "variable_zeros",
+                   GIVEN(given_text("generator"), given_integer(TG_U64), given_integer(GENERATOR_WORDS)));
+  if (generator->error) return generator;
+  context->generator = tg_keep(generator);
+  reset_generator(context);
+  return tensor_pass_on(generator);
+}
+
 // ---- Layers with two modes ----
 
 Node *variable_operand(const Application *a, int operand) {
@@ -65,12 +84,30 @@ Node *variable_operand(const Application *a, int operand) {
   return a->operands[operand];
 }
 
+// The context's generator becomes the operand that was left out.
+static Node *generator_operand(Application *a) {
+  if (a->operands[1]) return variable_operand(a, 1);
+  Layer *layer = a->graph->layer;
+  const tg_tensor *generator = tg_context_generator(a->context);
+  if (generator->error) raise_again(generator->error);
+  a->graph->layer = layer;
+  layer->inputs.items[1] = tensor_source(generator);
+  return generator->node;
+}
+
 static double fraction_at(const Application *a, int attribute) {
   double value = a->values[attribute].number;
   if (!(value >= 0 && value <= 1))
     raise_error(TG_ERROR_ARGUMENT, "the %s must be from 0 to 1, not %g", a->op->attributes[attribute].name,
                 value);
   return value;
+}
+
+static Node *build_dropout(Application *a) {
+  double rate = fraction_at(a, 0);
+  if (!a->values[1].integer || rate == 0) return nd_to_float(a->operands[0]);
+  Node *generator = generator_operand(a);
+  return nd_dropout(a->operands[0], rate, generator, next_draw(a->context).number);
 }
 
 static Node *build_batch_norm_training(Application *a) {
@@ -92,6 +129,12 @@ const tg_op training_ops[] = {
      .apart = 1 << 1,
      .binary = nd_cross_entropy},
     {"mean_squared_error", build_loss, {"predictions", "targets"}, {REDUCTION}, .binary = nd_squared_error},
+    {"dropout",
+     build_dropout,
+     {"x", "generator"},
+     {{"rate", TG_ATTRIBUTE_NUMBER, OPTIONAL, 0.5}, {"training", TG_ATTRIBUTE_FLAG, OPTIONAL, true}},
+     .optional_operands = 1,
+     .apart = 1 << 1},
     {"batch_norm_training",
      build_batch_norm_training,
      {"x", "mean", "variance", "scale", "bias"},
@@ -118,6 +161,10 @@ tg_tensor *tg_cross_entropy(tg_tensor *logits, tg_tensor *targets, tg_reduction 
 
 tg_tensor *tg_mean_squared_error(tg_tensor *predictions, tg_tensor *targets, tg_reduction reduction) {
   return apply_op("mean_squared_error", TG_LIST(predictions, targets), GIVEN(given_integer(reduction)));
+}
+
+tg_tensor *tg_dropout(tg_tensor *x, double rate, bool training) {
+  return apply_op("dropout", TG_LIST(x), GIVEN(given_number(rate), given_integer(training)));
 }
 
 tg_tensor *tg_batch_norm_training(tg_tensor *x, tg_tensor *mean, tg_tensor *variance, tg_tensor *scale,

@@ -25,6 +25,7 @@ struct tg_context {
     size_t suspected_bytes;           // what the handles freed since then may have held
   } collected;
   uint64_t seed, draws;  // of random numbers
+  tg_tensor *generator;  // kept; NULL until it is first needed
   size_t memory_limit;   // SIZE_MAX for none
   int threads;
   struct KernelCache *cache;

@@ -1,7 +1,10 @@
 """The examples that need no download."""
 
 import re
+import struct
 import subprocess
+
+import numpy as np
 
 
 def test_dynamic_batch_answers_at_each_size(build):
@@ -10,3 +13,37 @@ def test_dynamic_batch_answers_at_each_size(build):
     assert len(sizes) == 6
     assert all(batch == rows and 0.1 <= float(best) <= 1 for batch, rows, best in sizes)
     assert printed.endswith("compilations: 1\n")
+
+
+def write_noisy_patterns(folder, prefix, count, random):
+    """Ten fixed patterns under noise stand in for the digits, in MNIST's format."""
+    patterns = np.random.default_rng(0).integers(0, 2, (10, 9, 8)) * 150
+    labels = random.integers(0, 10, count, np.uint8)
+    images = (patterns[labels] + random.integers(0, 100, (count, 9, 8))).astype(np.uint8)
+    (folder / f"{prefix}-images-idx3-ubyte").write_bytes(
+        struct.pack(">4I", 0x803, *images.shape) + images.tobytes()
+    )
+    (folder / f"{prefix}-labels-idx1-ubyte").write_bytes(struct.pack(">2I", 0x801, count) + labels.tobytes())
+
+
+def test_train_digits_learns_with_one_compilation(build, tmp_path):
+    random = np.random.default_rng(1)
+    write_noisy_patterns(tmp_path, "train", 700, random)
+    write_noisy_patterns(tmp_path, "t10k", 100, random)
+    printed = subprocess.check_output(
+        [build / "examples/train_digits", tmp_path, "5"], text=True, timeout=120
+    )
+    accuracies = re.findall(r"epoch .* held out ([\d.]+)%", printed)
+    assert "the last of 60" in printed
+    assert len(accuracies) == 5
+    assert float(accuracies[-1]) >= 97
+    assert printed.endswith("compilations of the step: 1\n")
+
+
+def test_train_digits_names_a_file_that_is_cut_short(build, tmp_path):
+    (tmp_path / "train-images-idx3-ubyte").write_bytes(struct.pack(">4I", 0x803, 2, 8, 8))
+    done = subprocess.run(
+        [build / "examples/train_digits", tmp_path], text=True, capture_output=True, timeout=120
+    )
+    assert done.returncode == 1
+    assert "train-images-idx3-ubyte is cut short" in done.stderr

@@ -1,10 +1,9 @@
 // Backpropagation through time. The loop runs once more to keep its states. Then a second loop goes through
 // them from last to first, computes the body again from each, and differentiates that.
 #include "ops/copy.h"
+#include "ops/draft.h"
 
 #include "ops/gradient/backward.h"
-
-bool loop_encloses(const Node *outer, const Node *inner);
 
 // How the gradient of a node from outside the loop is put together.
 typedef enum {
