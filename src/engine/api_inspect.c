@@ -21,7 +21,7 @@ int64_t tg_context_statistic_value(const tg_context *context, tg_context_statist
   if (!context) return 0;
   switch (statistic) {
     case TG_CONTEXT_LIVE_TENSORS: return context->tensors.count;
-    case TG_CONTEXT_BYTES: return (int64_t)graph_bytes(context->graph);
+    case TG_CONTEXT_BYTES: return (int64_t)graph_held_bytes(context->graph);
     case TG_CONTEXT_REALIZATIONS: return context->realizations;
     case TG_CONTEXT_COMPILATIONS: return context->compilations;
     default: return 0;

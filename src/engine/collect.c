@@ -60,10 +60,10 @@ static void settle_in(tg_context *context) {
 
 // A collection that failed counts too, so that the next waits as long.
 static void start_counting(tg_context *context) {
-  context->collected.graph_bytes = graph_bytes(context->graph);
+  context->collected.graph_bytes = graph_held_bytes(context->graph);
   context->collected.arena_bytes = context->graph->arena.bytes;
   context->collected.bytes_per_handle =
-      graph_bytes(context->graph) / (size_t)max_int(context->tensors.count, 1);
+      graph_held_bytes(context->graph) / (size_t)max_int(context->tensors.count, 1);
   context->collected.suspected_bytes = 0;
 }
 
@@ -87,7 +87,7 @@ bool context_collect(tg_context *context) {
 // The work is that of copying the arena, since blobs stay where they are. Waiting for as many bytes of
 // possible garbage keeps the time linear, and still frees a large constant at once.
 void context_collect_if_due(tg_context *context) {
-  size_t grown = graph_bytes(context->graph) - context->collected.graph_bytes;
+  size_t grown = graph_held_bytes(context->graph) - context->collected.graph_bytes;
   if (grown + context->collected.suspected_bytes > context->collected.arena_bytes + LEAST_GARBAGE)
     context_collect(context);
 }

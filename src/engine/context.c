@@ -22,7 +22,7 @@ static bool open_context(tg_context *context) {
   if (TRAPPED(&trap, NULL)) return false;
   context->graph = graph_new(&context->graph_owner);
   context->graph->byte_limit = context->memory_limit;
-  
+
   trap_leave(&trap);
   return true;
 }
@@ -49,6 +49,6 @@ void tg_context_free(tg_context *context) {
 }
 
 bool context_make_room(tg_context *context) {
-  size_t before = graph_bytes(context->graph);
-  return context_collect(context) && graph_bytes(context->graph) < before;
+  size_t before = graph_held_bytes(context->graph);
+  return context_collect(context) && graph_held_bytes(context->graph) < before;
 }

@@ -20,7 +20,7 @@ void graph_free(Graph *graph) {
 }
 
 void graph_check_room(const Graph *graph, size_t bytes) {
-  size_t held = graph_bytes(graph);
+  size_t held = graph_held_bytes(graph);
   if (held <= graph->byte_limit && bytes <= graph->byte_limit - held) return;
   raise_error(TG_ERROR_MEMORY,
               "out of memory: %zu bytes are in use and %zu more are needed, and the limit is %zu", held,

@@ -94,7 +94,7 @@ struct Graph {
 // Both raise. The graph is freed with `owner`, or before that by graph_free.
 Graph *graph_new(Arena *owner);
 void graph_free(Graph *graph);
-static inline size_t graph_bytes(const Graph *graph) { return graph->arena.bytes + graph->blob_bytes; }
+static inline size_t graph_held_bytes(const Graph *graph) { return graph->arena.bytes + graph->blob_bytes; }
 // Raises TG_ERROR_MEMORY unless the graph and `bytes` more stay within its limit.
 void graph_check_room(const Graph *graph, size_t bytes);
 
