@@ -1,6 +1,6 @@
 """Exports published models from Hugging Face, with their weights, for published.py.
 
-usage: export_published.py OUT_DIR NAME...      (needs torch, transformers, onnxscript)
+usage: export_published.py OUT_DIR NAME...      (needs torch, torchvision, transformers, timm, onnxscript)
 """
 
 import sys

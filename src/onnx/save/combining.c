@@ -18,7 +18,8 @@ static Value reduced_extremes(Writer *w, Op combine, Value x, AxisSet axes) {
   if (dtype_is_float(x.dtype)) {
     result = with_nans_of(w, reduced(w, "ReduceL1", keys, axes), result);
   } else if (dtype_bytes(x.dtype) < dtype_bytes(keys.dtype)) {
-    result = write_combination(w, combine, result, literal_scalar(w, keys.dtype, scalar_identity(combine, x.dtype)));
+    result = write_combination(w, combine, result,
+                               literal_scalar(w, keys.dtype, scalar_identity(combine, x.dtype)));
   }
   return from_ordered(w, result, x.dtype);
 }
@@ -45,7 +46,7 @@ static Value reduced_integers(Writer *w, Op combine, Value x, Shape shape, AxisS
     if (combine == OP_MUL) {
       x = accumulated(w, combine, x, &shape, axis, false)[0];
     } else {
-      x = padded(w, x, axis, shape.sizes[axis], one, zero, literal_number(w, x.dtype, 0));
+      x = padded(w, x, &shape, axis, one, zero, literal_number(w, x.dtype, 0));
       x = apply2(w, "CumSum", x, literal_integer(w, axis));
       x = apply_along(w, "Gather", axis, x, literal_list(w, TG_SIZES(-1)));
     }
@@ -95,11 +96,10 @@ static Value write_argsort(Writer *w, const Node *node, Value x) {
   if (!dtype_is_float(x.dtype)) return sorting_positions(w, node, keys);
   Value is_nan = test1(w, "IsNaN", keys);
   Value first = sorting_positions(w, node, choose(w, is_nan, literal_number(w, keys.dtype, INFINITY), keys));
-  Value second = sorting_positions(w, node, apply_along(w, "GatherElements", axis, widened(w, is_nan), first));
+  Value second =
+      sorting_positions(w, node, apply_along(w, "GatherElements", axis, widened(w, is_nan), first));
   return apply_along(w, "GatherElements", axis, first, second);
 }
-
-Value product_of(Writer *w, Value a, Value b) { return apply2(w, "MatMul", a, b); }
 
 // A matrix that is the same for the whole batch, as weights are, is left to broadcast.
 static bool is_one_matrix(const Writer *w, const Node *x) {
@@ -118,7 +118,7 @@ static Value write_matmul(Writer *w, const Node *node, Value a) {
     right = value_of(w, b);
   }
   a = widened(w, a);
-  return product_of(w, a, widened(w, right));
+  return apply2(w, "MatMul", a, widened(w, right));
 }
 
 static Value combined(Writer *w, const Node *node) {

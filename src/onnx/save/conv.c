@@ -3,9 +3,10 @@
 
 static bool is_plain_width(Expr width) { return expr_is_constant(width) && width->value >= 0; }
 
+// Only the rank and this axis of the shape matter, so the other axes may have been padded.
 static Value padded_axis(Writer *w, const Node *node, Value image, int i) {
   const ConvOptions *conv = &node->attributes.conv;
-  return padded(w, image, 2 + i, node_size(node->operands[0], 2 + i), conv->before[i], conv->after[i],
+  return padded(w, image, &node->operands[0]->shape, 2 + i, conv->before[i], conv->after[i],
                 literal_number(w, image.dtype, 0));
 }
 
@@ -33,10 +34,10 @@ static Value patches_of(Writer *w, const Node *node, Value image) {
   const ConvOptions *conv = &node->attributes.conv;
   int rank = node->shape.rank - 2;
   int64_t order[2 + 2 * MAX_SPATIAL_RANK] = {0, 1};
+  for (int i = 0; i < rank; i++) image = padded_axis(w, node, image, i);
   for (int i = rank - 1; i >= 0; i--) {
-    image = windows_of(w, padded_axis(w, node, image, i), 2 + i, node_size(node, 2 + i),
-                       node_size(node->operands[1], 2 + i), expr_constant(w->pool, conv->strides[i]),
-                       expr_constant(w->pool, conv->dilations[i]));
+    image = windows_of(w, image, 2 + i, node_size(node, 2 + i), node_size(node->operands[1], 2 + i),
+                       expr_constant(w->pool, conv->strides[i]), expr_constant(w->pool, conv->dilations[i]));
     order[2 + i] = 3 + 2 * i;
     order[2 + rank + i] = 2 + 2 * i;
   }
@@ -53,13 +54,14 @@ static Value as_product(Writer *w, const Node *node, Value image, Value filters)
   Expr rows = expr_div(node_size(node, 1), groups), depth = count_from(node->operands[1], 1);
   Value left = reshaped(w, filters, &(Shape){w->pool, 3, {groups, rows, depth}});
   left = expanded(w, left, &(Shape){w->pool, 4, {batch, groups, rows, depth}});
-  Value right =
-      reshaped(w, patches_of(w, node, image), &(Shape){w->pool, 4, {batch, groups, depth, count_from(node, 2)}});
-  return reshaped(w, product_of(w, left, right), &node->shape);
+  Value right = reshaped(w, patches_of(w, node, image),
+                         &(Shape){w->pool, 4, {batch, groups, depth, count_from(node, 2)}});
+  return reshaped(w, apply2(w, "MatMul", left, right), &node->shape);
 }
 
 Value write_conv(Writer *w, const Node *node) {
-  Value image = widened(w, value_of(w, node->operands[0])), filters = widened(w, value_of(w, node->operands[1]));
+  Value image = widened(w, value_of(w, node->operands[0])),
+        filters = widened(w, value_of(w, node->operands[1]));
   bool has_kernel = image.dtype == TG_F32 && constant_count(&node->operands[1]->shape) > 0;
   return has_kernel ? as_conv(w, node, image, filters) : as_product(w, node, image, filters);
 }

@@ -6,15 +6,19 @@
 
 // Those that mean the same as an operator, on floats at least.
 static const char *const operators[OP_COUNT] = {
-    [OP_NEG] = "Neg",          [OP_ABS] = "Abs",         [OP_NOT] = "BitwiseNot",
-    [OP_FLOOR] = "Floor",      [OP_CEIL] = "Ceil",       [OP_ROUND] = "Round",
-    [OP_SQRT] = "Sqrt",        [OP_EXP] = "Exp",         [OP_LOG] = "Log",
-    [OP_TANH] = "Tanh",        [OP_ERF] = "Erf",         [OP_SIN] = "Sin",
-    [OP_COS] = "Cos",          [OP_ADD] = "Add",         [OP_SUB] = "Sub",
-    [OP_MUL] = "Mul",          [OP_DIV] = "Div",         [OP_POW] = "Pow",
-    [OP_MIN] = "Min",          [OP_MAX] = "Max",         [OP_AND] = "BitwiseAnd",
-    [OP_OR] = "BitwiseOr",     [OP_XOR] = "BitwiseXor",  [OP_EQUAL] = "Equal",
-    [OP_LESS] = "Less",        [OP_LESS_EQUAL] = "LessOrEqual",
+    [OP_NEG] = "Neg",        [OP_ABS] = "Abs",
+    [OP_NOT] = "BitwiseNot", [OP_FLOOR] = "Floor",
+    [OP_CEIL] = "Ceil",      [OP_ROUND] = "Round",
+    [OP_SQRT] = "Sqrt",      [OP_EXP] = "Exp",
+    [OP_LOG] = "Log",        [OP_TANH] = "Tanh",
+    [OP_ERF] = "Erf",        [OP_SIN] = "Sin",
+    [OP_COS] = "Cos",        [OP_ADD] = "Add",
+    [OP_SUB] = "Sub",        [OP_MUL] = "Mul",
+    [OP_DIV] = "Div",        [OP_POW] = "Pow",
+    [OP_MIN] = "Min",        [OP_MAX] = "Max",
+    [OP_AND] = "BitwiseAnd", [OP_OR] = "BitwiseOr",
+    [OP_XOR] = "BitwiseXor", [OP_EQUAL] = "Equal",
+    [OP_LESS] = "Less",      [OP_LESS_EQUAL] = "LessOrEqual",
 };
 
 static const char *const logical_operators[OP_COUNT] = {
@@ -134,8 +138,8 @@ static Value integer_power(Writer *w, const Node *node) {
 
 // ---- Floats ----
 
-// onnxruntime has Erf for f32 alone. erf(x) = 2/sqrt(pi) exp(-x^2) x (1 + 2x^2/3 (1 + 2x^2/5 (1 + ...))), whose
-// terms do not cancel; past 6 it is 1.
+// onnxruntime has Erf for f32 alone. erf(x) = 2/sqrt(pi) exp(-x^2) x (1 + 2x^2/3 (1 + 2x^2/5 (1 + ...))),
+// whose terms do not cancel; past 6 it is 1.
 static Value double_erf(Writer *w, const Node *node) {
   enum { TERMS = 110 };
   Value x = apply_number(w, "Max", apply_number(w, "Min", value_of(w, node->operands[0]), 6), -6);
@@ -145,7 +149,8 @@ static Value double_erf(Writer *w, const Node *node) {
   Value series = repeat_state(w, &loop, ones);
   Value divisor = apply2(w, "Sub", literal_number(w, TG_F64, TERMS + 0.5), convert(w, loop.counter, TG_F64));
   series = apply_number(w, "Add", apply2(w, "Mul", series, apply2(w, "Div", square, divisor)), 1);
-  series = apply2(w, "Mul", repeat_end(w, &loop, &series, 1)[0], apply1(w, "Exp", apply1(w, "Neg", square)));
+  series = repeat_end(w, &loop, &series, 1)[0];
+  series = apply2(w, "Mul", series, apply1(w, "Exp", apply1(w, "Neg", square)));
   Value result = apply2(w, "Mul", series, apply_number(w, "Mul", x, M_2_SQRTPI));
   return apply_number(w, "Max", apply_number(w, "Min", result, 1), -1);
 }

@@ -50,10 +50,11 @@ static Value write_elements(Writer *w, const Node *node) {
   IntegerList sizes = {0};
   for (int axis = 0; axis < node->shape.rank; axis++) PUSH(w->arena, &sizes, node_size(node, axis)->value);
   if (node->op == OP_VARIABLE)
-    return initializer(w, w->layer, node->dtype, sizes, present_elements(w->arena, node->attributes.variable));
+    return add_weights(w, w->layer, node->dtype, sizes,
+                       present_elements(w->arena, node->attributes.variable));
   const void *data = node->attributes.constant.data;
   return has_at_most(&node->shape, LONGEST_LITERAL) ? literal(w, node->dtype, sizes, data)
-                                                    : initializer(w, w->layer, node->dtype, sizes, data);
+                                                    : add_weights(w, w->layer, node->dtype, sizes, data);
 }
 
 _Noreturn static void refuse(const Node *node) {

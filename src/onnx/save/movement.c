@@ -30,23 +30,26 @@ static Value sliced(Writer *w, Value x, int axis, Range range) {
   Expr end = expr_add(range.start, expr_mul(range.count, range.step));
   Value starts = size_list(w, &range.start, 1), ends = size_list(w, &end, 1);
   Value axes = literal_list(w, TG_SIZES(axis));
-  return emit(w, "Slice", x.dtype, NO_ATTRIBUTES, VALUES(x, starts, ends, axes, size_list(w, &range.step, 1)));
+  return emit(w, "Slice", x.dtype, NO_ATTRIBUTES,
+              VALUES(x, starts, ends, axes, size_list(w, &range.step, 1)));
 }
 
-// Pad cannot crop more than there is, so it only adds.
-Value padded(Writer *w, Value x, int axis, Expr size, Expr before, Expr after, Value fill) {
+// Pad cannot crop more than there is, so it only adds. It lists every axis: onnxruntime ignores `axes` when
+// it moves a Transpose past it.
+Value padded(Writer *w, Value x, const Shape *shape, int axis, Expr before, Expr after, Value fill) {
   Expr zero = expr_constant(w->pool, 0), added[] = {expr_max(before, zero), expr_max(after, zero)};
   if (added[0] != zero || added[1] != zero) {
-    Value inputs[4] = {widened(w, x)};
-    inputs[1] = size_list(w, added, 2);
-    inputs[2] = widened(w, fill);
-    inputs[3] = literal_list(w, TG_SIZES(axis));
-    x = convert(w, emit(w, "Pad", inputs[0].dtype, NO_ATTRIBUTES, inputs, 4), x.dtype);
+    Expr pads[2 * MAX_RANK];
+    for (int i = 0; i < 2 * shape->rank; i++)
+      pads[i] = i % shape->rank == axis ? added[i >= shape->rank] : zero;
+    Value wide = widened(w, x), widths = size_list(w, pads, 2 * shape->rank);
+    x = convert(w, emit(w, "Pad", wide.dtype, NO_ATTRIBUTES, VALUES(wide, widths, widened(w, fill))),
+                x.dtype);
   }
   if (added[0] == before && added[1] == after) return x;
   return sliced(w, x, axis,
                 (Range){.start = expr_sub(added[0], before),
-                        .count = expr_add(size, expr_add(before, after)),
+                        .count = expr_add(shape->sizes[axis], expr_add(before, after)),
                         .step = expr_constant(w->pool, 1)});
 }
 
@@ -71,7 +74,7 @@ static Value write_pad(Writer *w, const Node *node, Value x) {
   int axis = node->attributes.axis;
   Expr size = node_size(node->operands[0], axis), before = node->attributes.pad_before;
   Expr after = expr_sub(node_size(node, axis), expr_add(size, before));
-  return padded(w, x, axis, size, before, after, value_of(w, node->operands[1]));
+  return padded(w, x, &node->operands[0]->shape, axis, before, after, value_of(w, node->operands[1]));
 }
 
 Value write_movement(Writer *w, const Node *node) {

@@ -96,7 +96,7 @@ static const void *strict_bools(Arena *arena, const void *data, size_t count) {
   return bools;
 }
 
-Value initializer(Writer *w, const char *name, tg_dtype dtype, IntegerList sizes, const void *data) {
+Value add_weights(Writer *w, const char *name, tg_dtype dtype, IntegerList sizes, const void *data) {
   Initializer added = {fresh_name(w, name), dtype, sizes, data, bytes_of(dtype, sizes)};
   added.sizes.items = COPY_ARRAY(w->arena, int64_t, sizes.items, sizes.count);
   if (dtype == TG_BOOL) added.data = strict_bools(w->arena, data, added.bytes);
@@ -112,7 +112,7 @@ Value literal(Writer *w, tg_dtype dtype, IntegerList sizes, const void *data) {
   for (size_t i = 0; i < bytes; i++) text_append(&key, "%02x", ((const uint8_t *)data)[i]);
   const char *name = name_map_get(&w->literals, text_string(&key));
   if (name) return (Value){name, dtype};
-  Value value = initializer(w, NULL, dtype, sizes, arena_copy(w->arena, data, bytes, 1));
+  Value value = add_weights(w, NULL, dtype, sizes, arena_copy(w->arena, data, bytes, 1));
   name_map_put(w->arena, &w->literals, text_string(&key), value.name);
   return value;
 }

@@ -79,7 +79,7 @@ Value choose(Writer *w, Value condition, Value then, Value otherwise);
 // ---- Constants (writer.c) ----
 
 // The elements must last until the file is written.
-Value initializer(Writer *w, const char *name, tg_dtype dtype, IntegerList sizes, const void *data);
+Value add_weights(Writer *w, const char *name, tg_dtype dtype, IntegerList sizes, const void *data);
 // Copies a few elements, which it shares among equal constants.
 Value literal(Writer *w, tg_dtype dtype, IntegerList sizes, const void *data);
 Value literal_scalar(Writer *w, tg_dtype dtype, Scalar value);
@@ -144,16 +144,14 @@ Value with_nans_of(Writer *w, Value marks, Value x);
 Value reshaped(Writer *w, Value x, const Shape *shape);
 Value expanded(Writer *w, Value x, const Shape *shape);
 Value permuted(Writer *w, Value x, const int64_t *order, int rank);
-// `size` is that of the axis before padding.
-Value padded(Writer *w, Value x, int axis, Expr size, Expr before, Expr after, Value fill);
+// `shape` is that of `x`.
+Value padded(Writer *w, Value x, const Shape *shape, int axis, Expr before, Expr after, Value fill);
 // In place of the axis, one of `count` windows, and after it one of `size` elements.
 Value windows_of(Writer *w, Value x, int axis, Expr count, Expr size, Expr stride, Expr dilation);
 Value write_movement(Writer *w, const Node *node);
 Value write_indexing(Writer *w, const Node *node);
 Value write_combining(Writer *w, const Node *node);
 Value write_conv(Writer *w, const Node *node);
-// [..., m, k] by [..., k, n], both widened.
-Value product_of(Writer *w, Value a, Value b);
 
 // ---- The model (files.c) ----
 
