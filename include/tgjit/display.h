@@ -44,10 +44,10 @@ typedef struct tg_display_options {
   int input_count;
 } tg_display_options;
 
-/* The layers that `outputs` descend from. */
+/* The layers that `outputs` descend from, as UTF-8. This JSON holds its weights, up to 64 MiB. */
 TG_API char *tg_display(tg_tensor *const *outputs, int count, tg_format format,
                         const tg_display_options *options, tg_error *error);
-/* Those of all live tensors. */
+/* Those of all live tensors. The outputs are the ones that nothing reads. */
 TG_API char *tg_display_context(tg_context *context, tg_format format, const tg_display_options *options,
                                 tg_error *error);
 

@@ -10,7 +10,8 @@ enum { LONGEST_MEANING = 200 };
 typedef struct {
   Subject *subject;
   int width;
-  Rewriter assumed;
+  Rewriter assumed;  // the assumptions so far
+ Rewriter usual;  // all of them
   Map seen;
   Text guards, assumptions;
   int implied;  // guards that follow from the assumptions
@@ -43,17 +44,18 @@ static void add_layer(Report *r, const Layer *layer) {
   Expr *before = NEW_ARRAY(arena, Expr, layer->conditions.guards.count);
   for (int i = 0; i < layer->conditions.guards.count; i++)
     before[i] = expr_rewrite(&r->assumed, layer->conditions.guards.items[i].condition);
+  bool is_first = false;
   FOR_EACH (assumption, &layer->conditions.assumptions) {
     Expr condition = expr_rewrite(&r->assumed, *assumption);
-    if (!condition->has_sources && !expr_is(condition, 1) && rewriter_assume(&r->assumed, *assumption))
-      write_condition(r, &r->assumptions, condition, title);
+    if (condition->has_sources || expr_is(condition, 1) || !rewriter_assume(&r->assumed, *assumption)) continue;
+    write_condition(r, &r->assumptions, condition, title);
+    is_first |= condition->kind != EXPR_NONZERO;
   }
-  bool is_first = true;
   for (int i = 0; i < layer->conditions.guards.count; i++) {
     const Guard *guard = &layer->conditions.guards.items[i];
     if (!map_add(arena, &r->seen, guard->condition)) continue;
     // A broadcast's first guard says what the layer needs, and the rest only spell that out.
-    Expr condition = is_first ? before[i] : expr_rewrite(&r->assumed, guard->condition);
+    Expr condition = is_first ? before[i] : expr_rewrite(&r->usual, guard->condition);
     if (expr_is(condition, 1) || (condition != guard->condition && !map_add(arena, &r->seen, condition))) {
       r->implied++;
       continue;
@@ -70,6 +72,12 @@ void report_guards(Text *out, Subject *s, int width) {
               .assumed = {.arena = s->arena, .pool = s->graph ? s->graph->pool : NULL},
               .guards.arena = s->arena,
               .assumptions.arena = s->arena};
+  r.usual = r.assumed;
+  FOR_EACH (layer, &s->layers) {
+    FOR_EACH (assumption, &(*layer)->conditions.assumptions) {
+      if (!(*assumption)->has_sources) rewriter_assume(&r.usual, *assumption);
+    }
+  }
   FOR_EACH (layer, &s->layers) add_layer(&r, *layer);
   write_lines(
       out, r.guards.length || r.implied ? "Guards, which each call checks:" : "No guards: any sizes will do.",

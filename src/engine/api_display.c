@@ -9,6 +9,7 @@
 #include "engine/api_expr.h"
 #include "engine/program.h"
 #include "tgjit/display.h"
+#include "tgjit/lazy.h"
 
 const char *tg_format_name(tg_format format) {
   static const char *const names[] = {"table",  "tree",  "levels",  "mermaid", "dot", "json",
@@ -40,6 +41,35 @@ Subject subject_of(Arena *arena, tg_tensor *const *inputs, int input_count, tg_t
       raise_error(TG_ERROR_ARGUMENT, "input %d was not made by tg_input", i);
   }
   return subject;
+}
+
+typedef LIST(tg_tensor *) Tensors;
+
+// The live tensors that no live layer reads, each value once, under a name if it has one.
+static Tensors ends_of(Arena *arena, const tg_context *context) {
+  int count = tg_context_tensors(context, NULL, 0);
+  tg_tensor **live = NEW_ARRAY(arena, tg_tensor *, count);
+  tg_context_tensors(context, live, count);
+  LayerList layers = {0};
+  Map chosen = {0}, read = {0};
+  for (int i = 0; i < count; i++) {
+    if (live[i]->error || (live[i]->is_weak && !live[i]->name)) continue;
+    const LayerResult *value = result_of(tensor_source(live[i]));
+    if (live[i]->name || !map_get(&chosen, value)) map_put(arena, &chosen, value, live[i]);
+    PUSH(arena, &layers, live[i]->layer);
+  }
+  layers = graph_live_layers(arena, layers.items, layers.count);
+  FOR_EACH (layer, &layers) {
+    FOR_EACH (input, &(*layer)->inputs) {
+      if (input->layer) map_add(arena, &read, result_of(*input));
+    }
+  }
+  Tensors ends = {0};
+  for (int i = 0; i < count; i++) {
+    const LayerResult *value = live[i]->error ? NULL : result_of(tensor_source(live[i]));
+    if (value && map_get(&chosen, value) == live[i] && !map_get(&read, value)) PUSH(arena, &ends, live[i]);
+  }
+  return ends;
 }
 
 typedef struct {
@@ -98,13 +128,14 @@ static void write_display(Text *out, const void *data) {
     raise_error(TG_ERROR_ARGUMENT, "there is no format %d", request->format);
   if (options.width < 0) raise_error(TG_ERROR_ARGUMENT, "the width is negative");
   text_use_utf8(out->arena);
-  Subject subject =
-      subject_of(out->arena, options.inputs, options.input_count, request->outputs, request->count);
+  Tensors outputs = {(tg_tensor **)request->outputs, request->count, 0};
+  if (request->context) outputs = ends_of(out->arena, request->context);
+  Subject subject = subject_of(out->arena, options.inputs, options.input_count, outputs.items, outputs.count);
   subject.bindings = options.symbols;
   subject.binding_count = options.symbol_count;
   subject_open(&subject);
   switch (request->format) {
-    case TG_FORMAT_JSON: raise_error(TG_ERROR_UNSUPPORTED, "JSON is not supported");
+    case TG_FORMAT_JSON: write_json(out, &subject); break;
     case TG_FORMAT_GUARDS: report_guards(out, &subject, options.width); break;
     case TG_FORMAT_INDEX: report_indices(out, &subject); break;
     default:
@@ -118,24 +149,8 @@ char *tg_display(tg_tensor *const *outputs, int count, tg_format format, const t
   return text_for_user(write_display, &(Request){NULL, outputs, count, format, options}, error);
 }
 
-char *tg_display_context(tg_context *context, tg_format format, const tg_display_options *options,
-                         tg_error *error) {
-  (void)context, (void)format, (void)options;
-  set_error(error, TG_ERROR_UNSUPPORTED, "a whole context cannot be shown");
-  return NULL;
-}
-
-tg_status tg_json_save(const char *path, tg_tensor *const *outputs, int count, tg_error *error) {
-  (void)path, (void)outputs, (void)count;
-  return set_error(error, TG_ERROR_UNSUPPORTED, "JSON is not supported");
-}
-
-tg_status tg_json_save_model(const char *path, const tg_model *model, tg_error *error) {
-  return tg_json_save(path, tg_model_outputs(model), tg_model_output_count(model), error);
-}
-
-tg_model *tg_json_load(tg_context *context, const char *path, tg_error *error) {
-  (void)context, (void)path;
-  set_error(error, TG_ERROR_UNSUPPORTED, "JSON is not supported");
+char *tg_display_context(tg_context *context, tg_format format, const tg_display_options *options, tg_error *error) {
+  if (context) return text_for_user(write_display, &(Request){context, NULL, 0, format, options}, error);
+  set_error(error, TG_ERROR_ARGUMENT, "the context is NULL");
   return NULL;
 }

@@ -8,3 +8,5 @@
 // different contexts.
 Subject subject_of(Arena *arena, tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
                    int output_count);
+// With the weights written out.
+void write_json(Text *out, Subject *subject);

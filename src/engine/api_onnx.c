@@ -89,20 +89,24 @@ OnnxSource source_with_options(Arena *arena, Blob *bytes, const char *path, cons
   return (OnnxSource){bytes, path, own.data_folder, steering};
 }
 
+tg_model *model_new(tg_context *context, const OnnxImport *ports) {
+  tg_model *model = NEW(&context->arena, tg_model);
+  model->context = context;
+  model->inputs = tensors_of(context, ports->inputs);
+  model->input_count = ports->inputs.count;
+  model->variables = tensors_of(context, ports->variables);
+  model->variable_count = ports->variables.count;
+  model->outputs = ports->stop ? poisoned_outputs(context, ports) : tensors_of(context, ports->outputs);
+  model->output_count = ports->stop ? ports->declared_outputs.count : ports->outputs.count;
+  return model;
+}
+
 static tg_model *import_model(tg_context *context, Arena *scratch, const Request *request) {
   OnnxSource source =
       source_with_options(scratch, bytes_of(scratch, request), request->path, request->options);
   OnnxImport imported = onnx_try_import(scratch, context->graph, source);
-  tg_model *model = NEW(&context->arena, tg_model);
-  model->context = context;
-  model->inputs = tensors_of(context, imported.inputs);
-  model->input_count = imported.inputs.count;
-  model->variables = tensors_of(context, imported.variables);
-  model->variable_count = imported.variables.count;
-  model->outputs =
-      imported.stop ? poisoned_outputs(context, &imported) : tensors_of(context, imported.outputs);
-  model->output_count = imported.stop ? imported.declared_outputs.count : imported.outputs.count;
-  if (imported.stop) {
+  tg_model *model = model_new(context, &imported);
+if (imported.stop) {
     Blueprint blueprint = blueprint_copy(
         &context->arena, &(Blueprint){source, source.steering->fixed, imported.declared_outputs});
     model->blueprint = COPY_ARRAY(&context->arena, Blueprint, &blueprint, 1);

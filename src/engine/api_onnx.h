@@ -2,6 +2,7 @@
 #pragma once
 
 #include "onnx/check/check.h"
+#include "onnx/import.h"
 #include "onnx/encode.h"
 
 // A model's bytes, with what the options fix. Raises.
@@ -52,3 +53,6 @@ tg_status run_with_scratch(void (*job)(Arena *scratch, void *data), void *data, 
 // All faults. `*model`, in a context that `arena` owns, is NULL unless the graph is sound. Raises.
 Findings graph_findings(Arena *arena, const tg_onnx_graph *graph, const tg_onnx_options *options,
                         tg_model **model);
+
+// Raises. It has the inputs, outputs and variables that are listed.
+tg_model *model_new(tg_context *context, const OnnxImport *ports);
