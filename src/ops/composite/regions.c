@@ -34,8 +34,10 @@ static Sampling begin_sampling(Node *image, Node *items, const RegionOptions *op
                  SAMPLE_RANK,
                  {node_size(items, 0), node_size(image, 1), graph_integer(graph, options->bins[0]),
                   graph_integer(graph, options->bins[1])}};
-  return (Sampling){
-      .x = nd_widen(image), .items = nd_along_axis(items, 0, SAMPLE_RANK), .shape = shape, .rank = 2};
+  return (Sampling){.x = nd_held_by_pixel(nd_widen(image)),
+                    .items = nd_along_axis(items, 0, SAMPLE_RANK),
+                    .shape = shape,
+                    .rank = 2};
 }
 
 // In pixels. `i` is 0 for the height, and 1 for the width.
@@ -85,7 +87,8 @@ static Node *pool_samples(const Sampling *sampling, Node *used) {
   AxisSet axes = axes_from(SAMPLE_AXIS, SAMPLE_RANK);
   Node *samples = nd_sample(sampling), *zero = nd_number(samples, 0);
   Node *neutral = nd_identity(samples->graph, sampling->combine, samples->dtype);
-  Node *pooled = nd_reduce(sampling->combine, nd_where(used, samples, neutral), axes, false);
+  Node *pooled =
+      nd_held_by_pixel(nd_reduce(sampling->combine, nd_where(used, samples, neutral), axes, false));
   Node *count = nd_reduce(OP_ADD, op_cast(used, samples->dtype), axes, false);
   if (sampling->combine == OP_MAX) return nd_where(count, pooled, zero);
   return nd_div(pooled, nd_maximum(count, nd_number(count, 1)));

@@ -153,9 +153,12 @@ static Positions positions_of(const Resampling *r) {
 // ---- Filters ----
 
 static Node *clamped(const Resampling *r, Node *indices) {
-  Node *last = nd_size_value(r->graph, TG_I64, expr_plus(r->source_size, -1));
-  indices = nd_minimum(indices, last);
-  return nd_maximum(indices, nd_number(indices, 0));
+  Expr last = expr_plus(r->source_size, -1), formula = node_formula(indices);
+  // As one expression, it is provably in range.
+  if (formula)
+    return op_formula(r->graph, TG_I64, &indices->shape,
+                      expr_max(expr_min(formula, last), graph_integer(r->graph, 0)));
+  return nd_clip(indices, nd_number(indices, 0), nd_size_value(r->graph, TG_I64, last));
 }
 
 // How many taps lie on each side of a position.
@@ -171,16 +174,14 @@ static Expr filter_reach(const Resampling *r) {
   return expr_max(expr_div(expr_plus(expr_add(expr_mul(radius, r->scale.denominator), up), -1), up), radius);
 }
 
-// [taps, size] each.
+// [size] each for one tap, and [taps, size] for many.
 typedef struct {
   Node *indices, *weights;
 } Filter;
 
-static Filter filter_at(const Resampling *r, Positions positions) {
+// `offsets` count from the element below each position.
+static Filter filter_at(const Resampling *r, Positions positions, Node *offsets) {
   const ResizeOptions *options = r->options;
-  Expr reach = filter_reach(r);
-  Shape taps = {r->graph->pool, 2, {expr_times(reach, 2), graph_integer(r->graph, 1)}};
-  Node *offsets = op_formula(r->graph, TG_I64, &taps, expr_sub(expr_plus(shape_index(&taps, 0), 1), reach));
   Node *indices = nd_add(offsets, positions.whole),
        *distances = nd_sub(op_cast(offsets, r->real), positions.excess);
   if (options->antialias)
@@ -188,8 +189,6 @@ static Filter filter_at(const Resampling *r, Positions positions) {
   Filter filter = {clamped(r, indices), nd_filter_weight(distances, options->mode, options->cubic_a)};
   if (options->exclude_outside)
     filter.weights = nd_mul(filter.weights, op_cast(nd_equal(indices, filter.indices), r->real));
-  if (options->exclude_outside || options->antialias)
-    filter.weights = nd_div(filter.weights, op_reduce(OP_ADD, filter.weights, one_axis(0, 2)));
   return filter;
 }
 
@@ -202,17 +201,26 @@ static Node *weighted_taps(Node *x, const Resampling *r, Filter filter) {
   return r->size->has_sources || r->given->start ? nd_where(weights, terms, nd_number(terms, 0)) : terms;
 }
 
-static Node *apply_filter(Node *x, const Resampling *r, Filter filter) {
-  Expr count = node_size(filter.indices, 0);
-  if (!expr_is_constant(count) || count->value > MAX_TAPS)
-    return nd_reduce(OP_ADD, weighted_taps(x, r, filter), one_axis(r->axis, x->shape.rank + 1), false);
+static Node *apply_plain_filter(Node *x, const Resampling *r, Positions positions) {
   Node *sum = NULL;
-  for (int tap = 0; tap < count->value; tap++) {
-    Filter row = {nd_pick(filter.indices, 0, graph_integer(r->graph, tap)), NULL};
-    row.weights = nd_pick(filter.weights, 0, graph_integer(r->graph, tap));
-    sum = sum ? nd_add(sum, weighted_taps(x, r, row)) : weighted_taps(x, r, row);
+  for (int radius = filter_radius(r->options->mode), offset = 1 - radius; offset <= radius; offset++) {
+    Filter tap = {clamped(r, nd_plus(positions.whole, offset)), NULL};
+    tap.weights = nd_tap_weight(positions.excess, offset, r->options->mode, r->options->cubic_a);
+    Node *terms = weighted_taps(x, r, tap);
+    sum = sum ? nd_add(sum, terms) : terms;
   }
   return sum;
+}
+
+// For weights that do not add up to 1 by themselves.
+static Node *apply_normalized_filter(Node *x, const Resampling *r, Positions positions) {
+  Expr reach = filter_reach(r);
+  Shape taps = {r->graph->pool, 2, {expr_times(reach, 2), graph_integer(r->graph, 1)}};
+  Filter filter =
+      filter_at(r, positions,
+                op_formula(r->graph, TG_I64, &taps, expr_sub(expr_plus(shape_index(&taps, 0), 1), reach)));
+  filter.weights = nd_div(filter.weights, op_reduce(OP_ADD, filter.weights, one_axis(0, 2)));
+  return nd_reduce(OP_ADD, weighted_taps(x, r, filter), one_axis(r->axis, x->shape.rank + 1), false);
 }
 
 // ---- Axes ----
@@ -238,7 +246,8 @@ static Node *resize_axis(Node *x, const Resampling *r) {
           "axis %d has no elements to resample", r->axis);
   Positions positions = positions_of(r);
   if (r->options->mode == INTERPOLATE_NEAREST) return nd_take(x, clamped(r, positions.whole), r->axis);
-  return apply_filter(x, r, filter_at(r, positions));
+  bool is_plain = !r->options->antialias && !r->options->exclude_outside;
+  return is_plain ? apply_plain_filter(x, r, positions) : apply_normalized_filter(x, r, positions);
 }
 
 static Node *extrapolate(Node *x, const Resampling *r) {

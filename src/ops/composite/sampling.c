@@ -14,6 +14,13 @@ Node *nd_filter_weight(Node *distance, Interpolation interpolation, double cubic
   return nd_mul(nd_sub(d, one), nd_where(nd_less(d, one), near, far));
 }
 
+// Written out, a linear weight has a slope at whole positions too.
+Node *nd_tap_weight(Node *excess, int offset, Interpolation interpolation, double cubic_a) {
+  if (interpolation == INTERPOLATE_CUBIC)
+    return nd_filter_weight(nd_plus(excess, -offset), interpolation, cubic_a);
+  return offset ? excess : nd_sub(nd_number(excess, 1), excess);
+}
+
 // ---- Taps ----
 
 static Node *reflected(Node *index, Expr size, bool align_corners) {
@@ -42,11 +49,7 @@ Taps nd_taps_at(Node *positions, Expr size, const GridOptions *options) {
   }
   Node *below = op_unary(OP_FLOOR, positions), *excess = nd_sub(positions, below);
   for (int radius = filter_radius(options->interpolation), offset = 1 - radius; offset <= radius; offset++) {
-    // Written out, a linear weight has a slope at whole positions too.
-    Node *weight = options->interpolation == INTERPOLATE_CUBIC
-                       ? nd_filter_weight(nd_plus(excess, -offset), INTERPOLATE_CUBIC, cubic_a)
-                   : offset ? excess
-                            : nd_sub(nd_number(excess, 1), excess);
+    Node *weight = nd_tap_weight(excess, offset, options->interpolation, cubic_a);
     add_tap(&taps, nd_plus(below, offset), weight, size, options);
   }
   return taps;
@@ -69,6 +72,8 @@ static Node *weighted_term(const Sampling *sampling, int choice) {
   Node *term = joined(OP_MUL, op_gather(x, indices, NULL), weight);
   return counts ? nd_where(counts, term, nd_number(term, 0)) : term;
 }
+
+Node *nd_held_by_pixel(Node *image) { return nd_move_axis(op_contiguous(nd_move_axis(image, 1, -1)), -1, 1); }
 
 Node *nd_sample(const Sampling *sampling) {
   int choices = 1;
@@ -160,7 +165,8 @@ static Node *per_tap(Node *x, const char *role, const Shape *points, int rank, i
 // [batch, offset groups, channels / offset groups, taps..., positions...]
 static Node *deformed_windows(Node *image, const Node *filters, const Deformation *deformation, int rank) {
   Graph *graph = image->graph;
-  Node *x = split_channels(nd_widen(image), 1, positive_option(deformation->offset_groups, "offset groups"));
+  Node *x = split_channels(nd_held_by_pixel(nd_widen(image)), 1,
+                           positive_option(deformation->offset_groups, "offset groups"));
   Sampling sampling = {.x = x, .shape = x->shape, .rank = rank, .combine = OP_ADD};
   WindowAxis axes[MAX_SPATIAL_RANK];
   for (int i = 0; i < rank; i++) {

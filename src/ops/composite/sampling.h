@@ -13,6 +13,9 @@ static inline int filter_radius(Interpolation interpolation) {
 // The weight of an element at a signed distance. `cubic_a` is the cubic filter's slope at 1.
 Node *nd_filter_weight(Node *distance, Interpolation interpolation, double cubic_a);
 
+// The same for the element that lies `offset` after the one below a position, and within the radius.
+Node *nd_tap_weight(Node *excess, int offset, Interpolation interpolation, double cubic_a);
+
 typedef enum { OUTSIDE_ZEROS, OUTSIDE_BORDER, OUTSIDE_REFLECTION } OutsideRule;
 
 typedef struct {
@@ -61,4 +64,6 @@ typedef struct {
   Op combine;  // of the weighted terms
 } Sampling;
 
+// The same image, held with the channels of a pixel together, so that one index serves a vector of them.
+Node *nd_held_by_pixel(Node *image);
 Node *nd_sample(const Sampling *sampling);
