@@ -41,6 +41,9 @@ typedef struct tg_onnx_options {
    * for all that begin so, but for scalars and integers. */
   const char *const *variables;
   int variable_count;
+  /* For a file that gives one name to sizes that differ: only the first dimension of a name keeps it, and
+   * each later one is a symbol of its own, named after its input and axis. */
+  bool separate_dimensions;
 } tg_onnx_options;
 
 /* Maps the file and reads no weight, so the file and its external data must not change while the context

@@ -5,6 +5,7 @@
 
 #include "engine/api_tensor.h"
 #include "engine/variants.h"
+#include "onnx/dimensions.h"
 #include "tgjit/onnx.h"
 
 struct tg_model {
@@ -32,7 +33,7 @@ static const char *checked_name(const char *name, const char *role) {
 }
 
 static Fixings fixings_of(Arena *arena, const tg_onnx_options *options) {
-  Fixings fixed = {0};
+  Fixings fixed = {.separates_dimensions = options->separate_dimensions};
   check_list(options->fixed_inputs, options->fixed_input_count, "fixed inputs");
   check_list(options->fixed_symbols, options->fixed_symbol_count, "fixed symbols");
   check_list((const void *)options->variables, options->variable_count, "variables");
@@ -105,8 +106,10 @@ static tg_model *import_model(tg_context *context, Arena *scratch, const Request
   OnnxSource source =
       source_with_options(scratch, bytes_of(scratch, request), request->path, request->options);
   OnnxImport imported = onnx_try_import(scratch, context->graph, source);
+  if (!imported.stop && onnx_prove_dimension_names(scratch, &imported, &source.steering->fixed))
+    imported = onnx_try_import(scratch, context->graph, source);
   tg_model *model = model_new(context, &imported);
-if (imported.stop) {
+  if (imported.stop) {
     Blueprint blueprint = blueprint_copy(
         &context->arena, &(Blueprint){source, source.steering->fixed, imported.declared_outputs});
     model->blueprint = COPY_ARRAY(&context->arena, Blueprint, &blueprint, 1);

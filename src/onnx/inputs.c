@@ -10,7 +10,9 @@
 NameMap onnx_dimension_names(Arena *arena, OnnxGraph *graph) {
   NameMap names = {0};
   FOR_EACH (port, &graph->inputs) {
-    FOR_EACH (dimension, &port->dimensions) name_map_put(arena, &names, dimension->name, port);
+    FOR_EACH (dimension, &port->dimensions) {
+      if (!name_map_get(&names, dimension->name)) name_map_put(arena, &names, dimension->name, dimension);
+    }
   }
   return names;
 }
@@ -49,16 +51,26 @@ static const char *unused_name(Arena *arena, const OnnxPort *port, int axis, Nam
   return name;
 }
 
-// A name such as "past + 1" is one symbol too: it holds for the call that was traced, and decoders are
-// then called with other lengths.
-static Expr declared_size(Arena *arena, ExprPool *pool, const OnnxPort *port, int axis, NameMap *names) {
-  OnnxDimension dimension = port->dimensions.items[axis];
-  if (dimension.size >= 0) return expr_constant(pool, dimension.size);
-  return expr_symbol(
-      pool, onnx_is_placeholder(dimension.name) ? unused_name(arena, port, axis, names) : dimension.name);
+static bool is_expression(const Fixings *fixed, const char *name) {
+  for (int i = 0; fixed && i < fixed->expressions.count; i++)
+    if (strcmp(fixed->expressions.items[i], name) == 0) return true;
+  return false;
 }
 
-static Shape declared_shape(Arena *arena, Graph *graph, const OnnxPort *port, NameMap *names) {
+static Expr declared_size(Arena *arena, ExprPool *pool, const OnnxPort *port, int axis, NameMap *names,
+                          const Fixings *fixed) {
+  const OnnxDimension *dimension = &port->dimensions.items[axis];
+  if (dimension->size >= 0) return expr_constant(pool, dimension->size);
+  if (is_expression(fixed, dimension->name)) return expr_parse(pool, dimension->name);
+  bool is_separate =
+      fixed && fixed->separates_dimensions && name_map_get(names, dimension->name) != dimension;
+  if (is_separate || onnx_is_placeholder(dimension->name))
+    return expr_symbol(pool, unused_name(arena, port, axis, names));
+  return expr_symbol(pool, dimension->name);
+}
+
+static Shape declared_shape(Arena *arena, Graph *graph, const OnnxPort *port, NameMap *names,
+                            const Fixings *fixed) {
   if (!port->is_tensor) raise_error(TG_ERROR_UNSUPPORTED, "only tensors are supported as inputs");
   if (!port->has_shape)
     raise_error(TG_ERROR_UNSUPPORTED, "it declares no shape; sizes may be unknown, but the rank may not");
@@ -66,7 +78,7 @@ static Shape declared_shape(Arena *arena, Graph *graph, const OnnxPort *port, Na
     raise_error(TG_ERROR_LIMIT, "rank %d is above the limit of %d", port->dimensions.count, TG_MAX_RANK);
   Shape shape = {.pool = graph->pool};
   for (int axis = 0; axis < port->dimensions.count; axis++)
-    shape_append(&shape, declared_size(arena, graph->pool, port, axis, names));
+    shape_append(&shape, declared_size(arena, graph->pool, port, axis, names, fixed));
   return shape;
 }
 
@@ -84,7 +96,7 @@ static void check_fixed_input(Arena *arena, const FixedInput *input, tg_dtype dt
 }
 
 Node *onnx_input(Arena *arena, Graph *graph, const OnnxPort *port, NameMap *names, const Fixings *fixed) {
-  Shape shape = declared_shape(arena, graph, port, names);
+  Shape shape = declared_shape(arena, graph, port, names, fixed);
   tg_dtype dtype = onnx_dtype(port->element_type);
   for (int axis = 0; fixed && axis < shape.rank; axis++) {
     Expr size = shape.sizes[axis];

@@ -10,7 +10,7 @@ OnnxDimension onnx_dimension_of(Arena *arena, Expr size);
 // "f32[batch, ?, 3]"
 const char *onnx_port_text(Arena *arena, const OnnxPort *port);
 
-// The names that the inputs give to their dimensions.
+// The names that the inputs give to their dimensions, each with the first that has it.
 NameMap onnx_dimension_names(Arena *arena, OnnxGraph *graph);
 // Adds the names that it makes up to `names`.
 // A constant where the input is fixed. `fixed` may be NULL.

@@ -23,6 +23,8 @@ void fixings_add(Arena *arena, Fixings *to, const Fixings *from) {
   FOR_EACH (input, &from->inputs) fixings_add_input(arena, to, input->name, &input->value);
   FOR_EACH (symbol, &from->symbols)
     PUSH(arena, &to->symbols, (FixedSymbol){arena_format(arena, "%s", symbol->name), symbol->value});
+  FOR_EACH (name, &from->expressions) PUSH(arena, &to->expressions, arena_format(arena, "%s", *name));
+  to->separates_dimensions |= from->separates_dimensions;
   FOR_EACH (variable, &from->variables) {
     variable_share(arena, variable->storage);
     PUSH(arena, &to->variables,

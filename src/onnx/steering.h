@@ -26,8 +26,10 @@ typedef struct {
 } NamedVariable;
 
 typedef struct {
-  LIST(FixedInput) inputs;  // become constants
-  FixedSymbols symbols;     // become numbers
+  LIST(FixedInput) inputs;    // become constants
+  FixedSymbols symbols;       // become numbers
+  NameList expressions;       // names of dimensions that are read as expressions
+  bool separates_dimensions;  // each use of a name is a symbol of its own
   NameList variable_patterns;
   LIST(NamedVariable) variables;  // made by the first import, and shared by the others
 } Fixings;

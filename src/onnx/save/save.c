@@ -47,29 +47,14 @@ static void write_inputs(Writer *w, const SavedPorts *inputs) {
 
 // ---- Outputs ----
 
-// ONNX has no assertion. Each guard picks the only element of [0], or one past it, in a node that is named
-// after what it checks. Their sum joins the shape of an output, so that no reader can drop them.
-static Value guarded(Writer *w, const GuardList *guards, Value output) {
-  Value shape = emit(w, "Shape", TG_I64, NO_ATTRIBUTES, &output, 1);
-  FOR_EACH (guard, guards) {
-    w->layer = "guard";
-    Value index = convert(w, test1(w, "Not", condition_value(w, guard->condition)), TG_I64);
-    w->layer = guard->meaning;
-    shape = apply2(w, "Add", shape, apply2(w, "Gather", literal_list(w, TG_SIZES(0)), index));
-  }
-  return emit(w, "Reshape", output.dtype, encode_int(w->arena, "allowzero", 1), VALUES(output, shape));
-}
-
-static void write_outputs(Writer *w, const SavedPorts *outputs, GuardList guards) {
+static void write_outputs(Writer *w, const SavedPorts *outputs) {
   NameMap written = {0};
   FOR_EACH (output, outputs) {
     w->layer = output->name;
     declare(w, GRAPH_OUTPUT, output);
     Value value = value_of(w, output->node);
     if (strcmp(value.name, output->name) == 0 || name_map_get(&written, output->name)) continue;
-    if (guards.count) value = guarded(w, &guards, value);
-    guards.count = 0;
-    w->layer = output->name;
+    value = guarded(w, NULL, value);
     write_node(w, "Identity", NO_ATTRIBUTES, &value, 1, &(Value){output->name, value.dtype}, 1);
     name_map_put(w->arena, &written, output->name, output);
   }
@@ -94,8 +79,9 @@ void onnx_save(Arena *arena, const SaveRequest *request) {
   FOR_EACH (input, &request->inputs) reserve_name(&w, input, false);
   FOR_EACH (output, &request->outputs) reserve_name(&w, output, true);
   put_string(&w.main.graph, GRAPH_NAME, "main");
+  FOR_EACH (guard, &request->guards) add_guard(&w, *guard);
   write_inputs(&w, &request->inputs);
   write_nodes(&w, &request->nodes);
-  write_outputs(&w, &request->outputs, request->guards);
+  write_outputs(&w, &request->outputs);
   write_files(&w, request->path, request->external_data);
 }

@@ -6,6 +6,7 @@
 
 #include "base/integer.h"
 #include "onnx/encode.h"
+#include "onnx/save/save.h"
 #include "ops/draft.h"
 
 // A tensor of the file.
@@ -53,6 +54,7 @@ typedef struct {
   Map narrows;  // from a node
   Map members;  // from a LOOP node to the list of those in its body
   Map results;  // from a LOOP_END node to its values
+  Map guards;   // from a loop to the list of those that it checks
 } Writer;
 
 // ---- Nodes (writer.c) ----
@@ -115,6 +117,13 @@ void set_value(Writer *w, const Node *node, Value value);
 // Writes nodes, given by id, with the bodies of their loops. Their inputs have values already.
 void write_nodes(Writer *w, const NodeList *nodes);
 void write_loop_body(Writer *w, const Node *loop);
+
+// ---- Guards (guards.c) ----
+
+void add_guard(Writer *w, Guard guard);
+// `result`, once the guards of this loop's body have passed; NULL stands for the main graph. Only the first
+// result that is asked for waits for them.
+Value guarded(Writer *w, const Node *loop, Value result);
 
 // ---- Loops (loop.c) ----
 
