@@ -6,7 +6,7 @@ TGJIT_BUILD=$(realpath -m "${TGJIT_BUILD:-build}")
 export TGJIT_BUILD CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 export TGJIT_CACHE_DIR=${TGJIT_CACHE_DIR:-$TGJIT_BUILD/kernels}
 venv=$TGJIT_BUILD/venv
-build_packages=(gcc g++ libc6-dev make cmake pkg-config llvm-19-dev libjansson-dev libxxhash-dev)
+build_packages=(gcc g++ libc6-dev make cmake pkg-config llvm-19-dev libjansson-dev libedit-dev libxxhash-dev)
 
 announce() { printf '\n== %s (at %d s)\n' "$*" "$SECONDS"; }
 

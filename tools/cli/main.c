@@ -1,10 +1,11 @@
-// The tgjit command: picks a subcommand, and gives help.
+// The tgjit command: picks a subcommand or the REPL, and gives help.
 #include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "commands.h"
+#include "repl/repl.h"
 #include "terminal.h"
 
 typedef struct {
@@ -29,9 +30,15 @@ static const Command commands[] = {
 };
 
 static void describe_all(void) {
-  say("usage: tgjit COMMAND MODEL.onnx [OPTION]...");
+  say("usage: tgjit [SCRIPT.tg | -e TEXT | -]... [-i]");
+  say("       tgjit COMMAND MODEL.onnx [OPTION]...");
   say("       tgjit --help | --version");
-  puts("\nCompiles a model once, and runs it at any size.\n\nCommands:");
+  puts("\nCompiles tensor code or a model once, and runs it at any size.\n");
+  say("Without arguments, opens the REPL, whose :help teaches the language, or runs piped input.");
+  say("  %-10s%s", "-e TEXT", "Run this text; scripts and texts run in order, in one session");
+  say("  %-10s%s", "-", "Run the standard input");
+  say("  %-10s%s", "-i", "Open the REPL afterwards");
+  puts("\nCommands:");
   for (const Command *command = commands; command->name; command++)
     say("  %-10s%s", command->name, command->summary);
   puts("\n'tgjit COMMAND --help' lists a command's options.");
@@ -47,9 +54,11 @@ static void describe(const Command *command) {
   printf("\nExample: tgjit %s model.onnx %s\n", command->name, command->example);
 }
 
-static void perform(int argc, char **argv) {
+// Returns the exit status.
+static int perform(int argc, char **argv) {
   const Command *command = commands;
   while (command->name && strcmp(command->name, argv[0]) != 0) command++;
+  if (!command->name && is_repl_argument(argv[0])) return run_repl(argc, argv);
   if (!command->name) fail_usage("unknown %s '%s'", argv[0][0] == '-' ? "option" : "command", argv[0]);
   Options options = options_parse(argc, argv, command->option_groups);
   if (options.help) {
@@ -58,18 +67,21 @@ static void perform(int argc, char **argv) {
     command->perform(&options);
   }
   options_free(&options);
+  return EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv) {
   setlocale(LC_CTYPE, "C.UTF-8");  // what names in models are written in
-  if (argc < 2) fail_usage("no command was given");
-  if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
+  int status = EXIT_SUCCESS;
+  if (argc < 2) {
+    status = run_repl(0, NULL);
+  } else if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
     describe_all();
   } else if (strcmp(argv[1], "--version") == 0) {
     say("tgjit %s", tg_version());
   } else {
-    perform(argc - 1, argv + 1);
+    status = perform(argc - 1, argv + 1);
   }
   if (fflush(stdout) != 0 || ferror(stdout)) fail("cannot write to the standard output");
-  return EXIT_SUCCESS;
+  return status;
 }
