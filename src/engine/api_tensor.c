@@ -16,10 +16,11 @@ static const tg_tensor null_tensor = {.error = &null_error}, no_context_tensor =
 
 tg_tensor *tensor_new(tg_context *context, LayerInput source, const char *name) {
   tg_tensor *tensor = handle_new(context, &context->tensors, sizeof *tensor + (name ? strlen(name) + 1 : 0));
-  LayerResult result = source.layer->results.items[source.result];
-  *tensor = (tg_tensor){tensor->handle, context, result.node, source.layer, source.result, .is_weak = result.is_weak};
+  LayerResult result = source.layer ? source.layer->results.items[source.result] : (LayerResult){0};
+  *tensor = (tg_tensor){tensor->handle, context,       result.node,
+                        source.layer,   source.result, .is_weak = result.is_weak};
   if (name) tensor->name = memcpy(tensor + 1, name, strlen(name) + 1);
-  if (!source.layer->origin.opset) tensor->result_count = source.layer->results.count;
+  if (source.layer && !source.layer->origin.opset) tensor->result_count = source.layer->results.count;
   return tensor;
 }
 
@@ -114,7 +115,9 @@ tg_tensor *tg_named(tg_tensor *tensor, const char *name) {
   return named;
 }
 
-int tg_result_count(const tg_tensor *tensor) { return tensor && tensor->result_count ? tensor->result_count : 1; }
+int tg_result_count(const tg_tensor *tensor) {
+  return tensor && tensor->result_count ? tensor->result_count : 1;
+}
 
 tg_tensor *tg_result(tg_tensor *tensor, int index) {
   if (!node_of(tensor)) return tensor_pass_on(tensor);
