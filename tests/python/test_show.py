@@ -1,0 +1,140 @@
+"""tgjit show, on imported models."""
+
+import json
+import re
+import subprocess
+import sys
+import unicodedata
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import onnx
+import pytest
+from onnx import helper
+
+import models
+
+sys.path.append(str(Path(__file__).parents[2] / "tools" / "yardstick"))
+import zoo
+
+FORMATS = ["table", "tree", "levels", "mermaid", "dot", "json", "guards", "index", "kernels", "loops", "ir", "asm"]
+NAMES = {
+    'a"b\\N&amp;<i>[x]{y}|': 'a"b\\N&amp;<i>[x]{y}|',
+    "two\nlines\x1b[2J\x9b\u202e\u200f": "two\\nlines\\x1b[2J\\u009b\\u202e\\u200f",
+    "end": "end",
+    "direction LR style a:#quot; %% `*b*` $$x$$ fa:fa-car": None,
+    "層の名前" * 6 + "e\u0301é°": None,
+    "ends in \\": None,
+    "BYTES": "\\xff\\xc3(\\xed\\xa0",
+}
+
+
+@pytest.fixture
+def awkward(tmp_path):
+    """A chain whose nodes and values have those names, and a symbol like them."""
+    values = ["x", *NAMES]
+    nodes = [helper.make_node("Tanh", [a], [b], name=b) for a, b in zip(values, NAMES, strict=False)]
+    ports = [[helper.make_tensor_value_info(name, 1, ['n"\x1b', 3])] for name in (values[0], values[-1])]
+    model = helper.make_model(helper.make_graph(nodes, "g", *ports), opset_imports=[helper.make_opsetid("", 17)])
+    (tmp_path / "model.onnx").write_bytes(model.SerializeToString().replace(b"BYTES", b"\xff\xc3(\xed\xa0"))
+    return "model.onnx"
+
+
+def graphviz(dot, *options):
+    done = subprocess.run(["dot", *options], input=dot.encode(), capture_output=True, check=True)
+    assert done.stderr == b""
+    return done.stdout.decode()
+
+
+def columns(line):
+    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) == "W") for c in line)
+
+
+def test_no_name_steers_a_terminal(command, awkward):
+    for name in FORMATS:
+        assert re.sub("[\n\t]", "", command("show", awkward, "--as", name)).isprintable(), name
+
+
+def test_graphviz_draws_names_as_they_are(command, awkward):
+    drawing = ElementTree.fromstring(graphviz(command("show", awkward, "--as", "dot", "--box-kernels"), "-Tsvg"))
+    labels = {text.text for text in drawing.iter("{http://www.w3.org/2000/svg}text")}
+    assert {f"{shown or name} (Tanh)" for name, shown in NAMES.items()} | {"kernel 1"} <= labels
+
+
+def test_mermaid_labels_hold_no_syntax(command, awkward):
+    text = command("show", awkward, "--as", "mermaid", "--left-to-right")
+    assert text.startswith("flowchart LR\n")
+    labels = [label.split("<br>")[0] for label in re.findall(r'^  n\d+\["([^"]*)"\]$', text, re.MULTILINE)]
+    decoded = [re.sub(r"#(\d+);", lambda code: chr(int(code[1])), label) for label in labels]
+    assert decoded == [f"{shown or name} (Tanh)" for name, shown in NAMES.items()]
+    assert not re.search(r"[<>&:;#%`*$°\\]|direction\s", re.sub(r"#\d+;", "~", "".join(labels)))
+
+
+@pytest.mark.parametrize("width", [20, 67, 68, 100])
+def test_the_table_fits(command, awkward, width, monkeypatch):
+    monkeypatch.setenv("LC_ALL", "C")
+    lines = command("show", awkward, "--width", str(width)).splitlines()
+    assert max(map(columns, lines)) == width
+    if width == 100:
+        assert {columns(line[: line.index("f32[")]) for line in lines if "層" in line and "f32[" in line} == {
+            lines[0].index("Input Shape")
+        }
+
+
+def test_names_survive_json(command, awkward):
+    command("show", awkward, "--as", "json", "--output", "graph.json")
+    assert command("show", "graph.json", "--as", "tree") == command("show", awkward, "--as", "tree")
+
+
+def test_usage(command, save):
+    save(models.DOUBLE)
+    assert "f32[5, 3]" in command("show", "model.onnx", "--dim", "batch=5")
+    assert "one of table, tree" in command("show", "model.onnx", "--as", "png", status=2)
+    assert "one size" in command("show", "model.onnx", "--dim", "batch=1,2", status=2)
+    assert "no symbol 'n'" in command("show", "model.onnx", "--dim", "n=1", status=1)
+
+
+def sparse_copy(name, folder):
+    """The zoo's model, with zeros that take no room for its large weights."""
+    model, largest = zoo.skeleton(name), 0
+    for tensor in model.graph.initializer:
+        if tensor.doc_string.startswith("normal "):
+            tensor.data_location = onnx.TensorProto.EXTERNAL
+            tensor.external_data.add(key="location", value="zeros")
+            largest = max(largest, 4 * int(np.prod(tensor.dims)))
+    with (folder / "zeros").open("wb") as file:
+        file.truncate(largest)
+    (folder / "model.onnx").write_bytes(model.SerializeToString())
+    return model
+
+
+@pytest.mark.parametrize("name", zoo.CASES)
+def test_the_zoo(command, tmp_path, name):
+    model = sparse_copy(name, tmp_path)
+    # The quickest layout, which still reads all of the text.
+    graphviz(command("show", "model.onnx", "--as", "dot"), "-Kosage", "-Tplain")
+    count = sum(int(np.prod(tensor.dims)) for tensor in model.graph.initializer)
+    shown = int(re.search(r"parameters: ([\d,]+)", command("show", "model.onnx", "--as", "tree"))[1].replace(",", ""))
+    in_nodes = sum(int(np.prod(a.t.dims)) for node in model.graph.node if node.op_type == "Constant" for a in node.attribute)
+    assert count <= shown <= count + in_nodes
+
+
+GRAPHS = {
+    "attributes": """(float[n, 4] x, float[2] unused) => (float[n, ?] y, int64[n, 2] at) <float hi = {0.5}, int64[1] k = {2}> {
+        c = Clip(x, , hi)  l = LeakyRelu<alpha = 0.3>(c)  v, at = TopK<largest = 0>(l, k)
+        s = Shape(x)  f = ConstantOfShape<value = float[1] {1.5}>(s)  y = Concat<axis = 1>(v, f) }""",
+    "a known branch": """(float[n, 4] x) => (float[n, 4] y) <float[1] w = {3}> {
+        c = Constant<value = bool {1}>()  e = Exp(x)
+        y = If(c) <then_branch = a () => (float[n, 4] t) <float[1] b = {2}> { m = Mul(e, w)  t = Add(m, b) },
+                   else_branch = b () => (float[n, 4] u) { u = Neg(x) }> }""",
+}
+
+
+@pytest.mark.parametrize("name", [*GRAPHS, "lstm", "gate"])
+def test_json_loads_back(command, save, tmp_path, name):
+    path = save(GRAPHS[name]) if name in GRAPHS else zoo.model_path(name)
+    command("show", path, "--as", "json", "--output", "graph.json")
+    assert json.loads((tmp_path / "graph.json").read_text())["version"] == 1
+    for kind in ("tree", "loops", "json"):
+        assert command("show", "graph.json", "--as", kind) == command("show", path, "--as", kind)
