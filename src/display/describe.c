@@ -92,7 +92,7 @@ static EntryKind kind_of(Layer *layer) {
 static const void *storage_of(const Layer *layer, const Node *node) {
   if (node->op == OP_VARIABLE) return node->attributes.variable;
   // Equal small constants are one node, and yet several weights.
-  bool is_shared = node->op == OP_CONSTANT && node->attributes.constant.blob && !layer->origin.opset;
+  bool is_shared = node->op == OP_CONSTANT && node->attributes.constant.blob ;
   return is_shared ? (const void *)node : layer;
 }
 

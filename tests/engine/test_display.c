@@ -15,14 +15,14 @@ Test(display, the_table_has_a_row_a_layer_and_totals) {
                    "Layer             Input Shape      Output Shape     Options  Parameters\n"
                    "----------------------------------------------------------------------------\n"
                    "x (input)                          f32[batch, 784]\n"
-                   "matmul_2          f32[batch, 784]  f32[batch, 10]            w: f32[784, 10]\n"
+                   "matmul_3          f32[batch, 784]  f32[batch, 10]            w: f32[784, 10]\n"
                    "  <- x, w\n"
                    "hidden (relu)     f32[batch, 10]   f32[batch, 10]\n"
-                   "  <- matmul_2\n"
-                   "mul_5             f32[batch, 10]   f32[batch, 10]\n"
+                   "  <- matmul_3\n"
+                   "mul_6             f32[batch, 10]   f32[batch, 10]\n"
                    "  <- hidden, 0.5\n"
                    "y (softmax)       f32[batch, 10]   f32[batch, 10]   axis=-1\n"
-                   "  <- mul_5\n"
+                   "  <- mul_6\n"
                    "----------------------------------------------------------------------------\n"
                    "Output: y: f32[batch, 10]\n"
                    "Parameters: 7,840 (30.6 KiB)\n"
@@ -50,7 +50,7 @@ Test(display, a_shared_weight_counts_once_and_equal_weights_twice) {
 Test(display, levels_put_independent_layers_side_by_side) {
   tg_tensor *x = tg_input(context, "x", TG_F32, "n"), *a = tg_exp(x), *b = tg_tanh(x);
   cr_expect_str_eq(show(TG_FORMAT_LEVELS, TG_LIST(tg_add(a, b))),
-                   "inputs: x\nlevel 1: exp_1, tanh_2\nlevel 2: add_3\n3 layers in 2 levels, at most 2 side by side\n");
+                   "inputs: x\nlevel 1: exp_2, tanh_3\nlevel 2: add_4\n3 layers in 2 levels, at most 2 side by side\n");
 }
 
 Test(display, a_context_shows_what_nothing_reads) {
@@ -101,7 +101,7 @@ Test(display, an_index_goes_back_to_what_is_computed) {
 
 Test(display, kernels_are_those_of_the_program) {
   tg_tensor *y = classifier(), *x = NULL;
-  EXPECT_SAYS(show(TG_FORMAT_KERNELS, TG_LIST(y)), "kernel 1 (contraction, level 1): matmul_2, hidden, mul_5\n",
+  EXPECT_SAYS(show(TG_FORMAT_KERNELS, TG_LIST(y)), "kernel 1 (contraction, level 1): matmul_3, hidden, mul_6\n",
               "kernel 2 (reduce, level 2): y\n", "follows kernel 1: ", "stores y: it is an output", "2 kernels in 2 levels");
   tg_find_inputs(TG_LIST(y), &x, 1);
   tg_program *program = tg_compile(TG_LIST(x), TG_LIST(y), NULL, NULL);

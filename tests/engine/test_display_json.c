@@ -110,7 +110,7 @@ Test(json, version_1_opens) {
   cr_assert_eq(tg_model_output_count(model), 4);
   tg_array results[4];
   evaluate(tg_model_inputs(model)[0], tg_model_outputs(model), 4, results);
-  static const char *const expected[] = {"[[ 0.   -0.25]\n [ 0.75  2.  ]\n [ 2.   -1.25]]", "[[ 6 13]\n [ 4 11]\n [ 2  9]]", "@2", "[7 7]"};
+  static const char *const expected[] = {"[[ 0.   -0.25]\n [ 0.75  2.  ]\n [ 2.   -1.25]]", "[[ 6 13]\n [ 4 11]\n [ 2  9]]", "[47 19 86 51]", "[7 7]"};
   for (int i = 0; i < 4; i++) {
     char *text = tg_array_text(&results[i], NULL);
     cr_expect_str_eq(text, expected[i], "%s", text);

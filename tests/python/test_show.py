@@ -97,14 +97,15 @@ def test_usage(command, save):
 
 def sparse_copy(name, folder):
     """The zoo's model, with zeros that take no room for its large weights."""
-    model, largest = zoo.skeleton(name), 0
+    model, size = zoo.skeleton(name), 0
     for tensor in model.graph.initializer:
         if tensor.doc_string.startswith("normal "):
             tensor.data_location = onnx.TensorProto.EXTERNAL
             tensor.external_data.add(key="location", value="zeros")
-            largest = max(largest, 4 * int(np.prod(tensor.dims)))
+            tensor.external_data.add(key="offset", value=str(size))
+            size += 4 * int(np.prod(tensor.dims))
     with (folder / "zeros").open("wb") as file:
-        file.truncate(largest)
+        file.truncate(size)
     (folder / "model.onnx").write_bytes(model.SerializeToString())
     return model
 
