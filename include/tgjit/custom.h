@@ -12,9 +12,9 @@ extern "C" {
 typedef struct tg_op_arguments {
   void *data; /* the definition's */
   tg_context *context;
-  tg_tensor *const *operands;
+  tg_tensor *const *operands; /* scalars have taken the dtype of the others */
   int operand_count;
-  tg_attribute *const *attributes; /* as they were given */
+  tg_attribute *const *attributes; /* as they were given; see tg_attribute_name */
   int attribute_count;
 } tg_op_arguments;
 

@@ -154,6 +154,8 @@ tg_tensor *apply_source(tg_context *context, const char *name, const Given *give
 // For one without operands that is no entry of the table, and needs more than attributes can hold.
 tg_tensor *apply_unlisted(tg_context *context, const tg_op *op, const void *data, const Given *given,
                           int given_count);
+tg_tensor *apply_unlisted_to(tg_context *context, const tg_op *op, const void *data,
+                             tg_tensor *const *operands, int operand_count);
 // The result of an operation whose options copy_options refused.
 tg_tensor *refuse_options(const char *name, const tg_tensor *operand);
 

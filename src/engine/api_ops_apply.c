@@ -4,6 +4,7 @@
 
 #include "engine/api_expr.h"
 #include "engine/api_ops.h"
+#include "engine/custom.h"
 #include "ops/tap.h"
 
 // Attributes come by position from the typed functions, and by name from tg_apply.
@@ -210,6 +211,8 @@ static tg_tensor *apply(Request request) {
 
 tg_tensor *tg_apply(tg_context *context, const char *op, tg_tensor *const *operands, int operand_count,
                     tg_attribute *const *attributes, int attribute_count) {
+  const CustomOp *custom = custom_op_find(context, op);
+  if (custom) return custom_op_apply(context, custom, operands, operand_count, attributes, attribute_count);
   return apply((Request){context, op, operands, operand_count, NULL, 0, attributes, attribute_count});
 }
 
@@ -246,6 +249,11 @@ tg_tensor *apply_source(tg_context *context, const char *name, const Given *give
 tg_tensor *apply_unlisted(tg_context *context, const tg_op *op, const void *data, const Given *given,
                           int given_count) {
   return apply((Request){context, op->name, NULL, 0, given, given_count, .unlisted = op, .data = data});
+}
+
+tg_tensor *apply_unlisted_to(tg_context *context, const tg_op *op, const void *data,
+                             tg_tensor *const *operands, int operand_count) {
+  return apply((Request){context, op->name, operands, operand_count, .unlisted = op, .data = data});
 }
 
 tg_tensor *refuse_options(const char *name, const tg_tensor *operand) {

@@ -28,6 +28,7 @@ struct tg_context {
   tg_tensor *generator;  // kept; NULL until it is first needed
   size_t memory_limit;   // SIZE_MAX for none
   int threads;
+  const struct CustomOp *custom_ops;  // the newest
   struct KernelCache *cache;
   int64_t realizations, compilations;
   atomic_bool is_cancelled;

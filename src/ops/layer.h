@@ -59,9 +59,10 @@ typedef LIST(Assignment) AssignmentList;
 
 // What it takes, beside the inputs and options, to build a layer again.
 typedef struct {
-  int opset;          // of an ONNX node; 0 for any other layer
-  int depth;          // how many subgraphs lie around the node
-  int operand_count;  // the node's own inputs, after which come those of its subgraphs
+  int opset;                         // of an ONNX node; 0 for any other layer
+  int depth;                         // how many subgraphs lie around the node
+  int operand_count;                 // the node's own inputs, after which come those of its subgraphs
+  const struct CustomOp *custom_op;  // of a registered operation; see custom_op_apply
   bool is_random;
   uint64_t seed, draw;  // the key of its first draw
 } LayerOrigin;
