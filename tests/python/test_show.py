@@ -95,6 +95,12 @@ def test_usage(command, save):
     assert "no symbol 'n'" in command("show", "model.onnx", "--dim", "n=1", status=1)
 
 
+def test_a_faulty_model_still_has_a_tree(command, save):
+    save("(float[n] x) => (float[n] y) { a = Add(x, y)  y = Exp(a) }")
+    assert re.search(r"Exp\(a\).*Warning: ", command("show", "model.onnx", "--as", "tree"), re.DOTALL)
+    assert "cycle" in command("show", "model.onnx", status=1)
+
+
 def sparse_copy(name, folder):
     """The zoo's model, with zeros that take no room for its large weights."""
     model, size = zoo.skeleton(name), 0
