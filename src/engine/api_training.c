@@ -66,7 +66,8 @@ void reset_generator(tg_context *context) {
 }
 
 tg_tensor *tg_context_generator(tg_context *context) {
-  if (context && context->generator) return tensor_pass_on(context->generator);
+  if (!context) return tensor_poisoned(NULL, NULL);
+  if (context->generator) return tensor_pass_on(context->generator);
   tg_tensor *generator =
       apply_source(context, "variable_zeros",
                    GIVEN(given_text("generator"), given_integer(TG_U64), given_integer(GENERATOR_WORDS)));

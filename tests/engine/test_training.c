@@ -113,6 +113,14 @@ Test(training, a_bad_class_fails_the_step_and_changes_nothing) {
   }
 }
 
+Test(training, a_realized_tensor_has_gradients_after_a_collection) {
+  tg_tensor *x = tg_realize(tg_full(model.context, TG_F32, "", 3)), *twin = tg_realize(x);
+  tg_tensor *y = tg_mul(tg_relu(tg_square(x)), twin);
+  cr_assert(context_collect(model.context));
+  model_compile(TG_LIST(tg_stack(TG_LIST(tg_grad(y, TG_LIST(x)), tg_grad(y, TG_LIST(twin))), 0)));
+  EXPECT_RESULT(18, 9);
+}
+
 enum { DRAWN = 4000 };
 
 static const float *drawn(int output) {

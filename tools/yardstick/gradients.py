@@ -183,7 +183,7 @@ def distance(ours: np.ndarray, theirs: torch.Tensor) -> float:
 
 
 def gradient_error(tg: Library, case: Case, random: np.random.Generator) -> float:
-    """Of sum(sin(y[i]) * sin(i)), which weighs each element differently."""
+    """Of sum(sin(y[i]) * cos(i)), which weighs each element differently."""
     operands = [
         None
         if shape == "-"
@@ -196,7 +196,7 @@ def gradient_error(tg: Library, case: Case, random: np.random.Generator) -> floa
     floats = [i for i, shape in enumerate(shapes) if shape[0] != "#"]
     y = tg.apply("sin", tg.apply("flatten", tg.apply(case.op, *operands, **case.attributes)))
     places = tg.make("tg_arange", tg.context, F32, None, tg.make("tg_tensor_size", y, 0), None)
-    loss = tg.apply("sum", tg.apply("mul", y, tg.apply("sin", places)))
+    loss = tg.apply("sum", tg.apply("mul", y, tg.apply("cos", places)))
     gradients = tg.apply("grad", loss, *(inputs[i] for i in floats))
     tg.compile(inputs, [tg.make("tg_result", gradients, i) for i in range(len(floats))])
     errors: list[float] = []
@@ -208,7 +208,7 @@ def gradient_error(tg: Library, case: Case, random: np.random.Generator) -> floa
         ]
         values = case.peer(*tensors).flatten().sin()
         expected = torch.autograd.grad(
-            values @ torch.arange(len(values)).double().sin(), [tensors[i] for i in floats]
+            values @ torch.arange(len(values)).double().cos(), [tensors[i] for i in floats]
         )
         errors += map(distance, tg.run(arrays), expected)
     return float(np.max(errors))

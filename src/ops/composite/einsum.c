@@ -98,7 +98,8 @@ static Term parse_equation(const char *equation, Node *const *nodes, int count, 
   char *rest = without_spaces(&nodes[0]->graph->arena, equation), *arrow = strstr(rest, "->");
   if (arrow) *arrow = '\0';
   int parsed = 0;
-  for (; rest && parsed < count; parsed++) operands[parsed] = parse_operand(strsep(&rest, ","), nodes[parsed]);
+  for (; rest && parsed < count; parsed++)
+    operands[parsed] = parse_operand(strsep(&rest, ","), nodes[parsed]);
   if (rest || parsed < count)
     raise_error(TG_ERROR_FORMAT, "the equation must have one term for each of the %d inputs", count);
   return parse_result(arrow ? arrow + 2 : NULL, operands, count);
@@ -196,9 +197,9 @@ static Term contract(Term a, Term b, LabelSet needed) {
   return result.term;
 }
 
-Node *nd_einsum(const char *equation, Node *const *given, int count) {
-  Arena *arena = &given[0]->graph->arena;
-  Node **nodes = COPY_ARRAY(arena, Node *, given, count);
+Node *nd_einsum(const char *equation, Node *const *tensors, int count) {
+  Arena *arena = &tensors[0]->graph->arena;
+  Node **nodes = COPY_ARRAY(arena, Node *, tensors, count);
   nd_promote(nodes, count);
   Term *operands = NEW_ARRAY(arena, Term, count);
   Term result = parse_equation(equation, nodes, count, operands), product = take_diagonals(operands[0]);

@@ -28,13 +28,17 @@ _Noreturn static void refuse(const Node *node, const char *reason) {
 
 // ---- What is on the way ----
 
-static bool has_several_results(const Node *node) {
-  return node->op == OP_RULE || node->op == OP_CALLBACK || node->op == OP_LOOP_END;
+// Whether its own dtype says nothing of what passes through it. Control nodes are taken to be such unless
+// they are known not to be, so that one without a rule is refused and never skipped.
+static bool holds_other_values(const Node *node) {
+  bool is_value = node->op == OP_MEASURE || node->op == OP_LOOP_STATE || node->op == OP_LOOP_RESULT ||
+                  node->op == OP_RETURNED;
+  return node_class(node) == CLASS_CONTROL && !is_value;
 }
 
 // Integers and bools change in steps, so their gradients are truly zero.
 static bool follows_an_active_node(const Backward *backward, const Node *node) {
-  if (node->op == OP_STOP_GRADIENT || !(dtype_is_float(node->dtype) || has_several_results(node)))
+  if (node->op == OP_STOP_GRADIENT || !(dtype_is_float(node->dtype) || holds_other_values(node)))
     return false;
   for (int i = 0; i < node->operand_count; i++)
     if (is_active(backward, node->operands[i])) return true;
