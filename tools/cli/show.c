@@ -54,11 +54,25 @@ void command_show(const Options *options) {
       .left_to_right = options->left_to_right,
       .box_kernels = options->box_kernels,
       .compile = &options->compile};
-  char *text = format == TG_FORMAT_TREE && !is_json(options->model)
-                   ? tree_of_onnx(options->model, &display)
-                   : text_of_model(options, format, &display);
-  if (text && options->output) write_file(options->output, text);
-  if (text && !options->output) fputs(text, stdout);  // the library has escaped it
-  tg_text_free(text);
+  tg_context *context = tg_context_new(NULL);
+  if (!context) fail("out of memory");
+  tg_error error;
+  tg_model *model = is_json(options->model) ? tg_json_load(context, options->model, &error)
+                                            : tg_onnx_load(context, options->model, NULL, &error);
+  if (model && format == TG_FORMAT_JSON && options->output) {
+    check(tg_json_save_model(options->output, model, &error), &error);
+  } else {
+    display.inputs = tg_model_inputs(model);
+    display.input_count = tg_model_input_count(model);
+    bool has_layers = model && !tg_tensor_status(tg_model_outputs(model)[0], &error);
+    char *text = has_layers ? tg_display(tg_model_outputs(model), tg_model_output_count(model), format,
+                                         &display, &error)
+                            : faulty_model_text(options, format, &error);
+    if (!text) fail("%s", error.message);
+    if (!options->output) fputs(text, stdout);  // the library has escaped it
+    if (options->output && !write_file(options->output, text)) fail("cannot write '%s': %m", options->output);
+    tg_text_free(text);
+  }
+  tg_context_free(context);
   free(bindings);
 }
