@@ -106,8 +106,10 @@ static tg_model *import_model(tg_context *context, Arena *scratch, const Request
   OnnxSource source =
       source_with_options(scratch, bytes_of(scratch, request), request->path, request->options);
   OnnxImport imported = onnx_try_import(scratch, context->graph, source);
-  if (!imported.stop && onnx_prove_dimension_names(scratch, &imported, &source.steering->fixed))
+  if (!imported.stop && onnx_prove_dimension_names(scratch, &imported, &source.steering->fixed)) {
+    source.steering->fixed.variable_patterns.count = 0;  // the variables exist by now
     imported = onnx_try_import(scratch, context->graph, source);
+  }
   tg_model *model = model_new(context, &imported);
   if (imported.stop) {
     Blueprint blueprint = blueprint_copy(

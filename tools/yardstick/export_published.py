@@ -16,7 +16,9 @@ from export import BS, Fn, Recipe, decoder, ids, ones, write_onnx
 
 def distilgpt2() -> Recipe:
     model = hf.AutoModelForCausalLM.from_pretrained("distilbert/distilgpt2")
-    return decoder(model, model.config.n_layer, model.config.n_head, model.config.n_embd // model.config.n_head)
+    return decoder(
+        model, model.config.n_layer, model.config.n_head, model.config.n_embd // model.config.n_head
+    )
 
 
 def t5_small() -> Recipe:

@@ -7,10 +7,12 @@ Models that the folder lacks are exported from Hugging Face, by a Python that ha
 import argparse
 import subprocess
 import sys
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import onnx
 
 import engines
 import isolate
@@ -18,6 +20,8 @@ import zoo
 from zoo import Feeds
 
 Rng = np.random.Generator
+# Trained weights magnify rounding: on DETR, onnxruntime differs from itself, optimised or not, by 8e-5.
+TOLERANCE = 1e-4
 
 
 def padded_mask(batch: int, length: int) -> np.ndarray:
@@ -89,17 +93,59 @@ def model_path(name: str, folder: Path, exporter: str) -> str:
     return str(path)
 
 
+def cut_at_quantisers(path: str, cut_path: Path) -> tuple[list[str], engines.Run]:
+    """Saves a model whose quantisers' results are outputs, and whose other nodes read inputs in their place.
+    Returns those inputs' names, and what gives onnxruntime's values for them."""
+    model = onnx.load(path)
+    graph = model.graph
+    made = [name for node in graph.node if node.op_type == "DynamicQuantizeLinear" for name in node.output]
+    for index, name in enumerate(made):
+        dtype = onnx.TensorProto.FLOAT if index % 3 == 1 else onnx.TensorProto.UINT8
+        shape = [None] * 3 if index % 3 == 0 else []
+        graph.output.append(onnx.helper.make_tensor_value_info(name, dtype, shape))
+    onnx.save(model, cut_path)
+    whole = engines.load("onnxruntime", str(cut_path), 2)
+    given = {name: f"{name}.given" for name in made}
+    for node in graph.node:
+        node.input[:] = [given.get(name, name) for name in node.input]
+    for output in graph.output[1:]:
+        graph.input.append(onnx.helper.make_value_info(given[output.name], output.type))
+    onnx.save(model, cut_path)
+    return list(given.values()), whole
+
+
+def errors_between_quantisers(path: str, calls: list[Feeds]) -> list[float]:
+    """A value that rounds the other way changes all that follows by far more than the tolerance. So each
+    stretch between quantisers starts from onnxruntime's values, and its integers may differ by one."""
+    errors = []
+    with tempfile.TemporaryDirectory() as folder:
+        names, whole = cut_at_quantisers(path, Path(folder) / "cut.onnx")
+        run = engines.load("tgjit", f"{folder}/cut.onnx", 2)
+        for feeds in calls:
+            want = whole(feeds)
+            pairs = list(zip(run(feeds | dict(zip(names, want[1:], strict=True))), want, strict=True))
+            if any(np.abs(g.astype(int) - w).max() > 1 for g, w in pairs if w.dtype == np.uint8):
+                raise isolate.Wrong("a quantised value is off by more than one step")
+            errors.append(max(zoo.relative_error([g], [w]) for g, w in pairs if w.dtype != np.uint8))
+    return errors
+
+
+def listed(errors: list[float]) -> str:
+    return ", ".join(f"{error:.1e}" for error in errors)
+
+
 def check(name: str, path: str) -> str:
     run, reference = engines.load("tgjit", path, 2), engines.load("onnxruntime", path, 2)
     loaded, (make_feeds, sizes) = run.compilations(), CASES[name]
-    errors = []
-    for seed, size in enumerate(sizes):
-        feeds = make_feeds(np.random.default_rng(seed), *size)
-        errors.append(zoo.relative_error(run(feeds), reference(feeds)))
-    said = "errors " + ", ".join(f"{error:.1e}" for error in errors)
-    if max(errors) > zoo.TOLERANCE:
+    calls = [make_feeds(np.random.default_rng(seed), *size) for seed, size in enumerate(sizes)]
+    errors = [zoo.relative_error(run(feeds), reference(feeds)) for feeds in calls]
+    said = f"errors {listed(errors)}"
+    if name == QUANTISED and np.isfinite(errors).all():
+        errors = errors_between_quantisers(path, calls)
+        said += f"; between quantisers {listed(errors)}"
+    if max(errors) > TOLERANCE:
         raise isolate.Wrong(f"{said} at {sizes}")
-    return f"{said}; {run.compilations() - loaded} compilations after loading"
+    return f"{said}; {run.compilations() - loaded} later compilations"
 
 
 def main() -> None:
