@@ -34,7 +34,7 @@ static const char *add_up(Subject *s) {
   FOR_EACH (node, &s->nodes) {
     Expr operations = map_get(&s->fixed, *node) ? NULL : operations_of(&s->usual, *node);
     if (!operations) continue;
-    for (const Node *loop = (*node)->loop; loop; loop = loop->loop)
+    for (const Node *loop = (*node)->loop; loop && loop->op == OP_LOOP; loop = loop->loop)
       operations = expr_mul(operations, expr_rewrite(&s->usual, loop->attributes.symbol->symbol->extent));
     all = expr_add(all, operations);
     if (is_product(*node)) in_products = expr_add(in_products, operations);

@@ -188,6 +188,7 @@ void tg_call_cancel(tg_call *call) {
 size_t tg_call_working_bytes(const tg_call *call) {
   size_t bytes = call ? call->call.scratch.bytes : 0;
   for (int i = 0; call && i < call->call.room.stages; i++) bytes += call->call.stages[i].arena.bytes;
+for (int i = 0; call && i < call->call.room.carried; i++) bytes += call->call.carried[i].pages.bytes;
   return bytes;
 }
 

@@ -162,7 +162,10 @@ static void measure_what_is_needed(Evaluation *e, Expr condition) {
   FOR_EACH (symbol, &symbols) {
     if (is_bound(e, *symbol)) continue;
     Dense size;
-    reference_evaluate(e->arena, &e->call, ((const Node *)(*symbol)->symbol->source)->operands, 1, &size);
+    const Node *source = (*symbol)->symbol->source;
+    if (source->op != OP_MEASURE || source->loop)
+      raise_error(TG_ERROR_UNSUPPORTED, "the reference evaluator cannot check guards inside a loop or a branch");
+    reference_evaluate(e->arena, &e->call, source->operands, 1, &size);
     bind(e, *symbol, scalar_load(TG_I64, size.data).i);
   }
 }

@@ -72,7 +72,9 @@ static LayerList copy_nodes(const Recipe *recipe, Copier *copier, RewriteRule *r
     bool is_new_layer = !map_get(&copier->layers, (*node)->layer);
     Layer *layer = copier_enter_layer(copier, (*node)->layer);
     if (is_new_layer) PUSH(copier->arena, &layers, layer);
-    Node *copy = rule ? rule(copier, *node, data) : NULL;
+    copier_enter_while(copier, *node);
+Node *copy = rule ? rule(copier, *node, data) : NULL;
+copier_enter_while(copier, NULL);
     if (copy) {
       copier_set(copier, *node, copy);
     } else {

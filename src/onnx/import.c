@@ -45,7 +45,7 @@ static Layer *begin_layer(Scope *scope, const char *op, const char *name) {
 static const OnnxValue *define(Scope *scope, OnnxValue value) {
   if (name_map_get(&scope->values, value.name))
     raise_error(TG_ERROR_FORMAT, "the tensor '%s' is defined twice", value.name);
-  value.result = layer_add_result(scope->graph, value.layer, (LayerResult){value.node, value.name, false});
+  value.result = layer_add_result(scope->graph, value.layer, (LayerResult){value.node, value.content ? NULL : value.name, false});
   const OnnxValue *stored = COPY_ARRAY(scope->arena, OnnxValue, &value, 1);
   name_map_put(scope->arena, &scope->values, value.name, stored);
   return stored;
@@ -60,7 +60,7 @@ static const OnnxValue *define_initializer(Scope *scope, OnnxTensor *tensor) {
   Layer *layer = begin_layer(scope, "initializer", tensor->name);
   Node *node = build_in_layer(scope, build_initializer, tensor);
   scope->graph->layer = reader;
-  return define(scope, (OnnxValue){tensor->name, node, layer, 0});
+  return define(scope, (OnnxValue){tensor->name, node, layer, 0, NULL});
 }
 
 static const OnnxValue *look_up(Scope *scope, const char *name) {
@@ -74,21 +74,42 @@ static const OnnxValue *look_up(Scope *scope, const char *name) {
 }
 
 // Has the current layer descend from the value's.
-static Node *read_value(Scope *scope, const char *name) {
+static Content read_value(Scope *scope, const char *name) {
   const OnnxValue *value = look_up(scope, name);
   layer_add_input(scope->graph, scope->graph->layer, (LayerInput){value->layer, value->result});
-  return value->node;
+  return value->content ? *value->content : (Content){.tensor = value->node};
+}
+
+static void define_content(Scope *scope, const char *name, Content content) {
+  Graph *graph = scope->graph;
+  OnnxValue value = {name, content.tensor, graph->layer, 0, NULL};
+  if (!content.tensor) {
+    const Sequence *sequence = content.sequence;
+    bool has_length = sequence && !sequence->hidden_start;
+    value.node = nd_size_value(graph, TG_I64, has_length ? sequence_length(graph, sequence) : graph_integer(graph, 0));
+    value.content = COPY_ARRAY(scope->arena, Content, &content, 1);
+  }
+  define(scope, value);
+}
+
+static void read_input(Scope *scope, Operation *op, int index) {
+  const char *name = op->node->inputs.items[index];
+  Content content = read_value(scope, name);
+  if (!content.tensor && !op->row->passes_contents)
+    raise_error(TG_ERROR_DTYPE, "its input '%s' must be a tensor", name);
+  op->inputs[index] = content.tensor;
+  op->input_sequences[index] = content.sequence;
 }
 
 static void define_output(Scope *scope, const Operation *op, int index) {
   const char *name = op->node->outputs.items[index];
   Node *node = op->outputs[index];
-  if (!node) raise_error(TG_ERROR_UNSUPPORTED, "output %d ('%s') is not supported", index, name);
-  if (node->shape.rank > TG_MAX_RANK)
+  if (!node && !op->has_content[index]) raise_error(TG_ERROR_UNSUPPORTED, "output %d ('%s') is not supported", index, name);
+  if (node && node->shape.rank > TG_MAX_RANK)
     raise_error(TG_ERROR_LIMIT, "rank %d is above the limit of %d", node->shape.rank, TG_MAX_RANK);
   if (name_map_get(&scope->initializers, name))
     raise_error(TG_ERROR_FORMAT, "its output '%s' is an initializer too", name);
-  define(scope, (OnnxValue){name, node->is_static ? node : op_tap(node), scope->graph->layer, 0});
+  define_content(scope, name, (Content){!node || node->is_static ? node : op_tap(node), op->output_sequences[index]});
 }
 
 static int depth_of(const Scope *scope) { return scope->outer ? 1 + depth_of(scope->outer) : 0; }
@@ -99,19 +120,23 @@ static Node *build_node(Scope *scope, void *subject) {
                   .graph = scope->graph,
                   .storage = scope->storage,
                   .scope = scope,
-                  .opset = scope->opset,
-                  .node = node,
+                  .opset = node->opset ? node->opset : scope->opset,
+ .node = node,
                   .row = operator_find(node),
                   .inputs = NEW_ARRAY(scope->arena, Node *, node->inputs.count),
                   .input_count = node->inputs.count,
                   .outputs = NEW_ARRAY(scope->arena, Node *, node->outputs.count),
-                  .output_count = node->outputs.count};
+                  .output_count = node->outputs.count,
+.input_sequences = NEW_ARRAY(scope->arena, const Sequence *, node->inputs.count),
+.output_sequences = NEW_ARRAY(scope->arena, const Sequence *, node->outputs.count),
+.has_content = NEW_ARRAY(scope->arena, bool, node->outputs.count)};
+  if (node->opset) onnx_check_opset(node->opset);
   Layer *layer = scope->graph->layer;
   operator_check_inputs(op.row, node);
-  onnx_record_node(scope->storage, node, scope->opset, depth_of(scope));
+  onnx_record_node(scope->storage, node, op.opset, depth_of(scope));
   for (int i = 0; i < op.input_count; i++) {
     if (*node->inputs.items[i])
-      op.inputs[i] = read_value(scope, node->inputs.items[i]);
+      read_input(scope, &op, i);
     else
       layer_add_input(scope->graph, layer, (LayerInput){0});
   }
@@ -130,7 +155,11 @@ void onnx_scope_add_node(Scope *scope, OnnxNode *node) {
   build_in_layer(scope, build_node, node);
 }
 
-const OnnxValue *onnx_scope_value(Scope *scope, const char *name) { return look_up(scope, name); }
+const OnnxValue *onnx_scope_value(Scope *scope, const char *name) {
+  const OnnxValue *value = look_up(scope, name);
+  if (value->content) raise_error(TG_ERROR_UNSUPPORTED, "only tensors are supported as outputs, and '%s' is none", name);
+  return value;
+}
 
 static void build_nodes(Scope *scope, OnnxNodeList *nodes) {
   FOR_EACH (node, nodes) onnx_scope_add_node(scope, *node);
@@ -157,18 +186,23 @@ static OnnxNodeList open_graph(Scope *scope, OnnxGraph *graph) {
   return nodes;
 }
 
-void import_branch(Operation *op, OnnxGraph *branch) {
-  if (branch->outputs.count != op->output_count)
-    raise_error(TG_ERROR_FORMAT, "it has %d outputs, and its branch %d", op->output_count,
-                branch->outputs.count);
+const Content *import_subgraph(Operation *op, OnnxGraph *graph, const Content *inputs, int input_count, int output_count) {
+  if (graph->inputs.count != input_count || graph->outputs.count != output_count)
+    raise_error(TG_ERROR_FORMAT, "its subgraph needs %d inputs and %d outputs, and has %d and %d", input_count, output_count,
+                graph->inputs.count, graph->outputs.count);
   Scope scope = {
       .arena = op->arena, .graph = op->graph, .storage = op->storage, .opset = op->opset, .outer = op->scope};
   Layer *layer = op->graph->layer;
-  OnnxNodeList nodes = open_graph(&scope, branch);
+  OnnxNodeList nodes = open_graph(&scope, graph);
+  for (int i = 0; i < input_count; i++) {
+    begin_layer(&scope, "argument", graph->inputs.items[i].name)->origin.depth = depth_of(&scope);
+    define_content(&scope, graph->inputs.items[i].name, inputs[i]);
+  }
   build_nodes(&scope, &nodes);
   op->graph->layer = layer;
-  for (int i = 0; i < op->output_count; i++)
-    op->outputs[i] = read_value(&scope, branch->outputs.items[i].name);
+  Content *outputs = NEW_ARRAY(op->arena, Content, output_count);
+  for (int i = 0; i < output_count; i++) outputs[i] = read_value(&scope, graph->outputs.items[i].name);
+  return outputs;
 }
 
 typedef struct {
@@ -192,7 +226,7 @@ const OnnxValue *onnx_scope_add_input(Scope *scope, const OnnxPort *port, NameMa
   if (!*port->name) raise_error(TG_ERROR_FORMAT, "an input of the graph has no name");
   Layer *layer = begin_layer(scope, "input", port->name);
   Node *node = build_in_layer(scope, build_input, &(InputCursor){port, dimension_names});
-  const OnnxValue *input = define(scope, (OnnxValue){port->name, node, layer, 0});
+  const OnnxValue *input = define(scope, (OnnxValue){port->name, node, layer, 0, NULL});
   return is_fixed ? NULL : input;
 }
 
@@ -261,7 +295,7 @@ OnnxImport onnx_try_import(Arena *arena, Graph *graph, OnnxSource source) {
   if (!build_until_steered(&scope, &nodes, stop)) result.stop = stop;
   FOR_EACH (port, &model.graph->outputs) {
     if (result.stop) PUSH(arena, &result.declared_outputs, onnx_declared_port(port));
-    if (!result.stop) PUSH(arena, &result.outputs, *look_up(&scope, port->name));
+    if (!result.stop) PUSH(arena, &result.outputs, *onnx_scope_value(&scope, port->name));
   }
   return result;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "onnx/inputs.h"
+#include "onnx/sequence.h"
 #include "onnx/storage.h"
 
 enum { OLDEST_OPSET = 7, NEWEST_OPSET = 26 };
@@ -11,6 +12,8 @@ typedef struct {
   Node *node;
   Layer *layer;
   int result;
+// Of a sequence or an empty optional, whose `node` only gives its length; else NULL.
+const Content *content;
 } OnnxValue;
 
 typedef LIST(OnnxValue) OnnxValueList;

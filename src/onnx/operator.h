@@ -3,6 +3,7 @@
 
 #include "base/integer.h"
 #include "onnx/order.h"
+#include "onnx/sequence.h"
 #include "onnx/storage.h"
 #include "ops/composite/composite.h"
 
@@ -20,6 +21,9 @@ typedef struct {
   Node **inputs;  // NULL where omitted, which a required one never is
   Node **outputs;
   int input_count, output_count;
+  // For operators that pass contents: the sequences among them, and which outputs have been set that way.
+  const Sequence **input_sequences, **output_sequences;
+  bool *has_content;
 } Operation;
 
 // Returns the first output, and gives any others to set_output.
@@ -30,7 +34,9 @@ struct Operator {
   Builder *build;
   int least_inputs, most_inputs;
   const char *attributes;  // those that the builder honours, between spaces; any other is refused
-  // For builders that serve several operators.
+  bool passes_contents;  // it takes sequences and empty optionals too, for which `inputs` has NULL
+bool checks_omissions;  // the builder does, since optional inputs come before required ones
+// For builders that serve several operators.
   Op primitive;
   Node *(*function)(Node *x);
   Node *(*reduction)(Node *x, AxisSet axes, bool keep);
@@ -65,12 +71,22 @@ static inline void set_output(Operation *op, int index, Node *node) {
   if (index < op->output_count) op->outputs[index] = node;
 }
 
+static inline Content input_content(const Operation *op, int index) {
+  return index < op->input_count ? (Content){op->inputs[index], op->input_sequences[index]} : (Content){0};
+}
+static inline void set_content(Operation *op, int index, Content content) {
+  if (index >= op->output_count) return;
+  op->outputs[index] = content.tensor;
+  op->output_sequences[index] = content.sequence;
+  op->has_content[index] = true;
+}
+
 // ONNX never promotes: raises unless the inputs from `first` up to `end`, where given, share a dtype.
 void require_one_dtype(const Operation *op, int first, int end);
 // An input of one element at rank 0, or NULL when it is omitted.
 Node *scalar_input(const Operation *op, int index);
-// Builds a subgraph in place, and makes its outputs the operation's.
-void import_branch(Operation *op, OnnxGraph *branch);
+// Builds a subgraph in place, and returns its outputs. Raises unless it has as many of both.
+const Content *import_subgraph(Operation *op, OnnxGraph *graph, const Content *inputs, int input_count, int output_count);
 
 // ---- Attributes ----
 

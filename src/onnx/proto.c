@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "onnx/functions.h"
+
 static OnnxGraph *decode_graph(Arena *arena, Wire message, int depth);
 
 bool onnx_is_default_domain(const char *domain) { return !*domain || strcmp(domain, "ai.onnx") == 0; }
@@ -70,6 +72,7 @@ static OnnxAttribute decode_attribute(Arena *arena, Wire message, int depth) {
       case 8: append_integers(arena, &field, &attribute.integers); break;
       case 9: PUSH(arena, &attribute.strings, field); break;
       case 20: attribute.type = field_integer(&field); break;
+case 21: attribute.reference = wire_bytes(field_bytes(&field)) ? field_string(arena, &field) : NULL; break;
       default: break;
     }
   }
@@ -90,6 +93,7 @@ static OnnxNode decode_node(Arena *arena, Wire message, int depth) {
       case 4: node.op = field_string(arena, &field); break;
       case 5: PUSH(arena, &node.attributes, decode_attribute(arena, field_bytes(&field), depth)); break;
       case 7: node.domain = field_string(arena, &field); break;
+case 8: node.overload = field_string(arena, &field); break;
       default: break;
     }
   }
@@ -149,14 +153,32 @@ static OnnxGraph *decode_graph(Arena *arena, Wire message, int depth) {
   return graph;
 }
 
-static void decode_opset(Arena *arena, Wire message, OnnxModel *model) {
-  const char *domain = "";
+static void decode_opset(Arena *arena, Wire message, int64_t *opset) {
+ const char *domain = "";
   int64_t version = 0;
   for (Field field; wire_next_field(&message, &field);) {
     if (field.number == 1) domain = field_string(arena, &field);
     if (field.number == 2) version = field_integer(&field);
   }
-  if (onnx_is_default_domain(domain)) model->opset = version;
+  if (onnx_is_default_domain(domain)) *opset = version;
+}
+
+static OnnxFunction decode_function(Arena *arena, Wire message) {
+  OnnxFunction function = {.domain = "", .name = ""};
+  for (Field field; wire_next_field(&message, &field);) {
+    switch (field.number) {
+      case 1: function.name = field_string(arena, &field); break;
+      case 4: PUSH(arena, &function.inputs, field_string(arena, &field)); break;
+      case 5: PUSH(arena, &function.outputs, field_string(arena, &field)); break;
+      case 7: PUSH(arena, &function.body.nodes, decode_node(arena, field_bytes(&field), 0)); break;
+      case 9: decode_opset(arena, field_bytes(&field), &function.opset); break;
+      case 10: function.domain = field_string(arena, &field); break;
+      case 11: PUSH(arena, &function.defaults, decode_attribute(arena, field_bytes(&field), 0)); break;
+      case 13: function.overload = field_string(arena, &field); break;
+      default: break;
+    }
+  }
+  return function;
 }
 
 static void refuse_what_is_no_model(const void *bytes, size_t count) {
@@ -171,14 +193,20 @@ OnnxModel onnx_decode(Arena *arena, const void *bytes, size_t count) {
   refuse_what_is_no_model(bytes, count);
   Wire message = {.at = bytes, .end = (const uint8_t *)bytes + count, .file = bytes};
   OnnxModel model = {0};
-  bool has_opsets = false;
+  OnnxFunctions functions = {0};
+bool has_opsets = false;
   for (Field field; wire_next_field(&message, &field);) {
     if (field.number == 7) model.graph = decode_graph(arena, field_bytes(&field), 0);
-    if (field.number == 8) decode_opset(arena, field_bytes(&field), &model);
+    if (field.number == 8) decode_opset(arena, field_bytes(&field), &model.opset);
+if (field.number == 25) PUSH(arena, &functions, decode_function(arena, field_bytes(&field)));
     has_opsets |= field.number == 8;
   }
   if (!model.graph || !has_opsets)
     raise_error(TG_ERROR_FORMAT, "the file is truncated or is not ONNX: it has no %s",
                 model.graph ? "opset" : "graph");
+  model.graph = onnx_inline_functions(arena, model.graph, &functions);
+  FOR_EACH (function, &functions) {
+    if (!model.opset) model.opset = function->opset;
+  }
   return model;
 }

@@ -45,12 +45,18 @@ typedef struct {
   IntegerList integers;
   LIST(Field) strings;
   Wire message;
+ const char *reference; // in a function: the attribute of the call that gives it its value; else NULL
 } OnnxAttribute;
+
+typedef LIST(OnnxAttribute) OnnxAttributes;
 
 typedef struct {
   const char *name, *op, *domain;
   NameList inputs, outputs;  // an omitted one is empty
-  LIST(OnnxAttribute) attributes;
+  OnnxAttributes attributes;
+ const char *overload; // or NULL
+ int64_t opset; // of the function that it came from, else 0
+
 } OnnxNode;
 
 typedef struct {
@@ -76,7 +82,8 @@ typedef struct {
   OnnxGraph *graph;
 } OnnxModel;
 
-// Raises TG_ERROR_FORMAT, or TG_ERROR_LIMIT for graphs nested too deeply.
+// Raises TG_ERROR_FORMAT, or TG_ERROR_LIMIT for graphs nested too deeply. Calls of the model's
+// functions come back written out.
 OnnxModel onnx_decode(Arena *arena, const void *bytes, size_t count);
 OnnxAttribute onnx_decode_attribute(Arena *arena, Wire message);
 bool onnx_is_default_domain(const char *domain);

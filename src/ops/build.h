@@ -88,8 +88,10 @@ Node *op_conv(Node *image, Node *filters, const ConvOptions *options);
 // ---- Control ----
 
 // A size that a call reads from a one-element integer tensor; a fresh symbol unless `x` is a formula.
-// It may be negative. Not inside a loop. As a node: its operand is an i64 of rank 0.
+// It may be negative. Not inside a LOOP. As a node: its operand is an i64 of rank 0.
 Expr op_measure(Node *x);
+// The same for a value that is known not to be negative. As a node: its `number` is 1.
+Expr op_measure_size(Node *x);
 
 // `results` comes with nodes of the wanted dtypes and shapes, and leaves with what the callback computes.
 void op_callback(Graph *graph, const Callback *callback, Node *const *operands, int operand_count,
@@ -104,3 +106,14 @@ Node *op_loop_state(Node *loop, Node *initial);
 // value, then each of `kept` stacked along a new first axis.
 void op_loop_end(Node *loop, Node *const *states, Node *const *nexts, int state_count, Node *const *kept,
                  int kept_count, Node **results);
+
+// A WHILE runs for as long as its first state, a bool scalar, holds. Everything that is built between its two
+// ends is its body, in which any size may change from one iteration to the next, and whose guards and index
+// checks apply only when it runs. Its symbol counts iterations, and is -1 outside it. It cannot lie in a LOOP.
+Node *op_while(Node *const *initials, int count);
+Expr while_counter(const Node *loop);
+// `values` holds each state's next value, and then those to keep, which pile up end to end.
+Node *op_while_end(Node *loop, Node *const *values, int count);
+// A state of a WHILE as an iteration begins, or one of the values of a WHILE_END afterwards. Only elements are
+// carried: the caller knows the shape, which must have exactly as many.
+Node *op_carried(Node *source, int number, const Shape *shape);

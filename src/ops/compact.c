@@ -59,7 +59,7 @@ enum { MOST_NODE_EXPRESSIONS = MAX_RANK + MAX_ATTRIBUTE_EXPRESSIONS };
 
 static int node_expressions(Node *node, Expr **fields) {
   int count = draft_expressions(node, fields);
-  if (node->op == OP_MEASURE) fields[count++] = &node->attributes.symbol;
+  if (node->op == OP_MEASURE || node->op == OP_WHILE) fields[count++] = &node->attributes.symbol;
   for (int axis = 0; axis < node->shape.rank; axis++) fields[count++] = &node->shape.sizes[axis];
   return count;
 }

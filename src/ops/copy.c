@@ -48,10 +48,18 @@ static Node *copy_loop(Copier *copier, const Node *loop) {
   return copy;
 }
 
+static Node *copy_while(Copier *copier, const Node *loop) {
+  Node **initials = NEW_ARRAY(copier->arena, Node *, loop->operand_count);
+  for (int i = 0; i < loop->operand_count; i++) initials[i] = copy_of(copier, loop->operands[i]);
+  Node *copy = op_while(initials, loop->operand_count);
+  rewriter_replace(&copier->sizes, loop->attributes.symbol, copy->attributes.symbol);
+  return copy;
+}
+
 // Where the value has become known there is nothing to measure, and the copy is that value.
 static Node *copy_measure(Copier *copier, const Node *measure) {
   Node *operand = copy_of(copier, measure->operands[0]);
-  Expr size = op_measure(operand);
+  Expr size = (measure->attributes.number ? op_measure_size : op_measure)(operand);
   rewriter_replace(&copier->sizes, measure->attributes.symbol, size);
   return node_formula(operand) ? operand : size->symbol->source;
 }
@@ -80,7 +88,7 @@ static Node *copy_from_draft(Copier *copier, const Node *node, const Shape *shap
     return node_from_formula(copier->to, node->dtype, shape, draft.attributes.formula);
   if (node->op == OP_GATHER || node->op == OP_SCATTER) copy_indices(copier, node, &draft);
   Node *copy = node_finish(&draft);
-  if (node->op == OP_LOOP_END) copy->operands[0]->has_ended = true;
+  if (node->op == OP_LOOP_END || node->op == OP_WHILE_END) copy->operands[0]->has_ended = true;
   return copy;
 }
 
@@ -96,6 +104,7 @@ static Node *copy_node(Copier *copier, const Node *node) {
                             attributes->constant.data);
     case OP_MEASURE: return copy_measure(copier, node);
     case OP_LOOP: return copy_loop(copier, node);
+case OP_WHILE: return copy_while(copier, node);
     case OP_LOOP_STATE: {
       Node *loop = copy_of(copier, node->operands[0]);
       return op_loop_state(loop, copy_of(copier, node->operands[1]));
@@ -104,9 +113,18 @@ static Node *copy_node(Copier *copier, const Node *node) {
   }
 }
 
+void copier_enter_while(Copier *copier, const Node *node) {
+  const Node *loop = node ? node->loop : NULL;
+  while (loop && loop->op != OP_WHILE) loop = loop->loop;
+  copier->to->open_while = loop ? copy_of(copier, loop) : NULL;
+}
+
 Node *copier_copy(Copier *copier, const Node *node) {
+  Node *open_while = copier->to->open_while;
   copier_enter_layer(copier, node->layer);
+  copier_enter_while(copier, node);
   Node *copy = copy_node(copier, node);
+  copier->to->open_while = open_while;
   copier_set(copier, node, copy);
   return copy;
 }

@@ -112,6 +112,16 @@ static void add_sources(Node *draft) {
   draft->operands = dependencies;
 }
 
+// What is built in the body of a WHILE stays there, since it may not be safe to compute anywhere else.
+static void pin_to_open_while(Node *draft) {
+  Graph *graph = draft->graph;
+  if (!graph->open_while || draft->op == OP_INPUT || draft->op == OP_VARIABLE || draft_is_static(draft)) return;
+  Node **dependencies = NEW_ARRAY(&graph->arena, Node *, draft->dependency_count + 1);
+  for (int i = 0; i < draft->dependency_count; i++) dependencies[i] = draft->operands[i];
+  dependencies[draft->dependency_count++] = graph->open_while;
+  draft->operands = dependencies;
+}
+
 bool loop_encloses(const Node *outer, const Node *inner) {
   while (inner && inner != outer) inner = inner->loop;
   return inner == outer;
@@ -121,7 +131,7 @@ static Node *innermost_loop(const Node *draft) {
   Node *innermost = draft->op == OP_LOOP ? draft->loop : NULL;
   for (int i = 0; i < draft->dependency_count; i++) {
     Node *dependency = draft->operands[i];
-    Node *loop = dependency->op == OP_LOOP ? dependency : dependency->loop;
+    Node *loop = dependency->op == OP_LOOP || dependency->op == OP_WHILE ? dependency : dependency->loop;
     if (loop && loop->has_ended)
       raise_error(TG_ERROR_ARGUMENT, "a value from the body of a loop is used after the loop has ended");
     if (loop_encloses(innermost, loop)) {
@@ -137,7 +147,7 @@ static Node *enclosing_loop(const Node *draft) {
   Node *loop = innermost_loop(draft);
   if (draft->op == OP_LOOP && loop != draft->loop)
     raise_error(TG_ERROR_ARGUMENT, "the count of a loop changes in a loop that is not around it");
-  if (draft->op != OP_LOOP_END) return loop;
+  if (draft->op != OP_LOOP_END && draft->op != OP_WHILE_END) return loop;
   if (loop != draft->operands[0])
     raise_error(TG_ERROR_ARGUMENT, "a loop ends with a value from an inner loop that has not ended");
   return loop->loop;
@@ -148,7 +158,7 @@ static Node *enclosing_loop(const Node *draft) {
 // All that tells nodes apart, but for their operands and the elements of constants.
 typedef struct {
   int count;
-  uint64_t words[6 + 2 * MAX_RANK + 4 * MAX_SPATIAL_RANK];
+  uint64_t words[7 + 2 * MAX_RANK + 4 * MAX_SPATIAL_RANK];
 } Signature;
 
 static void sign(Signature *signature, uint64_t word) { signature->words[signature->count++] = word; }
@@ -160,7 +170,8 @@ static Signature signature_of(Node *node) {
                           attributes->combine, (uint64_t)attributes->number}};
   Expressions all = all_expressions(node);
   for (int i = 0; i < all.count; i++) sign(&signature, (uintptr_t)all.items[i]);
-  if (node->op == OP_VARIABLE) sign(&signature, (uintptr_t)attributes->variable);
+  sign(&signature, (uintptr_t)node->loop);
+if (node->op == OP_VARIABLE) sign(&signature, (uintptr_t)attributes->variable);
   if (node->op == OP_CONSTANT && !has_at_most(&node->shape, FEW_ELEMENTS))
     sign(&signature, (uintptr_t)attributes->constant.blob);
   if (node->op == OP_ARGSORT) sign(&signature, attributes->descending);
@@ -267,7 +278,8 @@ Node *node_adopt(Node *draft) {
 Node *node_intern(Node *draft) {
   Graph *graph = draft->graph;
   add_sources(draft);
-  draft->loop = enclosing_loop(draft);
+pin_to_open_while(draft);
+ draft->loop = enclosing_loop(draft);
   Node *node = is_distinct(draft->op) ? NULL : table_find(&graph->nodes, hash_node(draft), same_node, draft);
   return node ? node : node_adopt(draft);
 }

@@ -48,7 +48,7 @@ typedef struct {
       const void *data;  // row-major; need not be aligned
     } constant;
     Expr formula;  // over the indices of the node's shape
-    Expr symbol;   // MEASURE, and the counter of a LOOP
+    Expr symbol;   // MEASURE, and the counter of a LOOP or WHILE
     uint8_t order[MAX_RANK];
     struct {
       Expr start, step;
@@ -74,7 +74,7 @@ struct Node {
   // After the operands come the sources (MEASURE and LOOP nodes) of the symbols that it uses.
   int dependency_count;
   Node **operands;
-  Node *loop;       // the innermost LOOP whose iterations change it, or NULL; a LOOP's is the one around it
+  Node *loop;       // the innermost LOOP that changes it or WHILE that holds it; a loop's is the one around it
   bool is_static;   // computed from constants alone, with no symbol anywhere
   int state_count;  // of a LOOP
   bool has_ended;   // of a LOOP: its LOOP_END exists, so nothing more may join its body
@@ -84,6 +84,8 @@ struct Graph {
   Arena arena;
   ExprPool *pool;
   Layer *layer;  // the one being built
+ Node *open_while; // the WHILE whose body is being built, or NULL
+
   int node_count, layer_count;
   Table nodes;         // for common subexpressions
   size_t blob_bytes;   // of its constants and variables
@@ -98,7 +100,11 @@ static inline size_t graph_held_bytes(const Graph *graph) { return graph->arena.
 // Raises TG_ERROR_MEMORY unless the graph and `bytes` more stay within its limit.
 void graph_check_room(const Graph *graph, size_t bytes);
 
-static inline Conditions *graph_conditions(Graph *graph) { return &graph->layer->conditions; }
+// Those of the current layer. In the body of a WHILE, new guards hold only while it runs.
+static inline Conditions *graph_conditions(Graph *graph) {
+  graph->layer->conditions.iteration = graph->open_while ? graph->open_while->attributes.symbol : NULL;
+  return &graph->layer->conditions;
+}
 static inline Expr graph_integer(Graph *graph, int64_t value) { return expr_constant(graph->pool, value); }
 static inline OpClass node_class(const Node *node) { return op_traits[node->op].op_class; }
 // Negative axes count from the end.

@@ -84,6 +84,9 @@ typedef enum {
   X(MEASURE,     "measure",     CONTROL,     1,        ON_INTEGERS, 0)  /* binds a symbol to a value */      \
   X(CALLBACK,    "callback",    CONTROL,     VARIADIC, ON_ALL,      0)  /* operands..., like results... */   \
   X(RETURNED,    "returned",    CONTROL,     1,        ON_ALL,      0)  /* a result of a callback */         \
+  X(WHILE,       "while",       CONTROL,     VARIADIC, ON_ALL,      0)  /* initial states... */              \
+  X(WHILE_END,   "while_end",   CONTROL,     VARIADIC, ON_ALL,      0)  /* while, nexts..., kept... */       \
+  X(CARRIED,     "carried",     CONTROL,     1,        ON_ALL,      0)  /* a value of a while, or its end */ \
   X(LOOP,        "loop",        CONTROL,     0,        ON_ALL,      0)                                       \
   X(LOOP_STATE,  "loop_state",  CONTROL,     2,        ON_ALL,      0)  /* loop, initial value */            \
   X(LOOP_END,    "loop_end",    CONTROL,     VARIADIC, ON_ALL,      0)  /* loop, (state, next)..., kept... */\

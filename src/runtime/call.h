@@ -45,6 +45,11 @@ typedef struct {
   size_t scratch_bytes;  // per thread
 } StageState;
 
+typedef struct {
+ Pages pages;
+ size_t used; // by the rows kept so far
+} CarriedStore;
+
 struct tg_step_profile {
   const Step *step;
   double seconds, flops, bytes;
@@ -64,11 +69,12 @@ typedef struct {
   // These belong to the plan. They have room for each variant met so far, so that switching allocates
   // nothing.
   struct {
-    int values, steps, stages;
+    int values, steps, stages, carried;
   } room;
   int64_t *values;
   Share *shares;
   StageState *stages;
+CarriedStore *carried;
   tg_step_profile *profile;
   bool is_bound;  // the first stage is ready for the sizes in `values`
 } Call;
@@ -94,6 +100,8 @@ tg_status call_execute(Call *call, bool profiles, tg_error *error);
 tg_status bind_stage(Call *call, int stage, int first_op, tg_error *error);
 // A port's dtype and present sizes, without data.
 tg_array port_array(const Call *call, const tg_port *port);
+// At a stage that has a loop: begins the loop or ends an iteration, and moves to the stage that comes next.
+tg_status follow_loop(const Call *call, int *stage, tg_error *error);
 void share_steps(Call *call, int stage);
 // Gives every buffer of a stage its address.
 tg_status place_stage(Call *call, int stage, tg_error *error);

@@ -171,10 +171,11 @@ static tg_status run_stage(Call *call, int stage, bool profiles, tg_error *error
   return set_error(error, TG_ERROR_CANCELLED, "the call was cancelled");
 }
 
-static tg_status begin_later_stage(Call *call, int index, tg_error *error) {
-  const Stage *stage = &call->plan->stages.items[index];
-  call->values[stage->measured] = *(const int64_t *)address_in(call, stage->measured_address);
-  return bind_stage(call, index, 0, error);
+static tg_status begin_later_stage(Call *call, int *index, tg_error *error) {
+  const Stage *stage = &call->plan->stages.items[*index];
+  if (stage->loop && follow_loop(call, index, error)) return TG_ERROR_MEMORY;
+  if (!stage->loop) call->values[stage->measured] = *(const int64_t *)address_in(call, stage->measured_address);
+  return bind_stage(call, *index, 0, error);
 }
 
 tg_status call_execute(Call *call, bool profiles, tg_error *error) {
@@ -184,7 +185,7 @@ tg_status call_execute(Call *call, bool profiles, tg_error *error) {
   tg_status status = TG_OK;
   FOR_EACH (variable, &plan->variables) variable_lock(variable->storage, variable->is_assigned);
   for (int stage = 0; !status && stage < plan->stages.count; stage++) {
-    if (stage > 0) status = begin_later_stage(call, stage, error);
+    if (stage > 0) status = begin_later_stage(call, &stage, error);
     if (!status) status = place_stage(call, stage, error);
     if (!status) status = run_stage(call, stage, profiles, error);
   }

@@ -114,9 +114,26 @@ typedef struct {
   Slot bytes, address;
 } Region;
 
+// A state of a WHILE, or a value that it keeps from every iteration.
+typedef struct {
+  Slot address;        // where kernels find it
+  Slot initial, next;  // the addresses of its first value, and of the one that an iteration has made
+  Slot next_bytes;
+  int store;  // which of the call's
+  bool is_kept;
+} PlanCarried;
+
+// A loop over stages, which bind their sizes and check their guards in each iteration.
+typedef struct {
+  LIST(PlanCarried) values;  // the first is its condition
+  Slot iteration;
+  int first_stage, stage_after;
+} PlanWhile;
+
 // What can run before the next size has to be read from data.
 typedef struct {
-  Slot measured, measured_address;  // the symbol that every stage but the first begins by reading
+  const PlanWhile *loop;  // of which it is the first stage, or the one after
+  Slot measured, measured_address;  // the symbol that any other stage but the first begins by reading
   LIST(SizeOp) ops;
   LIST(Check) checks;
   LIST(Region) regions;
@@ -134,6 +151,6 @@ typedef struct {
   LIST(Step) steps;
   LIST(const char *) fault_sites;
   int operations_per_cycle;
-  int kernel_count, level_count, buffer_count;
+  int kernel_count, level_count, buffer_count, carried_count;
   int compiled_count;  // of the kernels and routines that were not in the cache
 } Plan;

@@ -7,6 +7,9 @@
 void require(Conditions *conditions, Expr condition, const char *format, ...) {
   condition = expr_for_all(condition);
   if (expr_is_constant(condition) && condition->value) return;
+  if (conditions->iteration && !expr_is_constant(condition))
+    condition = expr_or(expr_less(conditions->iteration, expr_constant(condition->pool, 0)), condition);
+  if (expr_is(condition, 1)) return;
   FOR_EACH (guard, &conditions->guards) {
     if (guard->condition == condition) return;
   }

@@ -42,6 +42,8 @@ typedef struct {
   LIST(Guard) guards;
   // What nearly every call will meet. The graph is right without them, and faster with them.
   ExprList assumptions;
+  Expr iteration;  // unless NULL, a new guard need not hold where this is negative
+
 } Conditions;
 
 // Nothing when the condition is proved; raises TG_ERROR_SHAPE with the message when it is disproved;

@@ -120,5 +120,5 @@ static Bytes choice_on_width(const char *sizes) {
 Test(onnx_graphs, a_known_condition_picks_its_branch) {
   cr_expect_eq(imported(choice_on_width("n,3"))->op, OP_SIN);
   cr_expect_eq(imported(choice_on_width("n,4"))->op, OP_COS);
-  EXPECT_ERROR(import_bytes(choice_on_width("n,m")), TG_ERROR_VARIANT, "If 'y': the condition");
+  cr_expect_eq(imported(choice_on_width("n,m"))->op, OP_CARRIED);
 }

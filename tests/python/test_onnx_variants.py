@@ -5,12 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from onnx import numpy_helper
-from onnx_peer import compare, floats, ints, text_model, weights
+from onnx_peer import compare, ints, text_model, weights
 
 import tgjit
 
 SUM = "(float[n, m] x, int64[k] axes) => (y) { y = ReduceSum<keepdims = 0>(x, axes) }"
-RESIZE = '(float[1, 1, n] x, float[3] scales) => (y) { y = Resize(x, "", scales) }'
 
 
 def session(text, **options):
@@ -71,13 +70,14 @@ def test_variants_share_their_weights():
 
 
 def test_the_cache_is_bounded_while_threads_use_it():
-    ours = session(RESIZE, threads=1)
+    ours = session("(float[2, 3] x, int64[2] axes) => (y) { y = Unsqueeze(x, axes) }", threads=1)
+    choices = [(a, b) for a in range(-4, 4) for b in range(-4, 4) if (a - b) % 4][:36]
 
-    def call(scale):
-        [y] = ours.run(None, {"x": floats(1, 2).reshape(1, 1, 2), "scales": floats(1, 1, scale)})
-        assert y.ravel().tolist() == [1] * scale + [2] * scale
+    def call(axes):
+        [y] = ours.run(None, {"x": weights(2, 3), "axes": ints(*axes)})
+        np.testing.assert_array_equal(y, np.expand_dims(weights(2, 3), axes), strict=True)
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(call, [scale for scale in range(1, 37) for _ in range(2)] + [1, 2]))
+        list(pool.map(call, [axes for axes in choices for _ in range(2)] + choices[:2]))
     assert ours.stats()["variants"] == 32
     assert ours.stats()["compilations"] >= 36

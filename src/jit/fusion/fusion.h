@@ -29,8 +29,8 @@ typedef LIST(Group *) GroupList;
 typedef struct {
   NestList nests;
   GroupList groups;   // by level
-  const Node *fence;  // what comes after it: a LOOP, a LOOP_END, a MEASURE or a CALLBACK; NULL at the end
-  Buffer *const *buffers;  // the i64 that a MEASURE reads, or a CALLBACK's arrays
+  const Node *fence;  // what comes after it: either end of a loop, a MEASURE or a CALLBACK; NULL at the end
+  Buffer *const *buffers;  // the i64 that a MEASURE reads, or the arrays of a CALLBACK or a WHILE
   int buffer_count;
 } Section;
 

@@ -7,15 +7,18 @@ static Buffer *new_array(Lowering *l, const Node *like) {
   return buffer;
 }
 
-static Buffer *as_array(Lowering *l, const Node *operand) {
-  Location location = l->locations[operand->id];
-  if (location.buffer && location.offset == dense_location(NULL, &operand->shape, NULL).offset) {
-    location.buffer->escapes = true;
-    return location.buffer;
-  }
-  Buffer *buffer = new_array(l, operand);
-  store_node(l, operand, dense_location(buffer, &operand->shape, NULL));
+Buffer *copy_to_array(Lowering *l, const Node *node) {
+  Buffer *buffer = new_array(l, node);
+  store_node(l, node, dense_location(buffer, &node->shape, NULL));
   return buffer;
+}
+
+Buffer *as_array(Lowering *l, const Node *node) {
+  Location location = l->locations[node->id];
+  if (!location.buffer || location.offset != dense_location(NULL, &node->shape, NULL).offset)
+    return copy_to_array(l, node);
+  location.buffer->escapes = true;
+  return location.buffer;
 }
 
 void lower_callback(Lowering *l, const Node *node) {

@@ -41,9 +41,14 @@ Location allocate_node(Lowering *l, const Node *node, const int *order);
 // A nest that computes `node`, or copies it if it is stored, into `location`.
 void store_node(Lowering *l, const Node *node, Location location);
 
+// A whole row-major buffer with the node's elements: its own if it has one, or else a copy.
+Buffer *as_array(Lowering *l, const Node *node);
+Buffer *copy_to_array(Lowering *l, const Node *node);
+
 void lower_product(Lowering *l, const Node *node);
 void lower_serial(Lowering *l, const Node *node);  // a scan, sort or scatter
 void lower_loop(Lowering *l, const Node *end);
+void lower_while(Lowering *l, const Node *end);
 void lower_callback(Lowering *l, const Node *node);
 void locate_callback_result(Lowering *l, const Node *node);
 void lower_nodes(Lowering *l, const NodeList *nodes);

@@ -15,14 +15,14 @@ enum {
   LANE_SLOT = INDEX_SLOTS - 1
 };
 
-typedef enum { BUFFER_INPUT, BUFFER_OUTPUT, BUFFER_CONSTANT, BUFFER_VARIABLE, BUFFER_TEMPORARY } BufferKind;
+typedef enum { BUFFER_INPUT, BUFFER_OUTPUT, BUFFER_CONSTANT, BUFFER_VARIABLE, BUFFER_CARRIED, BUFFER_TEMPORARY } BufferKind;
 
 typedef struct {
   BufferKind kind;
   tg_dtype dtype;
   Expr count;
   int port;            // of an input or output
-  const Node *source;  // of a constant or a variable
+  const Node *source;  // of a constant, a variable or what a WHILE carries
   NestList writers;
   bool escapes;  // it is needed outside the one group that writes it, so thread scratch will not do
   bool outlasts_iteration;  // what one iteration of a loop writes must survive the next

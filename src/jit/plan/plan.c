@@ -87,30 +87,6 @@ static void end_loop(Planner *p, OpenLoops *loops) {
   extend_over_loop(p, loops->first_levels[loops->depth]);
 }
 
-static void keep_what_is_read(Planner *p, const Section *section, const Section *end) {
-  FOR_EACH (update, &p->updates) keep_for_later_stages(p, update->next);
-  for (; section < end; section++) {
-    for (int i = 0; i < section->buffer_count; i++) keep_for_later_stages(p, section->buffers[i]);
-    FOR_EACH (nest, &section->nests) {
-      FOR_EACH (part, &(*nest)->parts) {
-        if ((*part)->buffer) keep_for_later_stages(p, (*part)->buffer);
-      }
-    }
-  }
-}
-
-static void begin_later_stage(Planner *p, const Recipe *recipe, const Section *ended, const Section *end) {
-  keep_for_later_stages(p, ended->buffers[0]);
-  keep_what_is_read(p, ended + 1, end);
-  assign_regions(p);
-  Stage stage = {.measured = new_slot(p, 0), .first_step = p->plan->steps.count};
-  find_slot(p, ended->buffers[0], &stage.measured_address);
-  set_slot(p, ended->fence->attributes.symbol, stage.measured);
-  PUSH(p->owner, &p->plan->stages, stage);
-  plan_checks(p, recipe);
-  plan_outputs(p, recipe);
-}
-
 static void add_sections(Planner *p, const Recipe *recipe, const SectionList *sections) {
   OpenLoops loops = {0};
   FOR_EACH (section, sections) {
@@ -119,7 +95,7 @@ static void add_sections(Planner *p, const Recipe *recipe, const SectionList *se
     if (section->fence->op == OP_CALLBACK) add_callback(p, section);
     if (section->fence->op == OP_LOOP) begin_loop(p, &loops, section->fence);
     if (section->fence->op == OP_LOOP_END) end_loop(p, &loops);
-    if (section->fence->op == OP_MEASURE)
+    if (section->fence->op == OP_MEASURE || section->fence->op == OP_WHILE || section->fence->op == OP_WHILE_END)
       begin_later_stage(p, recipe, section, sections->items + sections->count);
   }
   plan_updates(p);

@@ -24,6 +24,9 @@ typedef struct {
   LIST(Code) codes;
   Table fingerprints;
   UpdateList updates;
+  ExprList computed;  // the sizes that stages compute, in order
+  Map whiles;  // from a WHILE to its PlanWhile
+
 } Planner;
 
 static inline Stage *current_stage(const Planner *p) {
@@ -40,10 +43,19 @@ Slot new_slot(Planner *p, int64_t initial);
 Slot size_slot(Planner *p, Expr size);
 Slot larger_of(Planner *p, Slot a, Slot b);
 void set_slot(Planner *p, const void *subject, Slot slot);
+void set_size_slot(Planner *p, Expr size, Slot slot);
+// Has later stages compute this size and those after it again, since a call may skip the stages that did.
+void forget_sizes_from(Planner *p, Expr first);
 bool find_slot(const Planner *p, const void *subject, Slot *slot);
 // Whether the stages so far have read every symbol of `e` that comes from data.
 bool is_known(Planner *p, Expr e);
 PlanSymbols symbols_of(Planner *p, const Expr *expressions, int count);
+
+// ---- Stages (stages.c) ----
+
+// Ends the current stage at the fence of `ended`. `end` lies past the last section.
+void begin_later_stage(Planner *p, const Recipe *recipe, const Section *ended, const Section *end);
+Slot carried_address(const Planner *p, const Node *carried);
 
 // ---- Ports and checks (ports.c) ----
 

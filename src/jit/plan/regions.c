@@ -40,7 +40,8 @@ void bind_buffer(Planner *p, const Buffer *buffer, Slot *address) {
     case BUFFER_OUTPUT: *address = p->plan->outputs.items[buffer->port].address; break;
     case BUFFER_CONSTANT: *address = constant_address(p, buffer); break;
     case BUFFER_VARIABLE: *address = variable_address(p, buffer->source); break;
-    case BUFFER_TEMPORARY: use_temporary(p, buffer, address); break;
+    case BUFFER_CARRIED: *address = carried_address(p, buffer->source); break;
+case BUFFER_TEMPORARY: use_temporary(p, buffer, address); break;
   }
 }
 

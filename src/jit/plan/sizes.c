@@ -3,6 +3,8 @@
 
 #include "jit/plan/planner.h"
 
+enum { FORGOTTEN = -1 };
+
 Slot new_slot(Planner *p, int64_t initial) {
   PUSH(p->owner, &p->plan->values, initial);
   return p->plan->values.count - 1;
@@ -14,8 +16,21 @@ void set_slot(Planner *p, const void *subject, Slot slot) {
 
 bool find_slot(const Planner *p, const void *subject, Slot *slot) {
   const Slot *found = map_get(&p->slots, subject);
-  if (found) *slot = *found;
-  return found != NULL;
+  if (!found || *found == FORGOTTEN) return false;
+  *slot = *found;
+  return true;
+}
+
+void set_size_slot(Planner *p, Expr size, Slot slot) {
+  set_slot(p, size, slot);
+  if (size->operand_count || size->has_sources) PUSH(p->scratch, &p->computed, size);
+}
+
+void forget_sizes_from(Planner *p, Expr first) {
+  for (Expr size = NULL; size != first;) {
+    size = p->computed.items[--p->computed.count];
+    set_slot(p, size, FORGOTTEN);
+  }
 }
 
 static Slot constant_slot(Planner *p, int64_t value) {
@@ -83,7 +98,7 @@ Slot size_slot(Planner *p, Expr size) {
   Slot slot = 0;
   if (find_slot(p, size, &slot)) return slot;
   slot = compute(p, size);
-  set_slot(p, size, slot);
+ set_size_slot(p, size, slot);
   return slot;
 }
 
@@ -91,7 +106,7 @@ bool is_known(Planner *p, Expr e) {
   ExprList symbols = {0};
   if (e->has_sources) expr_collect_symbols(p->scratch, e, &symbols);
   FOR_EACH (symbol, &symbols) {
-    if ((*symbol)->symbol->source && !map_get(&p->slots, *symbol)) return false;
+    if ((*symbol)->symbol->source && !find_slot(p, *symbol, &(Slot){0})) return false;
   }
   return true;
 }

@@ -14,6 +14,8 @@
   "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale"
 #define NGRAM_ATTRIBUTES \
   "max_gram_length max_skip_count min_gram_length mode ngram_counts ngram_indexes pool_int64s weights"
+#define SCAN_ATTRIBUTES "body directions num_scan_inputs scan_input_axes scan_input_directions scan_output_axes " "scan_output_directions"
+#define CONTENTS .passes_contents = true
 
 // X(operator, builder, least inputs, most inputs, attributes, further fields of Operator)
 // clang-format off
@@ -216,9 +218,25 @@
   X(Bernoulli,          bernoulli,         1, 1, "dtype seed")                                               \
   X(Multinomial,        multinomial,       1, 1, "dtype sample_size seed")                                   \
   X(Dropout,            dropout,           1, 3, "ratio seed")                                               \
-  /* control.c */                                                                                            \
-  X(Identity,           identity,          1, 1, "")                                                         \
-  X(If,                 if,                1, 1, "else_branch then_branch")
+  /* branch.c */                                                                                             \
+  X(If,                 if,                1, 1, "else_branch then_branch", CONTENTS)                        \
+  /* loop.c */                                                                                               \
+  X(Loop,               loop,              1, VARIADIC, "body", CONTENTS, .checks_omissions = true)          \
+  X(Scan,               scan,              1, VARIADIC, SCAN_ATTRIBUTES, .checks_omissions = true)           \
+  /* sequences.c */                                                                                          \
+  X(Identity,           optional,          1, 1, "", CONTENTS)                                               \
+  X(SequenceEmpty,      sequence_construct, 0, 0, "dtype")                                                   \
+  X(SequenceConstruct,  sequence_construct, 1, VARIADIC, "")                                                 \
+  X(SequenceLength,     sequence_length,   1, 1, "", CONTENTS)                                               \
+  X(SequenceAt,         sequence_at,       2, 2, "", CONTENTS)                                               \
+  X(SequenceInsert,     sequence_insert,   2, 3, "", CONTENTS)                                               \
+  X(SequenceErase,      sequence_erase,    1, 2, "", CONTENTS)                                               \
+  X(SequenceMap,        sequence_map,      1, VARIADIC, "body", CONTENTS)                                    \
+  X(SplitToSequence,    split_to_sequence, 1, 2, "axis keepdims")                                            \
+  X(ConcatFromSequence, concat_from_sequence, 1, 1, "axis new_axis", CONTENTS)                               \
+  X(Optional,           optional,          0, 1, "type", CONTENTS)                                           \
+  X(OptionalHasElement, optional_has_element, 0, 1, "", CONTENTS)                                            \
+  X(OptionalGetElement, optional_get_element, 1, 1, "", CONTENTS)
 // clang-format on
 
 #define X(op, builder, ...) Builder onnx_##builder;

@@ -61,11 +61,11 @@ static void add_slot(Evaluator *evaluator, const Node *node) {
     operand->last_user = slot;
     operand->is_kept |= operand->node->loop != node->loop || node_class(node) == CLASS_CONTROL;
   }
-  if (node->op == OP_MEASURE || node->op == OP_LOOP)
+  if (node->op == OP_MEASURE || node->op == OP_LOOP || node->op == OP_WHILE)
     slot->symbol = bind_symbol(evaluator, node->attributes.symbol, 0);
   if (node->op == OP_LOOP_END)
     slot->results = new_values(evaluator, node->operand_count - 1 - node->attributes.number);
-  if (node->op == OP_CALLBACK) slot->results = new_values(evaluator, node->operand_count);
+  if (node->op == OP_CALLBACK || node->op == OP_WHILE || node->op == OP_WHILE_END) slot->results = new_values(evaluator, node->operand_count);
   PUSH(arena, &evaluator->values, &slot->value);
   PUSH(arena, loop ? &loop->body : &evaluator->outermost, slot);
   map_put(arena, &evaluator->slots, node, slot);
@@ -206,6 +206,44 @@ static void run_loop(Evaluator *evaluator, const Slot *end) {
   }
 }
 
+// Makes `pile` a vector of its elements and then those of `more`.
+static void pile_up(Value *pile, Value *spare, const Value *more) {
+  int64_t count = 1, before = pile->sizes[0];
+  for (int axis = 0; axis < more->rank; axis++) count *= more->sizes[axis];
+  value_release(spare);
+  *spare = (Value){.dtype = more->dtype, .rank = 1, .sizes = {before + count}};
+  value_allocate(spare);
+  size_t width = (size_t)dtype_bytes(more->dtype);
+  if (before) memcpy(spare->data, pile->data, (size_t)before * width);
+  Value to = *more;
+  value_wrap(&to, spare->data + (size_t)before * width);
+  if (count) value_copy(&to, more);
+  replace(pile, spare);
+}
+
+// The values wait in the end's results, and the body reads them from the loop's.
+static void run_while(Evaluator *evaluator, const Slot *end) {
+  const Slot *loop = end->operands[0];
+  int states = loop->node->operand_count, count = end->node->operand_count - 1;
+  for (int i = 0; i < count; i++) {
+    value_release(&end->results[i]);
+    end->results[i] = (Value){.dtype = end->node->operands[1 + i]->dtype, .rank = 1};
+    if (i < states) replace(&end->results[i], loop->operand_values[i]);
+  }
+  for (int64_t step = 0; scalar_load(TG_BOOL, end->results[0].data).u; step++) {
+    evaluator->symbol_values.items[loop->symbol] = step;
+    for (int i = 0; i < states; i++) replace(&loop->results[i], &end->results[i]);
+    run_slots(evaluator, &loop->body);
+    for (int i = 0; i < states; i++) replace(&end->results[i], end->operand_values[1 + i]);
+    for (int i = states; i < count; i++) pile_up(&end->results[i], &end->results[count], end->operand_values[1 + i]);
+  }
+}
+
+static void read_carried(const Evaluator *evaluator, Slot *slot) {
+  size_like(evaluator, &slot->value, slot->node);
+  value_reshape(&slot->value, &slot->operands[0]->results[slot->node->attributes.number]);
+}
+
 static void run_slots(Evaluator *evaluator, const SlotList *slots) {
   for (int i = 0; i < slots->count; i++) {
     Slot *slot = slots->items[i];
@@ -217,7 +255,11 @@ static void run_slots(Evaluator *evaluator, const SlotList *slots) {
 case OP_STOP_GRADIENT:
 case OP_RULED: replace(&slot->value, slot->operand_values[0]); break;
 case OP_RULE:
+case OP_WHILE_END: run_while(evaluator, slot); break;
+case OP_CARRIED: read_carried(evaluator, slot); break;
+case OP_WHILE:
 case OP_LOOP:
+
  case OP_LOOP_STATE: break;
       case OP_LOOP_END: run_loop(evaluator, slot); break;
       case OP_CALLBACK: run_callback(evaluator, slot); break;

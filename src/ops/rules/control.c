@@ -26,19 +26,26 @@ static Node *only_element(Node *x) {
   return op_cast(node_moved(OP_RESHAPE, x, &(Shape){.pool = graph->pool}), TG_I64);
 }
 
-Expr op_measure(Node *x) {
+static Expr measure_value(Node *x, bool is_size) {
   Graph *graph = x->graph;
   Node *value = only_element(x);
   Expr known = node_formula(value);
   if (known) return known;
-  if (value->loop)
+  if (value->loop && value->loop->op == OP_LOOP)
+
     raise_error(TG_ERROR_UNSUPPORTED, "a size cannot be read from data that changes inside a loop");
   Node draft = control_draft(graph, OP_MEASURE, &value, 1);
-  Node *measure = node_intern(&draft);
+  draft.attributes.number = is_size;
+Node *measure = node_intern(&draft);
   Symbol symbol = {.name = arena_format(&graph->arena, "measured_%d", measure->id), .source = measure};
-  measure->attributes.symbol = expr_fresh_symbol(graph->pool, symbol, value_range(value));
+  Interval range = value_range(value);
+  if (is_size) range.low = 0;
+  measure->attributes.symbol = expr_fresh_symbol(graph->pool, symbol, range);
   return measure->attributes.symbol;
 }
+
+Expr op_measure(Node *x) { return measure_value(x, false); }
+Expr op_measure_size(Node *x) { return measure_value(x, true); }
 
 void op_callback(Graph *graph, const Callback *callback, Node *const *operands, int operand_count,
                  Node **results, int result_count) {
@@ -65,7 +72,8 @@ static void check_open_loop(const Node *loop) {
 }
 
 Node *op_loop(Graph *graph, Expr count, Node *outer) {
-  if (outer) check_open_loop(outer);
+  if (!outer) outer = graph->open_while;
+ if (outer && outer != graph->open_while) check_open_loop(outer);
   int depth = 0;
   for (const Node *around = outer; around; around = around->loop) depth++;
   if (depth >= MAX_LOOP_DEPTH) raise_error(TG_ERROR_LIMIT, "loops are nested over %d deep", MAX_LOOP_DEPTH);
