@@ -2,10 +2,12 @@
 #define IMPORTS_NUMPY
 #include "module.h"
 
+#include "arrays.h"
+#include "context.h"
+#include "interrupt.h"
 #include "program.h"
 
-// Takes `arguments` over.
-static PyObject *call_python(const char *module_name, const char *function_name, PyObject *arguments) {
+PyObject *call_python(const char *module_name, const char *function_name, PyObject *arguments) {
   if (!arguments) return NULL;
   PyObject *module = PyImport_ImportModule(module_name);
   PyObject *result = module ? PyObject_CallMethod(module, function_name, "O", arguments) : NULL;
@@ -22,6 +24,7 @@ PyObject *raise_status(tg_status code, PyObject *message) {
 }
 
 PyObject *raise_tg_error(const tg_error *error) {
+  if (PyErr_Occurred()) return NULL;
   Py_ssize_t length = (Py_ssize_t)strlen(error->message);
   return raise_status(error->code, PyUnicode_DecodeUTF8(error->message, length, "backslashreplace"));
 }
@@ -35,7 +38,12 @@ PyArray_Descr *descr_from_dtype(tg_dtype dtype) {
   return (PyArray_Descr *)call_python("tgjit._dtypes", "numpy_dtype", arguments);
 }
 
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tgjit._core", .m_size = -1};
+static PyMethodDef functions[] = {{"list_operations", list_operations, METH_NOARGS, NULL},
+                                  {"numpy_from_capsule", numpy_from_capsule, METH_O, NULL},
+                                  {0}};
+
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "tgjit._core", .m_size = -1,
+                                 .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__core(void);
 
@@ -43,7 +51,10 @@ PyMODINIT_FUNC PyInit__core(void) {
   import_array();
   PyObject *module = PyModule_Create(&definition);
   if (!module) return NULL;
-  if (PyModule_AddType(module, &program_type) < 0 ||
+  if (!interrupts_init() || !add_visitors(module, tensor_visitors) ||
+      !add_visitors(module, training_visitors) || !add_visitors(module, file_visitors) ||
+      !add_visitors(module, custom_visitors) || PyModule_AddType(module, &context_type) < 0 ||
+      PyModule_AddType(module, &handle_type) < 0 || PyModule_AddType(module, &program_type) < 0 ||
       PyModule_AddStringConstant(module, "__version__", tg_version()) < 0 ||
       PyModule_AddIntConstant(module, "MAX_RANK", TG_MAX_RANK) < 0)
     Py_CLEAR(module);

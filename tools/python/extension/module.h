@@ -14,8 +14,11 @@
 
 #include "tgjit/core.h"
 
-// Both raise tgjit.Error and return NULL. The second takes `message` over; if that is NULL, the
-// exception from making it stands.
+// Takes the tuple `arguments` over.
+PyObject *call_python(const char *module_name, const char *function_name, PyObject *arguments);
+
+// Both raise tgjit.Error, unless a callback has raised already, and return NULL. The second takes `message`
+// over; if that is NULL, the exception from making it stands.
 PyObject *raise_tg_error(const tg_error *error);
 PyObject *raise_status(tg_status code, PyObject *message);
 
@@ -23,3 +26,5 @@ PyObject *raise_status(tg_status code, PyObject *message);
 PyObject *text_from_name(const char *name);
 
 PyArray_Descr *descr_from_dtype(tg_dtype dtype);
+
+PyObject *list_operations(PyObject *module, PyObject *nothing);

@@ -48,7 +48,7 @@ static bool ports_init(Ports *ports, const tg_program *program, PortGetter *get,
   for (int i = 0; i < count; i++) {
     Port *port = &ports->items[i];
     port->dtype = tg_port_dtype(get(program, i));
-    port->size_shift = __builtin_ctzl(tg_dtype_size(port->dtype));
+
     port->name = text_from_name(tg_port_name(get(program, i)));
     port->descr = port->name ? descr_from_dtype(port->dtype) : NULL;
     if (!port->descr) return false;
@@ -79,8 +79,7 @@ static PyObject *index_by_name(const Ports *ports) {
   return indices;
 }
 
-// Takes `program` over.
-static bool adopt(Program *self, tg_program *program) {
+bool program_adopt(Program *self, tg_program *program) {
   if (self->program) {
     tg_program_free(program);
     PyErr_SetString(PyExc_RuntimeError, "the session already has a model");
@@ -104,7 +103,7 @@ static int program_init(Program *self, PyObject *arguments, PyObject *Py_UNUSED(
   request.compile.forbid_variants = forbid_variants;
   tg_program *program = compile_request(&request);
   PyBuffer_Release(&request.source);
-  return program && adopt(self, program) ? 0 : -1;
+  return program && program_adopt(self, program) ? 0 : -1;
 }
 
 static void program_dealloc(Program *self) {
@@ -165,9 +164,10 @@ static PyObject *program_stats(Program *self, PyObject *Py_UNUSED(nothing)) {
 }
 
 PyDoc_STRVAR(run_doc,
-             "run($self, /, output_names, input_feed)\n--\n\n"
+             "run($self, /, output_names, input_feed, *, symbols=None)\n--\n\n"
              "Returns the named outputs (all of them for None) as new NumPy arrays.\n\n"
-             "input_feed maps each input's name to an array of its dtype, which is read in place.");
+             "input_feed maps each input's name to an array of its dtype, which is read in place.\n"
+             "symbols is a dict of values for the symbols that no input's shape fixes.");
 PyDoc_STRVAR(stats_doc,
              "stats($self, /)\n--\n\n"
              "Figures by name. \"compilations\" counts the times that machine code was made or loaded.");

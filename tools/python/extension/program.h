@@ -1,4 +1,4 @@
-// tgjit._core.Program, the base of tgjit.Session. The GIL guards all of its fields.
+// tgjit._core.Program, the base of tgjit.Session and tgjit.Function. The GIL guards all of its fields.
 #pragma once
 
 #include "module.h"
@@ -9,7 +9,7 @@ typedef struct {
   PyObject *name;
   PyArray_Descr *descr;
   tg_dtype dtype;
-  int size_shift;  // log2 of an element's bytes
+
 } Port;
 
 typedef struct {
@@ -31,6 +31,8 @@ typedef struct {
 
 extern PyTypeObject program_type;
 
+// Takes `program` over. False after raising.
+bool program_adopt(Program *self, tg_program *program);
 // Raises unless __init__ has succeeded.
 bool program_is_ready(const Program *self);
 

@@ -1,4 +1,6 @@
 // Session.run. It takes a dict of plain arrays as it is, and leaves all other feeds to Python to tidy.
+#include "arrays.h"
+#include "interrupt.h"
 #include "program.h"
 #include "recycler.h"
 
@@ -64,15 +66,6 @@ static bool is_regular(PyObject *object, const Port *port) {
          PyArray_ISALIGNED(array) && PyArray_NDIM(array) <= TG_MAX_RANK;
 }
 
-static tg_array borrow(PyArrayObject *source, const Port *port) {
-  tg_array array = {.data = PyArray_DATA(source), .dtype = port->dtype, .rank = PyArray_NDIM(source)};
-  for (int axis = 0; axis < array.rank; axis++) {
-    array.sizes[axis] = PyArray_DIM(source, axis);
-    array.strides[axis] = PyArray_STRIDE(source, axis) >> port->size_shift;
-  }
-  return array;
-}
-
 // False, with no exception, when the feeds need tidying first.
 static bool bind_regular_feeds(const Program *self, Caller *caller, PyObject *feeds) {
   if (!PyDict_Check(feeds) || PyDict_GET_SIZE(feeds) != self->inputs.count) return false;
@@ -80,7 +73,7 @@ static bool bind_regular_feeds(const Program *self, Caller *caller, PyObject *fe
     const Port *port = &self->inputs.items[i];
     Py_XSETREF(caller->inputs[i], Py_XNewRef(PyDict_GetItem(feeds, port->name)));
     if (!is_regular(caller->inputs[i], port)) return false;
-    tg_call_set_input_at(caller->call, i, borrow((PyArrayObject *)caller->inputs[i], port));
+    tg_call_set_input_at(caller->call, i, borrow_array((PyArrayObject *)caller->inputs[i], port->dtype));
   }
   return true;
 }
@@ -198,14 +191,33 @@ static PyObject *list_results(const Program *self, Caller *caller, PyObject *nam
 
 // ---- The call ----
 
-static PyObject *run(Program *self, Caller *caller, PyObject *names, PyObject *feeds) {
+static bool bind_symbols(const Caller *caller, PyObject *symbols) {
+  if (symbols == Py_None) return true;
+  if (!PyDict_Check(symbols)) return PyErr_Format(PyExc_TypeError, "symbols must be a dict");
+  PyObject *key, *item;
+  for (Py_ssize_t at = 0; PyDict_Next(symbols, &at, &key, &item);) {
+    const char *name;
+    long long value;
+    if (!PyArg_Parse(key, "s", &name) || !PyArg_Parse(item, "L", &value)) return false;
+    tg_call_set_symbol(caller->call, name, value);
+  }
+  return true;
+}
+
+static PyObject *run(Program *self, Caller *caller, PyObject *names, PyObject *feeds, PyObject *symbols) {
   tg_error error;
-  if (!choose_outputs(self, caller, names) || !bind_feeds(self, caller, feeds)) return NULL;
+  if (!choose_outputs(self, caller, names) || !bind_feeds(self, caller, feeds) ||
+      !bind_symbols(caller, symbols))
+    return NULL;
   if (tg_call_prepare(caller->call, &error)) return raise_tg_error(&error);
   if (!bind_outputs(self, caller)) return NULL;
-  PyThreadState *thread = PyEval_SaveThread();
-  tg_status status = tg_call_run(caller->call, &error);
-  PyEval_RestoreThread(thread);
+  tg_status status;
+  do {
+    Run running = {.call = caller->call};
+    run_begin(&running);
+    status = tg_call_run(caller->call, &error);
+    run_end(&running);
+  } while (should_run_again(status));
   return status ? raise_tg_error(&error) : list_results(self, caller, names);
 }
 
@@ -218,15 +230,16 @@ static PyObject *tuple_of_names(PyObject *names) {
 }
 
 PyObject *program_run(Program *self, PyObject *arguments, PyObject *keywords) {
-  static char *parameters[] = {"output_names", "input_feed", NULL};
-  PyObject *output_names, *feeds;
-  if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OO:run", parameters, &output_names, &feeds) ||
+  static char *parameters[] = {"output_names", "input_feed", "symbols", NULL};
+  PyObject *output_names, *feeds, *symbols = Py_None;
+  if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "OO|$O:run", parameters, &output_names, &feeds,
+                                   &symbols) ||
       !program_is_ready(self))
     return NULL;
   PyObject *names = tuple_of_names(output_names);
   if (!names) return NULL;
   Caller *caller = take_caller(self);
-  PyObject *results = caller ? run(self, caller, names, feeds) : PyErr_NoMemory();
+  PyObject *results = caller ? run(self, caller, names, feeds, symbols) : PyErr_NoMemory();
   if (caller) return_caller(self, caller);
   Py_DECREF(names);
   return results;

@@ -1,11 +1,88 @@
-"""Compiles a model once, and runs it at any batch size, length or image size.
+"""Compiles tensor code once, and runs it at any batch size, length or image size.
 
 >>> session = tgjit.Session("model.onnx")
 >>> (y,) = session.run(None, {"x": x})
+
+>>> x = tgjit.input("x", "batch, 784")
+>>> predict = tgjit.compile([x], tgjit.softmax(x @ tgjit.randn((784, 10))))
 """
 
+from tgjit import _ops
+from tgjit._context import Context, seed, stats, using
 from tgjit._core import __version__
+from tgjit._custom import custom_op
 from tgjit._errors import Error, Status
+from tgjit._files import (
+    Fault,
+    Model,
+    check_onnx,
+    load_checkpoint,
+    load_json,
+    load_npy,
+    load_onnx,
+    load_safetensors,
+    safetensors_metadata,
+    save_checkpoint,
+    save_json,
+    save_npy,
+    save_onnx,
+    save_safetensors,
+    show,
+)
+from tgjit._function import Function, compile
+from tgjit._ops import *  # noqa: F403
+from tgjit._optimizers import SGD, Adam, AdamW, Optimizer
 from tgjit._session import Port, Session
+from tgjit._sizes import Size, size
+from tgjit._special import arange, constant, einsum, grad, variable, vjp, with_effects
+from tgjit._tensor import Tensor, from_dlpack, inputs_of, realize, tensor, variables_of
 
-__all__ = ["Error", "Port", "Session", "Status", "__version__"]
+__all__ = [
+    "SGD",
+    "Adam",
+    "AdamW",
+    "Context",
+    "Error",
+    "Fault",
+    "Function",
+    "Model",
+    "Optimizer",
+    "Port",
+    "Session",
+    "Size",
+    "Status",
+    "Tensor",
+    "__version__",
+    "arange",
+    "check_onnx",
+    "compile",
+    "constant",
+    "custom_op",
+    "einsum",
+    "from_dlpack",
+    "grad",
+    "inputs_of",
+    "load_checkpoint",
+    "load_json",
+    "load_npy",
+    "load_onnx",
+    "load_safetensors",
+    "realize",
+    "safetensors_metadata",
+    "save_checkpoint",
+    "save_json",
+    "save_npy",
+    "save_onnx",
+    "save_safetensors",
+    "seed",
+    "show",
+    "size",
+    "stats",
+    "tensor",
+    "using",
+    "variable",
+    "variables_of",
+    "vjp",
+    "with_effects",
+]
+__all__ += _ops.__all__

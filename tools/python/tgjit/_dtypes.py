@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from tgjit._errors import Error, Status
 
@@ -13,6 +14,19 @@ _NUMPY_NAMES = {
     **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
 }
 _ONNX_NAMES = _NUMPY_NAMES | {"bf16": "bfloat16", "f32": "float", "f64": "double"}
+_SHORT_NAMES = {long: short for short, long in _NUMPY_NAMES.items()} | {"bfloat16": "bf16"}
+NAMES = ("bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "bf16", "f32", "f64")
+"""In the order of the C API's numbers."""
+
+
+def dtype_name(dtype: DTypeLike) -> str:
+    """The library's name for a dtype. A text such as "i8" is its own name, and counts bits, unlike NumPy's."""
+    if isinstance(dtype, str) and dtype in NAMES:
+        return dtype
+    name = np.dtype(dtype).name
+    if name not in _SHORT_NAMES:
+        raise Error(Status.DTYPE, f"the dtype {name} is not supported: only bool, integers and floats are")
+    return _SHORT_NAMES[name]
 
 
 def numpy_dtype(name: str) -> np.dtype[Any]:
@@ -22,7 +36,7 @@ def numpy_dtype(name: str) -> np.dtype[Any]:
     try:
         import ml_dtypes
     except ImportError:
-        message = "a bf16 input or output needs the ml_dtypes package, since NumPy has no such dtype"
+        message = "an array of bf16 needs the ml_dtypes package, since NumPy has no such dtype"
         raise Error(Status.UNSUPPORTED, message) from None
     bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
     return bfloat16

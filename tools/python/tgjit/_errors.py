@@ -19,10 +19,11 @@ class Status(enum.IntEnum):
     CANCELLED = 11
     VARIANT = 12
     INTERNAL = 13
+    MISMATCH = 14
 
 
 class Error(RuntimeError):
-    """A model or a call was refused. A session stays usable after one."""
+    """An operation, a file or a call was refused. Everything stays usable after one."""
 
     def __init__(self, code: int, message: str) -> None:
         super().__init__(code, message)

@@ -4,12 +4,11 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
-from numpy import dtype, ndarray
+from numpy import dtype
 
+from tgjit._arrays import Array, as_array
 from tgjit._core import MAX_RANK
 from tgjit._errors import Error, Status
-
-Array = ndarray[Any, dtype[Any]]
 
 
 def _listed(names: Iterable[object]) -> str:
@@ -31,8 +30,8 @@ def _from_numbers(value: object, wanted: dtype[Any]) -> Array:
 def _regular_array(name: str, value: object, wanted: dtype[Any]) -> Array:
     try:
         plain = type(value) in (list, tuple, bool, int, float)
-        array = _from_numbers(value, wanted) if plain else np.asarray(value)
-    except (TypeError, ValueError) as cause:
+        array = _from_numbers(value, wanted) if plain else as_array(value)
+    except (BufferError, TypeError, ValueError) as cause:
         raise Error(Status.ARGUMENT, f"input {name!r}: {cause}") from cause
     if not np.can_cast(array.dtype, wanted, "equiv"):
         given = type(value).__name__ if array.dtype == object and array.ndim == 0 else array.dtype

@@ -4,8 +4,9 @@ import os
 from typing import NamedTuple
 
 from tgjit import _core
+from tgjit._arrays import Array
 from tgjit._dtypes import numpy_dtype, onnx_type
-from tgjit._feeds import Array, regular_feeds
+from tgjit._feeds import regular_feeds
 
 
 class Port(NamedTuple):

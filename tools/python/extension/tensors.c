@@ -1,0 +1,176 @@
+// Building tensors, asking about them, and computing them.
+#include "arrays.h"
+#include "convert.h"
+#include "interrupt.h"
+#include "program.h"
+
+// ---- Building ----
+
+// From (name, value), where the value is an int, a float or text. NULL after raising.
+static tg_attribute *read_attribute(Visit *visit, PyObject *pair) {
+  const char *name, *text;
+  PyObject *value;
+  int64_t integer;
+  if (!unpack(visit, pair, "sO", &name, &value)) return NULL;
+  if (PyFloat_Check(value)) return tg_attribute_number(visit->context, name, PyFloat_AS_DOUBLE(value));
+  if (PyLong_Check(value))
+    return unpack(visit, pair, "sl", &name, &integer) ? tg_attribute_integer(visit->context, name, integer)
+                                                      : NULL;
+  return unpack(visit, pair, "ss", &name, &text) ? tg_attribute_text(visit->context, name, text) : NULL;
+}
+
+static PyObject *apply(Visit *visit) {
+  const char *op;
+  Tensors operands;
+  PyObject *pairs;
+  Position position;
+  if (!ARGUMENTS(visit, "sTOp", &op, &operands, &pairs, &position) || PyTuple_Size(pairs) < 0) return NULL;
+  int count = (int)PyTuple_GET_SIZE(pairs);
+  tg_attribute **attributes = (tg_attribute **)visit_allocate(visit, count, sizeof(tg_attribute *));
+  for (int i = 0; attributes && i < count; i++) {
+    attributes[i] = read_attribute(visit, PyTuple_GET_ITEM(pairs, i));
+    if (!attributes[i]) return NULL;
+  }
+  return attributes
+             ? from_results(visit,
+                            tg_apply(visit->context, op, operands.items, operands.count, attributes, count),
+                            position)
+             : NULL;
+}
+
+static PyObject *constant(Visit *visit) {
+  tg_array array;
+  bool shares;
+  Position position;
+  if (!ARGUMENTS(visit, "abp", &array, &shares, &position)) return NULL;
+  if (!shares) return from_results(visit, tg_constant(visit->context, array), position);
+  Py_INCREF(array.owner);
+  array.release = release_object;
+  return from_results(visit, tg_constant_shared(visit->context, array), position);
+}
+
+static PyObject *named(Visit *visit) {
+  tg_tensor *tensor;
+  const char *name;
+  return ARGUMENTS(visit, "ts", &tensor, &name) ? from_tensor(visit, tg_named(tensor, name)) : NULL;
+}
+
+static PyObject *seed(Visit *visit) {
+  PyObject *number;
+  uint64_t value;
+  if (!ARGUMENTS(visit, "O", &number) || !PyArg_Parse(number, "K", &value)) return NULL;
+  WITHOUT_GIL(tg_context_seed(visit->context, value));
+  Py_RETURN_NONE;
+}
+
+// ---- Asking ----
+
+// An int, or else text.
+static PyObject *from_size(Visit *visit, const tg_expr *size) {
+  int64_t value;
+  if (tg_expr_status(size, &visit->error)) return NULL;
+  return tg_expr_is_constant(size, &value) ? PyLong_FromLongLong(value) : text_from_name(tg_expr_text(size));
+}
+
+static PyObject *simplify(Visit *visit) {
+  const char *text;
+  return ARGUMENTS(visit, "s", &text) ? from_size(visit, tg_expr_parse(visit->context, text)) : NULL;
+}
+
+static PyObject *describe(Visit *visit) {
+  tg_tensor *tensor;
+  if (!ARGUMENTS(visit, "t", &tensor)) return NULL;
+  PyObject *shape = PyList_New(0);
+  for (int axis = 0; shape && axis < tg_tensor_rank(tensor); axis++)
+    shape = list_append(shape, from_size(visit, tg_tensor_size(tensor, axis)));
+  if (!shape) return NULL;
+  const char *name = tg_tensor_name(tensor);
+  return Py_BuildValue("sNNsN", tg_dtype_name(tg_tensor_dtype(tensor)), shape,
+                       name ? text_from_name(name) : Py_NewRef(Py_None), tg_tensor_op(tensor),
+                       PyBool_FromLong(tg_is_variable(tensor)));
+}
+
+// The inputs, or the variables, that the tensors descend from.
+static PyObject *find_sources(Visit *visit) {
+  Tensors tensors;
+  bool wants_variables;
+  if (!ARGUMENTS(visit, "Tb", &tensors, &wants_variables)) return NULL;
+  __auto_type find = wants_variables ? tg_find_variables : tg_find_inputs;
+  int count = find(tensors.items, tensors.count, NULL, 0);
+  tg_tensor **found = count < 0 ? NULL : (tg_tensor **)visit_allocate(visit, count, sizeof(tg_tensor *));
+  if (!found || find(tensors.items, tensors.count, found, count) < 0) return PyErr_NoMemory();
+  return from_tensors(visit, found, count);
+}
+
+static PyObject *statistics(Visit *visit) {
+  PyObject *pairs = PyList_New(0);
+  for (tg_context_statistic i = 0; pairs && tg_context_statistic_name(i); i++)
+    pairs = list_append(pairs, Py_BuildValue("sL", tg_context_statistic_name(i),
+                                             (long long)tg_context_statistic_value(visit->context, i)));
+  return pairs;
+}
+
+// ---- Computing ----
+
+static PyObject *realize(Visit *visit) {
+  Tensors tensors;
+  Bindings symbols;
+  Position position;
+  if (!ARGUMENTS(visit, "TBp", &tensors, &symbols, &position)) return NULL;
+  tg_realize_options options = {
+      .size = sizeof options, .symbols = symbols.items, .symbol_count = symbols.count};
+  Run run = {.context = visit->context};
+  run_begin(&run);
+  tg_tensor *first = tg_realize_all(tensors.items, tensors.count, &options);
+  run_end(&run);
+  return from_results(visit, first, position);
+}
+
+static bool read_values(Visit *visit, tg_tensor *tensor, tg_array *array) {
+  Run run = {.context = visit->context};
+  run_begin(&run);
+  tg_status status = tg_tensor_read(tensor, array, &visit->error);
+  run_end(&run);
+  return !status;
+}
+
+static PyObject *to_numpy(Visit *visit) {
+  tg_tensor *tensor;
+  tg_array array;
+  return ARGUMENTS(visit, "t", &tensor) && read_values(visit, tensor, &array) ? numpy_from_array(&array)
+                                                                              : NULL;
+}
+
+static PyObject *to_dlpack(Visit *visit) {
+  tg_tensor *tensor;
+  bool is_versioned, copies;
+  tg_array array, copy;
+  if (!ARGUMENTS(visit, "tbb", &tensor, &is_versioned, &copies) || !read_values(visit, tensor, &array))
+    return NULL;
+  if (!copies) return capsule_from_array(&array, is_versioned, true);
+  size_t bytes = (size_t)tg_array_count(&array) * tg_dtype_size(array.dtype);
+  tg_status status = tg_array_new(&copy, array.dtype, array.sizes, array.rank, &visit->error);
+  if (!status && bytes) memcpy(copy.data, array.data, bytes);
+  tg_array_release(&array);
+  return status ? NULL : capsule_from_array(&copy, is_versioned, false);
+}
+
+static PyObject *compile(Visit *visit) {
+  PyObject *function;
+  Tensors inputs, outputs;
+  tg_compile_options options = {.size = sizeof options};
+  if (!ARGUMENTS(visit, "OTTissb", &function, &inputs, &outputs, &options.threads, &options.cpu,
+                 &options.facts, &options.forbid_variants))
+    return NULL;
+  if (!PyObject_TypeCheck(function, &program_type))
+    return PyErr_Format(PyExc_TypeError, "expected a program");
+  tg_program *program;
+  WITHOUT_GIL(program = tg_compile(inputs.items, inputs.count, outputs.items, outputs.count, &options,
+                                   &visit->error));
+  return program && program_adopt((Program *)function, program) ? Py_NewRef(Py_None) : NULL;
+}
+
+Visitor tensor_visitors[] = {VISITOR(apply),    VISITOR(constant), VISITOR(named),        VISITOR(seed),
+                             VISITOR(simplify), VISITOR(describe), VISITOR(find_sources), VISITOR(statistics),
+                             VISITOR(realize),  VISITOR(to_numpy), VISITOR(to_dlpack),    VISITOR(compile),
+                             {.function = NULL}};

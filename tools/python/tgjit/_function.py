@@ -1,0 +1,92 @@
+"""Tensors compiled into a function of their inputs."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, overload
+
+from tgjit import _core
+from tgjit._arrays import Array
+from tgjit._dtypes import numpy_dtype
+from tgjit._feeds import regular_feeds
+from tgjit._tensor import Tensor, handles
+
+Outputs = Tensor | Sequence[Tensor] | Mapping[str, Tensor]
+
+
+def listed(outputs: Outputs) -> list[Tensor]:
+    """A mapping's keys become the names of its tensors."""
+    if isinstance(outputs, Mapping):
+        return [output.named(name) for name, output in outputs.items()]
+    return [outputs] if isinstance(outputs, Tensor) else list(outputs)
+
+
+class Function(_core.Program):
+    """Machine code for every size of the inputs. It outlives its tensors, and threads may call it at once."""
+
+    def __init__(
+        self,
+        inputs: Outputs,
+        outputs: Outputs,
+        *,
+        threads: int | None = None,
+        cpu: str | None = None,
+        facts: str | None = None,
+        forbid_variants: bool = False,
+    ) -> None:
+        """The options are those of Session."""
+        sources = sources_of(inputs)
+        context, both = handles([*sources, *listed(outputs)])
+        _core.compile(
+            context,
+            self,
+            both[: len(sources)],
+            both[len(sources) :],
+            threads or 0,
+            cpu,
+            facts,
+            forbid_variants,
+        )
+        self._dtypes = {name: numpy_dtype(dtype) for name, dtype, _ in self._inputs()}
+        self._single = isinstance(outputs, Tensor)
+        self._keys = list(outputs) if isinstance(outputs, Mapping) else None
+
+    def __call__(self, /, *arrays: Any, **keywords: Any) -> Any:
+        """Takes the inputs in order or by name, and symbols by name. Gives new arrays, arranged as the outputs were."""
+        if len(arrays) > len(self._dtypes):
+            raise TypeError(f"the function takes {len(self._dtypes)} inputs, and got {len(arrays)}")
+        feeds, symbols = dict(zip(self._dtypes, arrays, strict=False)), {}
+        for name, value in keywords.items():
+            if name in feeds:
+                raise TypeError(f"the input {name!r} is given twice")
+            if name in self._dtypes or not hasattr(type(value), "__index__") or getattr(value, "ndim", 0):
+                feeds[name] = value
+            else:
+                symbols[name] = value
+        results = self.run(None, feeds, symbols=symbols)
+        if self._keys is not None:
+            return dict(zip(self._keys, results, strict=True))
+        return results[0] if self._single else results
+
+    def _regular_feeds(self, feeds: object) -> dict[str, Array]:
+        """`run` calls this for feeds that it cannot take as they are."""
+        return regular_feeds(feeds, self._dtypes)
+
+
+def sources_of(inputs: Outputs) -> list[Tensor]:
+    """Inputs keep their own names."""
+    return listed(list(inputs.values()) if isinstance(inputs, Mapping) else inputs)
+
+
+@overload
+def compile(inputs: Outputs, outputs: Outputs, **options: Any) -> Function: ...
+@overload
+def compile(inputs: Outputs, **options: Any) -> Callable[[Callable[..., Outputs]], Function]: ...
+def compile(inputs: Outputs, outputs: Outputs | None = None, **options: Any) -> Any:
+    """Compiles the outputs as a function of the inputs, with the options of Function.
+
+    Without outputs it is a decorator, which calls its function once, on the inputs, to get them.
+    """
+    if outputs is not None:
+        return Function(inputs, outputs, **options)
+    if callable(inputs):
+        raise TypeError('compile needs inputs, as in @tgjit.compile([tgjit.input("x", "batch, 784")])')
+    return lambda build: Function(inputs, build(*sources_of(inputs)), **options)

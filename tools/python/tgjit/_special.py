@@ -1,0 +1,71 @@
+"""The operations whose arguments Python spells in its own way."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar, overload
+
+from numpy.typing import DTypeLike
+
+from tgjit._dtypes import dtype_name
+from tgjit._sizes import SizeLike, size_text
+from tgjit._tensor import Operand, Tensor, apply, apply_all, tensor
+
+Key = TypeVar("Key")
+constant = tensor
+
+
+def arange(
+    start: SizeLike, stop: SizeLike | None = None, step: SizeLike = 1, dtype: DTypeLike = "i64"
+) -> Tensor:
+    """Python's range."""
+    bounds = {"start": 0, "stop": start} if stop is None else {"start": start, "stop": stop}
+    texts = {name: size_text(bound) for name, bound in bounds.items()}
+    return apply("arange", (), {**texts, "step": size_text(step), "dtype": dtype_name(dtype)})
+
+
+def einsum(equation: str, *operands: Operand) -> Tensor:
+    """Sums of products in Einstein's notation, such as "ij,jk->ik"."""
+    return apply("einsum", operands, {"equation": equation})
+
+
+def variable(initial: Operand, name: str | None = None) -> Tensor:
+    """Storage that programs share and update, which starts with these values. Checkpoints use the name."""
+    values = initial.realize() if isinstance(initial, Tensor) else tensor(initial)
+    return apply("variable", (values,), {} if name is None else {"name": name})
+
+
+def with_effects(value: Operand, *effects: Tensor) -> Tensor:
+    """`value`, and with it the assignments that the effects descend from."""
+    return apply("with", (value, *effects))
+
+
+def _differentiate(op: str, first: tuple[Operand, ...], xs: Any) -> Any:
+    if isinstance(xs, Tensor):
+        return apply(op, (*first, xs))
+    if isinstance(xs, Mapping):
+        return dict(zip(xs, _differentiate(op, first, xs.values()), strict=True))
+    listed = list(xs)
+    if not all(isinstance(x, Tensor) for x in listed):
+        raise TypeError(f"{op}() differentiates with respect to tensors")
+    return apply_all(op, (*first, *listed)) if listed else []
+
+
+@overload
+def grad(y: Tensor, xs: Tensor) -> Tensor: ...
+@overload
+def grad(y: Tensor, xs: Sequence[Tensor]) -> list[Tensor]: ...
+@overload
+def grad(y: Tensor, xs: Mapping[Key, Tensor]) -> dict[Key, Tensor]: ...
+def grad(y: Tensor, xs: Any) -> Any:
+    """The gradients of `y`, which has one element, for a tensor, or a sequence or mapping of them."""
+    return _differentiate("grad", (y,), xs)
+
+
+@overload
+def vjp(y: Tensor, weights: Operand, xs: Tensor) -> Tensor: ...
+@overload
+def vjp(y: Tensor, weights: Operand, xs: Sequence[Tensor]) -> list[Tensor]: ...
+@overload
+def vjp(y: Tensor, weights: Operand, xs: Mapping[Key, Tensor]) -> dict[Key, Tensor]: ...
+def vjp(y: Tensor, weights: Operand, xs: Any) -> Any:
+    """The gradients of sum(y * weights), with the weights held fixed."""
+    return _differentiate("vjp", (y, weights), xs)

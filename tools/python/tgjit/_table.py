@@ -1,0 +1,142 @@
+"""Makes a function from each entry of the library's table of operations."""
+
+import inspect
+import math
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from tgjit import _core
+from tgjit._dtypes import NAMES, dtype_name
+from tgjit._sizes import size_text
+from tgjit._tensor import Tensor, apply_all, sizes_text
+
+REQUIRED = inspect.Parameter.empty
+# Always a list, even of one.
+SEVERAL_RESULTS = {"gru", "lstm", "rnn", "split", "split_evenly", "top_k"}
+# NumPy's spellings, which are taken too.
+ALIASES = {"axes": "axis", "keep": "keepdims"}
+
+Converter = Callable[[Any], int | float | str]
+_FLAG, _INTEGER, _DTYPE, _CHOICE = 1, 2, 7, 8
+# By tg_attribute_kind: the type in stubs, and what the library is given.
+_KINDS: dict[int, tuple[str, Converter]] = {
+    _FLAG: ("bool", lambda value: int(bool(value))),
+    _INTEGER: ("int", operator.index),
+    3: ("int | Sequence[int]", sizes_text),
+    4: ("float", float),
+    5: ("SizeLike", size_text),
+    6: ("SizeLike | Sequence[SizeLike]", sizes_text),
+    _DTYPE: ("DTypeLike", dtype_name),
+    _CHOICE: ("str", str),
+    9: ("str", str),
+}
+
+
+class Parameter(NamedTuple):
+    name: str
+    annotation: str
+    default: Any
+    convert: Converter | None = None  # None for an operand
+
+
+def _attribute(name: str, kind: int, required: bool, default: float, choices: list[str]) -> Parameter:
+    annotation, convert = _KINDS[kind]
+    if kind == _CHOICE:
+        annotation = f"Literal{choices!r}"
+    if required:
+        return Parameter(name, annotation, REQUIRED, convert)
+    if math.isnan(default):
+        return Parameter(name, f"{annotation} | None", None, convert)
+    if kind in (_DTYPE, _CHOICE):
+        return Parameter(name, annotation, (choices or NAMES)[int(default)], convert)
+    return Parameter(name, annotation, {_FLAG: bool, _INTEGER: int}.get(kind, float)(default), convert)
+
+
+class Operation:
+    """Required operands and attributes come first, then the optional ones, and an optional dtype last."""
+
+    def __init__(
+        self,
+        name: str,
+        summary: str | None,
+        operands: list[str],
+        required: int,
+        variadic: bool,
+        attributes: list[Any],
+    ) -> None:
+        self.name, self.summary, self.operands, self.variadic = name, summary, operands, variadic
+        listed = [
+            Parameter(operand, "Operand", REQUIRED)
+            if at < required
+            else Parameter(operand, "Operand | None", None)
+            for at, operand in enumerate(operands)
+        ]
+        if variadic:
+            listed[-1] = Parameter(operands[-1], "Sequence[Operand]", REQUIRED)
+        listed += [_attribute(*attribute) for attribute in attributes]
+        listed.sort(
+            key=lambda each: (
+                each.default is not REQUIRED,
+                each.default is not REQUIRED and each.name == "dtype",
+            )
+        )
+        self.parameters = {parameter.name: parameter for parameter in listed}
+        self.aliases = {ALIASES[known]: known for known in ALIASES if known in self.parameters}
+        self.required = [each.name for each in listed if each.default is REQUIRED]
+        self.is_method = bool(operands) and not variadic
+
+    def bind(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
+        if len(arguments) > len(self.parameters):
+            raise TypeError(
+                f"{self.name}() takes {', '.join(self.parameters)}, and got {len(arguments)} arguments"
+            )
+        given = dict(zip(self.parameters, arguments, strict=False))
+        for keyword, value in keywords.items():
+            name = self.aliases.get(keyword, keyword)
+            if name not in self.parameters:
+                raise TypeError(
+                    f"{self.name}() has no argument {keyword!r}: it takes {', '.join(self.parameters)}"
+                )
+            if name in given:
+                raise TypeError(f"{self.name}() got {name!r} twice")
+            given[name] = value
+        for name in self.required:
+            if given.get(name) is None:
+                raise TypeError(f"{self.name}() needs {name!r}")
+        return given
+
+    def apply(self, given: dict[str, Any]) -> Tensor | list[Tensor]:
+        operands = [given.pop(name, None) for name in self.operands]
+        if self.variadic:
+            operands += operands.pop()
+        attributes = {}
+        for name, value in given.items():
+            convert = self.parameters[name].convert
+            try:
+                if convert and value is not None:
+                    attributes[name] = convert(value)
+            except (TypeError, ValueError) as cause:
+                raise TypeError(f"{self.name}(): {name!r}: {cause}") from None
+        results = apply_all(self.name, operands, attributes)
+        return results if self.name in SEVERAL_RESULTS or len(results) > 1 else results[0]
+
+    def function(self) -> Callable[..., Any]:
+        def call(*arguments: Any, **keywords: Any) -> Any:
+            return self.apply(self.bind(arguments, keywords))
+
+        kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
+        shown = [
+            inspect.Parameter(each.name, kind, default=each.default) for each in self.parameters.values()
+        ]
+        call.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+        call.__name__ = call.__qualname__ = self.name
+        call.__module__, call.__doc__ = "tgjit", self.summary
+        return call
+
+
+# tgjit._special has these, whose arguments Python spells in its own way.
+SPECIAL = {"arange", "constant", "einsum", "grad", "variable", "vjp", "with"}
+OPERATIONS = {
+    entry[0]: Operation(*entry) for entry in sorted(_core.list_operations()) if entry[0] not in SPECIAL
+}

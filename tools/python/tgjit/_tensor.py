@@ -1,0 +1,334 @@
+"""Lazy tensors. tgjit._ops gives them a method for each operation."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from tgjit import _core
+from tgjit._arrays import Array, as_array, lend
+from tgjit._context import current, position, using
+from tgjit._dtypes import dtype_name, numpy_dtype
+from tgjit._sizes import Size, size_text, wrap_size
+
+if TYPE_CHECKING:
+    from tgjit._ops import Methods
+else:
+    Methods = object
+
+Operand: TypeAlias = "Tensor | Size | ArrayLike"
+_CPU = (1, 0)  # as DLPack numbers devices
+
+
+def _operator(op: str, reflected: bool = False) -> Callable[["Tensor", Operand], "Tensor"]:
+    def method(self: "Tensor", other: Operand) -> "Tensor":
+        if other is None or isinstance(other, str):
+            return NotImplemented  # type: ignore[no-any-return]
+        return apply(op, (other, self) if reflected else (self, other))
+
+    return method
+
+
+def _operators(
+    op: str,
+) -> tuple[Callable[["Tensor", Operand], "Tensor"], Callable[["Tensor", Operand], "Tensor"]]:
+    return _operator(op), _operator(op, reflected=True)
+
+
+class Tensor(Methods):
+    """A recipe for an array. Nothing is computed until its values are asked for, or it is compiled."""
+
+    __slots__ = ("__weakref__", "_handle")
+    __array_priority__ = 100  # so that `array + tensor` is a tensor
+
+    def __init__(self, handle: _core.Handle) -> None:
+        if not isinstance(handle, _core.Handle):
+            raise TypeError("tgjit.tensor(values) makes a tensor")
+        self._handle = handle
+
+    def _describe(self) -> tuple[str, list[int | str], str | None, str, bool]:
+        return _core.describe(self._handle.context, self._handle)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return numpy_dtype(self._describe()[0])
+
+    @property
+    def shape(self) -> tuple[int | Size, ...]:
+        return tuple(wrap_size(size, self._handle.context) for size in self._describe()[1])
+
+    @property
+    def ndim(self) -> int:
+        return len(self._describe()[1])
+
+    @property
+    def size(self) -> int | Size:
+        count: int | Size = math.prod(self.shape)  # type: ignore[type-var, assignment, unused-ignore]
+        return count
+
+    @property
+    def name(self) -> str | None:
+        return self._describe()[2]
+
+    @property
+    def op(self) -> str:
+        """The operation that made it."""
+        return self._describe()[3]
+
+    @property
+    def is_variable(self) -> bool:
+        return self._describe()[4]
+
+    @property
+    def T(self) -> "Tensor":
+        return apply("transpose", (self,))
+
+    @property
+    def mT(self) -> "Tensor":
+        return apply("swap_axes", (self,), {"a": -1, "b": -2})
+
+    def named(self, name: str) -> "Tensor":
+        """The same values under a name, for outputs, errors and displays."""
+        return Tensor(_core.named(self._handle.context, self._handle, name))
+
+    def astype(self, dtype: DTypeLike) -> "Tensor":
+        return apply("cast", (self,), {"dtype": dtype_name(dtype)})
+
+    def reshape(self, *shape: Any) -> "Tensor":
+        """Takes the sizes one by one, or as one shape. One may be -1."""
+        return apply("reshape", (self,), {"shape": sizes_text(shape[0] if len(shape) == 1 else shape)})
+
+    def transpose(self, *order: Any) -> "Tensor":
+        """Takes the axes one by one, or as one sequence; with none, reverses them."""
+        return (
+            apply("transpose", (self,), {"order": sizes_text(order[0] if len(order) == 1 else order)})
+            if order
+            else self.T
+        )
+
+    # ---- Values ----
+
+    def realize(self, **symbols: int) -> "Tensor":
+        """A constant with the present values, and no history."""
+        return realize([self], **symbols)[0]
+
+    def numpy(self) -> Array:
+        """The values, read-only since they may be a constant's own. np.array(tensor) is a copy to write to."""
+        return _core.to_numpy(self._handle.context, self._handle)
+
+    def item(self) -> Any:
+        return self.numpy().item()
+
+    def tolist(self) -> Any:
+        return self.numpy().tolist()
+
+    def write(self, values: Operand) -> None:
+        """Sets a variable now, to values of its shape and dtype."""
+        array = np.asarray(values, self.dtype) if _is_plain(values) else as_array(values)
+        _core.write_variable(self._handle.context, self._handle, lend(array))
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        values = self.numpy()
+        return values.astype(values.dtype if dtype is None else dtype, copy=bool(copy))
+
+    def __dlpack__(
+        self,
+        *,
+        stream: None = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        if stream is not None or dl_device not in (None, _CPU):
+            raise BufferError("a tensor is in the CPU's memory, and has no stream")
+        versioned = max_version is not None and max_version[0] >= 1
+        if copy is False and not versioned:
+            raise BufferError("a tensor is read-only, which DLPack cannot say before version 1")
+        return _core.to_dlpack(self._handle.context, self._handle, versioned, bool(copy) or not versioned)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return _CPU
+
+    def __bool__(self) -> bool:
+        return bool(self.numpy())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def _text(self) -> str | None:
+        """The values, unless they wait for inputs or symbols."""
+        if inputs_of([self]) or any(isinstance(size, Size) for size in self.shape):
+            return None
+        return str((self.astype("f32") if self._describe()[0] == "bf16" else self).numpy())
+
+    def __str__(self) -> str:
+        return self._text() or repr(self)
+
+    def __format__(self, spec: str) -> str:
+        return format(self.item(), spec) if spec else str(self)
+
+    def __repr__(self) -> str:
+        """Debuggers call this, so it computes nothing that could assign a variable, and does not raise."""
+        dtype, shape, name, op, is_variable = self._describe()
+        head = f"<Tensor {'' if name is None else f'{name!r} '}{op} {dtype}[{', '.join(map(str, shape))}]"
+        try:
+            values = self._text() if is_variable or not variables_of([self]) else None
+        except Exception:
+            values = None
+        return f"{head}>" if values is None else f"{head}:{chr(10) if chr(10) in values else ' '}{values}>"
+
+    # ---- Operators ----
+
+    __add__, __radd__ = _operators("add")
+    __sub__, __rsub__ = _operators("sub")
+    __mul__, __rmul__ = _operators("mul")
+    __truediv__, __rtruediv__ = _operators("div")
+    __floordiv__, __rfloordiv__ = _operators("floor_div")
+    __mod__, __rmod__ = _operators("mod")
+    __pow__, __rpow__ = _operators("pow")
+    __matmul__, __rmatmul__ = _operators("matmul")
+    __and__, __rand__ = _operators("bitwise_and")
+    __or__, __ror__ = _operators("bitwise_or")
+    __xor__, __rxor__ = _operators("bitwise_xor")
+    __lshift__, __rlshift__ = _operators("shift_left")
+    __rshift__, __rrshift__ = _operators("shift_right")
+    __lt__ = _operator("less")
+    __le__ = _operator("less_equal")
+    __gt__ = _operator("greater")
+    __ge__ = _operator("greater_equal")
+    __eq__ = _operator("equal")  # type: ignore[assignment]
+    __ne__ = _operator("not_equal")  # type: ignore[assignment]
+    __hash__ = object.__hash__
+
+    def __neg__(self) -> "Tensor":
+        return apply("neg", (self,))
+
+    def __pos__(self) -> "Tensor":
+        return self
+
+    def __abs__(self) -> "Tensor":
+        return apply("abs", (self,))
+
+    def __invert__(self) -> "Tensor":
+        return apply("bitwise_not", (self,))
+
+    def __getitem__(self, key: Any) -> "Tensor":
+        from tgjit._indexing import index  # which imports this module
+
+        return index(self, key)
+
+    def __setitem__(self, key: Any, value: Any) -> NoReturn:
+        raise TypeError("a tensor does not change: use where or put for a new one, or write for a variable")
+
+    def __len__(self) -> int:
+        if not self.ndim:
+            raise TypeError("a tensor of rank 0 has no length")
+        return int(self.shape[0])
+
+    def __iter__(self) -> Iterator["Tensor"]:
+        return (self[row] for row in range(len(self)))
+
+
+def sizes_text(sizes: Any) -> str:
+    is_list = (
+        isinstance(sizes, Iterable) and not isinstance(sizes, str | Tensor) and getattr(sizes, "ndim", 1)
+    )
+    return ", ".join(map(size_text, sizes)) if is_list else size_text(sizes)
+
+
+def _is_plain(value: object) -> bool:
+    return type(value) in (list, tuple, range, bool, int, float)
+
+
+def tensor(values: Operand, dtype: DTypeLike | None = None) -> Tensor:
+    """A constant with a copy of the values. Python's floats become f32, and its integers i64."""
+    if isinstance(values, Tensor | Size):
+        made = Tensor(_operand(values, current(), ()))
+    else:
+        array = as_array(values)
+        if _is_plain(values) and dtype is not None and dtype_name(dtype) != "bf16":
+            array = np.asarray(values, numpy_dtype(dtype_name(dtype)))
+        elif _is_plain(values) and array.dtype.kind == "f":
+            array = array.astype(np.float32)
+        made = Tensor(_core.constant(current(), lend(array), False, position())[0])
+        if dtype is None or dtype_name(dtype) == dtype_name(array.dtype):
+            return made
+    return made if dtype is None else made.astype(dtype)
+
+
+def from_dlpack(source: Any) -> Tensor:
+    """A constant that shares a row-major array's memory, which must not change while the tensor, or anything
+    made from it, lives. Other layouts are copied."""
+    return Tensor(_core.constant(current(), lend(as_array(source)), True, position())[0])
+
+
+def _operand(value: Any, context: _core.Context, partners: Sequence[Any]) -> _core.Handle:
+    if isinstance(value, Tensor):
+        return value._handle
+    if isinstance(value, np.number):
+        value = value.item()
+    if isinstance(value, Size):
+        return apply("from_expr", (), {"value": str(value)}, context)._handle
+    if isinstance(value, float) or (type(value) is int and -(2**63) <= value < 2**63):
+        return apply(
+            "scalar" if isinstance(value, float) else "integer", (), {"value": value}, context
+        )._handle
+    # A list of floats must not lose digits on its way to an f64 partner.
+    if _is_plain(value) and any(isinstance(p, Tensor) and p._describe()[0] == "f64" for p in partners):
+        value = np.asarray(value)
+    with using(context):
+        return tensor(value)._handle
+
+
+def context_of(values: Iterable[object]) -> _core.Context:
+    return next((value._handle.context for value in values if isinstance(value, Tensor)), None) or current()
+
+
+def handles(values: Iterable[Operand]) -> tuple[_core.Context, list[_core.Handle]]:
+    """The context of the tensors among the values, and all of them as its tensors."""
+    listed = [values] if isinstance(values, Tensor) else list(values)
+    context = context_of(listed)
+    return context, [_operand(value, context, ()) for value in listed]
+
+
+def apply_all(
+    op: str,
+    operands: Sequence[Any],
+    attributes: Mapping[str, int | float | str] | None = None,
+    context: _core.Context | None = None,
+) -> list[Tensor]:
+    context = context or context_of(operands)
+    given = [None if value is None else _operand(value, context, operands) for value in operands]
+    pairs = tuple(attributes.items()) if attributes else ()
+    return [Tensor(result) for result in _core.apply(context, op, given, pairs, position())]
+
+
+def apply(
+    op: str,
+    operands: Sequence[Any],
+    attributes: Mapping[str, int | float | str] | None = None,
+    context: _core.Context | None = None,
+) -> Tensor:
+    return apply_all(op, operands, attributes, context)[0]
+
+
+def realize(tensors: Iterable[Tensor], /, **symbols: int) -> list[Tensor]:
+    """Constants with the tensors' present values, from one run. Keywords give values to symbols."""
+    context, given = handles(tensors)
+    results = _core.realize(context, given, list(symbols.items()), position()) if given else []
+    return [Tensor(result) for result in results]
+
+
+def inputs_of(tensors: Iterable[Tensor]) -> list[Tensor]:
+    """The inputs that the tensors descend from, oldest first."""
+    return [Tensor(found) for found in _core.find_sources(*handles(tensors), False)]
+
+
+def variables_of(tensors: Iterable[Tensor]) -> list[Tensor]:
+    """The variables that the tensors descend from, oldest first."""
+    return [Tensor(found) for found in _core.find_sources(*handles(tensors), True)]
