@@ -30,6 +30,8 @@ void tg_call_free(tg_call *call) {
   memory_free(call);
 }
 
+Call *call_inner(tg_call *call) { return &call->call; }
+
 // ---- Setters ----
 
 // Only the first failure is kept.

@@ -15,7 +15,7 @@ Elements elements_allocate(Arena *owner, const tg_array *like) {
   return (Elements){tg_array_wrap(blob_data(blob), like->dtype, like->sizes, like->rank), blob, false};
 }
 
-static tg_array array_like(tg_dtype dtype, const Shape *shape, const void *data) {
+tg_array array_like(tg_dtype dtype, const Shape *shape, const void *data) {
   int64_t sizes[TG_MAX_RANK];
   for (int axis = 0; axis < shape->rank; axis++) sizes[axis] = shape->sizes[axis]->value;
   return tg_array_wrap(data, dtype, sizes, shape->rank);

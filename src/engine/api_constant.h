@@ -15,3 +15,5 @@ Elements elements_allocate(Arena *owner, const tg_array *like);
 tg_tensor *constants_from(tg_context *context, const Elements *elements, int count);
 // The elements of a node that is a constant; else false.
 bool elements_of(Node *node, Elements *elements);
+// Describes row-major memory. The sizes are numbers.
+tg_array array_like(tg_dtype dtype, const Shape *shape, const void *data);

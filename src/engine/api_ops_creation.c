@@ -56,7 +56,10 @@ Draw next_draw(tg_context *context) {
   LayerOrigin *origin = &context->graph->layer->origin;
   if (!origin->is_random)
     *origin = (LayerOrigin){.is_random = true, .seed = context->seed, .draw = context->draws};
-  return (Draw){.seed = context->seed, .number = context->draws++};
+  return (Draw){.seed = context->seed,
+                .number = context->draws++,
+                .live_seed = context->replayed_seed,
+                .first_number = context->replayed_draw};
 }
 
 static Node *build_randn(Application *a) {

@@ -108,7 +108,7 @@ static Node *build_dropout(Application *a) {
   double rate = fraction_at(a, 0);
   if (!a->values[1].integer || rate == 0) return nd_to_float(a->operands[0]);
   Node *generator = generator_operand(a);
-  return nd_dropout(a->operands[0], rate, generator, next_draw(a->context).number);
+  return nd_dropout(a->operands[0], rate, generator, next_draw(a->context));
 }
 
 static Node *build_batch_norm_training(Application *a) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "engine/realization.h"
 
 bool copy_options(void *own, size_t own_size, const void *given) {
   enum { LARGEST_OPTIONS = 4096 };
@@ -42,6 +43,7 @@ tg_context *tg_context_new(const tg_context_options *options) {
 void tg_context_free(tg_context *context) {
   if (!context) return;
   context->builders++;  // the user's release functions may release tensors
+  kept_programs_free(context);
   scopes_free(context);
   arena_free(&context->lasting);
   arena_free(&context->graph_owner);

@@ -24,12 +24,13 @@ struct tg_context {
     size_t bytes_per_handle;          // what each handle that outlived it may hold in blobs, on average
     size_t suspected_bytes;           // what the handles freed since then may have held
   } collected;
-  uint64_t seed, draws;  // of random numbers
-  tg_tensor *generator;  // kept; NULL until it is first needed
-  size_t memory_limit;   // SIZE_MAX for none
+  uint64_t seed, draws;                 // of random numbers
+  tg_tensor *generator;                 // kept; NULL until it is first needed
+  Node *replayed_seed, *replayed_draw;  // in a replay, the inputs that stand for those of a layer
+  size_t memory_limit;                  // SIZE_MAX for none
   int threads;
+  struct KeptProgram *programs;  // of realizations
   const struct CustomOp *custom_ops;  // the newest
-  struct KernelCache *cache;
   int64_t realizations, compilations;
   atomic_bool is_cancelled;
   _Atomic(tg_call *) running;  // the call of the realization in progress

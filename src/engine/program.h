@@ -4,7 +4,7 @@
 #include <pthread.h>
 
 #include "jit/recipe.h"
-#include "runtime/plan.h"
+#include "runtime/call.h"
 #include "runtime/team.h"
 #include "tgjit/program.h"
 
@@ -46,3 +46,6 @@ ExprList parse_facts(Arena *arena, const Recipe *recipe, const char *text);
 
 // Fills `*plan` with the general variant. `error` holds why it is needed.
 tg_status program_general_plan(tg_program *program, const Plan **plan, tg_error *error);
+
+// The runtime's side of a call.
+Call *call_inner(tg_call *call);

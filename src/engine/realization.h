@@ -14,3 +14,5 @@ typedef struct {
 
 // Raises. One result a tensor, each in a blob that the scratch arena holds.
 const Elements *realization_compute(const Realization *realization);
+// Frees the programs that realizations have kept.
+void kept_programs_free(tg_context *context);

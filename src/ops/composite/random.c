@@ -35,12 +35,15 @@ static Node *advance(Node *generator) {
 }
 
 Node *nd_random_bits(Graph *graph, const Shape *shape, Draw draw) {
-  Node *seed = draw.generator ? advance(draw.generator) : op_scalar(graph, TG_U64, (Scalar){.u = draw.seed});
+  Node *seed = draw.generator ? advance(draw.generator) : draw.live_seed;
+  if (!seed) seed = op_scalar(graph, TG_U64, (Scalar){.u = draw.seed});
+  Node *number = op_scalar(graph, TG_U64, (Scalar){.u = draw.number});
+  if (draw.first_number) number = nd_add(number, draw.first_number);
   require_sizes(graph, shape);
   Expr indices[MAX_RANK];
   for (int axis = 0; axis < shape->rank; axis++) indices[axis] = shape_index(shape, axis);
   Node *position = nd_formula(graph, TG_U64, shape, shape_flatten(shape, indices));
-  Node *key = scramble(with_word(OP_XOR, scramble(op_unary(OP_NOT, seed)), draw.number));
+  Node *key = scramble(nd_binary(OP_XOR, scramble(op_unary(OP_NOT, seed)), number));
   return scramble(nd_binary(OP_XOR, position, key));
 }
 
@@ -95,9 +98,9 @@ Node *nd_normal(Graph *graph, tg_dtype dtype, const Shape *shape, double mean, d
   return op_cast(nd_plus(nd_times(nd_mul(radius, op_unary(OP_COS, angle)), deviation), mean), dtype);
 }
 
-Node *nd_dropout(Node *x, double rate, Node *generator, uint64_t draw) {
-  Node *chance = unit_interval(
-      nd_random_bits(x->graph, &x->shape, (Draw){.number = draw, .generator = generator}), TG_F32);
+Node *nd_dropout(Node *x, double rate, Node *generator, Draw draw) {
+  draw.generator = generator;
+  Node *chance = unit_interval(nd_random_bits(x->graph, &x->shape, draw), TG_F32);
   Node *scaled = nd_narrow(nd_times(nd_widen(x), rate < 1 ? 1 / (1 - rate) : 0), x);
   Node *is_dropped = nd_less(chance, nd_number(chance, rate));
   return nd_where(is_dropped, nd_number(scaled, 0), scaled);

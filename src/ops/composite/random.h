@@ -8,6 +8,8 @@ typedef struct {
   uint64_t number;  // draws with different numbers are independent
   Node *generator;  // if not NULL, it gives each call a seed in place of that one, and the current layer
                     // advances it
+  // Unless NULL, values of a call: the seed itself, and what is added to the number.
+  Node *live_seed, *first_number;
 } Draw;
 
 // u64
@@ -20,4 +22,4 @@ Node *nd_normal(Graph *graph, tg_dtype dtype, const Shape *shape, double mean, d
 enum { GENERATOR_SEED, GENERATOR_CALLS, GENERATOR_WORDS };
 
 // Zeroes each element with probability `rate` and scales the rest. The current layer advances the generator.
-Node *nd_dropout(Node *x, double rate, Node *generator, uint64_t draw);
+Node *nd_dropout(Node *x, double rate, Node *generator, Draw draw);
