@@ -103,8 +103,8 @@ TG_API void tg_text_free(char *text);
 
 /* ---- Contexts ---- */
 
-/* Owns expressions, views and tensors, which live until it is freed. One thread at a time may use a
- * context and what it owns. */
+/* Owns expressions, views and tensors, which live until it is freed or their scope ends (tgjit/lazy.h). One
+ * thread at a time may use a context and what it owns. */
 typedef struct tg_context tg_context;
 typedef struct tg_tensor tg_tensor;
 

@@ -1,6 +1,6 @@
 /* Symbolic integer expressions, such as the size "past + seq".
  *
- * An expression is immutable and belongs to its context: it lives until the context is freed, and one
+ * An expression is immutable and belongs to its context: it lives as long as its scope (lazy.h), and one
  * thread at a time may use them. Every builder simplifies. None returns NULL: after an error it returns
  * a poisoned expression, which carries that first error through all later calls. */
 #ifndef TGJIT_EXPR_H
@@ -64,10 +64,10 @@ TG_API bool tg_expr_is_constant(const tg_expr *expr, int64_t *value);
 /* Inclusive bounds on every value that it can take; INT64_MIN and INT64_MAX stand for none. `low` and
  * `high` may be NULL. */
 TG_API tg_status tg_expr_bounds(const tg_expr *expr, int64_t *low, int64_t *high, tg_error *error);
-/* The names of its symbols, which the context owns; NULL past the last. */
+/* The names of its symbols, which the innermost scope owns; NULL past the last. */
 TG_API const char *tg_expr_symbol_name(const tg_expr *expr, int index);
 /* Text that tg_expr_parse reads back, unless the expression has indices or is cut short at 4 KiB.
- * The context owns it. For a poisoned expression it is the error's message. */
+ * The innermost scope owns it. For a poisoned expression it is the error's message. */
 TG_API const char *tg_expr_text(const tg_expr *expr);
 
 typedef struct tg_binding {

@@ -77,7 +77,7 @@ TG_API tg_tensor *tg_from_function(tg_context *context, tg_dtype dtype, const ch
 
 typedef enum tg_context_statistic {
   TG_CONTEXT_LIVE_TENSORS = 0,
-  TG_CONTEXT_BYTES = 1,        /* what counts against its memory limit */
+  TG_CONTEXT_BYTES = 1,        /* its graph, constants and variables */
   TG_CONTEXT_REALIZATIONS = 2, /* runs of tg_realize and the functions that call it */
   TG_CONTEXT_COMPILATIONS = 3  /* those among them that found no code to reuse */
 } tg_context_statistic;

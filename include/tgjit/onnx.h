@@ -13,8 +13,8 @@
 extern "C" {
 #endif
 
-/* The inputs and outputs of an imported graph. Its context owns it, and the thread that may use the
- * context may use it. A named dimension is the context's symbol of that name. */
+/* The inputs and outputs of an imported graph. The scope that loaded it owns it, and the thread that may use
+ * the context may use it. A named dimension is the context's symbol of that name. */
 typedef struct tg_model tg_model;
 
 typedef struct tg_fixed_input {

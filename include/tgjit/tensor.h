@@ -1,7 +1,7 @@
 /* Tensors: making them, asking about them, and applying operations by name.
  *
  * A tensor is an immutable recipe; tg_compile turns recipes into a program. It belongs to its context:
- * it lives until the context is freed, and one thread at a time may use them. Builders copy whatever
+ * it lives as long as its scope (lazy.h), and one thread at a time may use them. Builders copy whatever
  * they are given. None returns NULL: after an error it returns a poisoned tensor, which carries that
  * first error through all later calls, so one check at the end is enough.
  *
@@ -74,7 +74,7 @@ TG_API tg_dtype tg_tensor_dtype(const tg_tensor *tensor);
 TG_API int tg_tensor_rank(const tg_tensor *tensor);
 /* A negative axis counts from the end. Poisoned when the tensor is, or the axis is out of range. */
 TG_API tg_expr *tg_tensor_size(const tg_tensor *tensor, int axis);
-/* "[batch, 784]", which the context owns and which is valid as a shape; "<error>" when poisoned. */
+/* "[batch, 784]", which the innermost scope owns and which is valid as a shape; "<error>" when poisoned. */
 TG_API const char *tg_tensor_shape_text(const tg_tensor *tensor);
 /* The name from tg_input or tg_named, else NULL. */
 TG_API const char *tg_tensor_name(const tg_tensor *tensor);
@@ -137,8 +137,8 @@ TG_API double tg_op_attribute_default(const tg_op *op, int index);
 /* NULL past the last choice. */
 TG_API const char *tg_op_attribute_choice(const tg_op *op, int index, int choice);
 
-/* A named value for tg_apply, which the context owns. Each copies its arguments, except for an array's
- * elements, which must last until tg_apply. A faulty one poisons the result of tg_apply. */
+/* A named value for tg_apply, which the innermost scope owns. Each copies its arguments, except for an
+ * array's elements, which must last until tg_apply. A faulty one poisons the result of tg_apply. */
 typedef struct tg_attribute tg_attribute;
 
 #define TG_ATTRIBUTES(...) TG_ITEMS(tg_attribute *, __VA_ARGS__)

@@ -1,7 +1,7 @@
 /* Views: where each element of a result lies in a row-major source, for symbolic sizes.
  *
- * A view holds no elements. It is immutable and belongs to its context: it lives until the context is
- * freed, and one thread at a time may use them. No function here returns NULL: after an error the result
+ * A view holds no elements. It is immutable and belongs to its context: it lives as long as its scope
+ * (lazy.h), and one thread at a time may use them. No function here returns NULL: after an error the result
  * is poisoned, and carries that first error through all later calls. Negative axes count from the end. */
 #ifndef TGJIT_VIEW_H
 #define TGJIT_VIEW_H

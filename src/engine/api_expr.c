@@ -246,7 +246,11 @@ bool tg_expr_same(const tg_expr *a, const tg_expr *b) {
 }
 
 bool tg_expr_is_constant(const tg_expr *expr, int64_t *value) {
-  if (error_of(expr) || !expr_is_constant(expr->expr)) return false;
+  if (error_of(expr)) return false;
+  if (!expr_is_constant(expr->expr)) {
+    expr->context->wanted_number = true;
+    return false;
+  }
   if (value) *value = expr->expr->value;
   return true;
 }

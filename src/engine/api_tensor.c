@@ -50,6 +50,7 @@ tg_context *check_same_context(tg_tensor *const *tensors, int count, const char 
   for (int i = 0; i < count; i++) {
     if (!tensors[i]) raise_error(TG_ERROR_ARGUMENT, "%s %d is NULL", role, i);
     if (tensors[i]->error) raise_again(tensors[i]->error);
+    if (!tensors[i]->layer) raise_error(TG_ERROR_ARGUMENT, "%s %d has no graph yet", role, i);
     if (tensors[i]->context != tensors[0]->context)
       raise_error(TG_ERROR_ARGUMENT, "%s %d is of another context", role, i);
   }

@@ -27,9 +27,10 @@ struct tg_context {
   uint64_t seed, draws;                 // of random numbers
   tg_tensor *generator;                 // kept; NULL until it is first needed
   Node *replayed_seed, *replayed_draw;  // in a replay, the inputs that stand for those of a layer
+  bool wanted_number;                   // someone has asked for the value of an expression with symbols
   size_t memory_limit;                  // SIZE_MAX for none
   int threads;
-  struct KeptProgram *programs;  // of realizations
+  struct KeptProgram *programs;       // of realizations
   const struct CustomOp *custom_ops;  // the newest
   int64_t realizations, compilations;
   atomic_bool is_cancelled;

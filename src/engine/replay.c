@@ -9,6 +9,7 @@
 #include "base/integer.h"
 #include "engine/api_expr.h"
 #include "engine/api_ops.h"
+#include "engine/custom.h"
 #include "ops/tap.h"
 #include "symbolic/polynomial.h"
 
@@ -179,14 +180,23 @@ static Layer *replay_operation(Replay *r, const TracedLayer *traced) {
   const Layer *layer = traced->layer;
   tg_tensor **operands = NEW_ARRAY(r->arena, tg_tensor *, layer->inputs.count);
   for (int i = 0; i < layer->inputs.count; i++) operands[i] = operand_of(r, layer->inputs.items[i]);
+  tg_attribute **attributes = attributes_of(r, traced);
+  tg_context *context = r->context;
+  context->draws = 0;
+  context->wanted_number = false;
   if (traced->kind == TRACED_DRAW) {
-    r->context->draws = 0;
-    r->context->replayed_seed = value_input(r, traced->first_value, 0)->node;
-    r->context->replayed_draw = value_input(r, traced->first_value + 1, 0)->node;
+    context->replayed_seed = value_input(r, traced->first_value, 0)->node;
+    context->replayed_draw = value_input(r, traced->first_value + 1, 0)->node;
   }
-  return sound(tg_apply(r->context, layer->op, operands, layer->inputs.count, attributes_of(r, traced),
-                        layer->options.count))
-      ->layer;
+  const CustomOp *custom = layer->origin.custom_op;
+  int count = layer->inputs.count;
+  tg_tensor *result =
+      sound(custom ? custom_op_apply(context, custom, operands, count, attributes, layer->options.count)
+                   : tg_apply(context, layer->op, operands, count, attributes, layer->options.count));
+  // The user's functions may have asked for a size as a number, or made a draw that the trace lacks.
+  if (context->wanted_number || (context->draws && traced->kind != TRACED_DRAW))
+    raise_error(TG_ERROR_UNSUPPORTED, "%s cannot be replayed", layer->op);
+  return result->layer;
 }
 
 static bool has_same_sizes(const Replay *r, const Node *a, const Node *b) {

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "engine/api_expr.h"
+#include "engine/custom.h"
 #include "symbolic/syntax.h"
 
 static Arena *arena_of(const Trace *trace) { return trace->realization->scratch; }
@@ -67,6 +68,8 @@ static void add_scalar(Trace *trace, tg_dtype dtype, const void *value) {
 
 // ---- Layers ----
 
+static bool is_op(const Layer *layer, const char *name) { return strcmp(layer->op, name) == 0; }
+
 static void add_subscripts(Trace *trace, TracedLayer *traced, const char *at) {
   Text text = {.arena = arena_of(trace)};
   if (strchr(at, '"')) text_append(&text, "%s", at);
@@ -98,7 +101,7 @@ static void add_option(Trace *trace, TracedLayer *traced, const LayerOption *opt
       for (int i = 0; i < option->count; i++) add_size(trace, trace_evaluate(trace, option->exprs[i]));
       break;
     case OPTION_TEXT:
-      if (strcmp(option->name, "subscripts") == 0) add_subscripts(trace, traced, option->texts[0]);
+      if (is_op(traced->layer, "index")) add_subscripts(trace, traced, option->texts[0]);
       for (int i = 0; !traced->subscripts && i < option->count; i++) add_text(trace, option->texts[i]);
       break;
     default: refuse(traced->layer);
@@ -107,7 +110,12 @@ static void add_option(Trace *trace, TracedLayer *traced, const LayerOption *opt
 
 static void add_operation(Trace *trace, TracedLayer *traced) {
   const Layer *layer = traced->layer;
-  if (!tg_op_find(layer->op) || strcmp(layer->op, "input") == 0) refuse(layer);
+  const CustomOp *custom = layer->origin.custom_op;
+  // Inputs beyond a registered operation's operands are tensors that it found elsewhere.
+  if (custom ? layer->inputs.count != custom->definition.operand_count
+             : !tg_op_find(layer->op) || is_op(layer, "input"))
+    refuse(layer);
+  add_word(trace, (uintptr_t)custom);
   add_text(trace, layer->op);
   add_word(trace, (uint64_t)layer->inputs.count);
   FOR_EACH (input, &layer->inputs) {
@@ -146,8 +154,6 @@ static void add_weak_scalar(Trace *trace, const LayerOption *value) {
   int64_t integer = value->kind == OPTION_EXPR ? trace_evaluate(trace, value->exprs[0]) : value->integers[0];
   add_scalar(trace, TG_I64, &integer);
 }
-
-static bool is_op(const Layer *layer, const char *name) { return strcmp(layer->op, name) == 0; }
 
 static bool is_variable(const Layer *layer) {
   const Node *node = layer->results.count ? layer->results.items[0].node : NULL;

@@ -190,6 +190,31 @@ Test(lazy, errors_name_the_users_line_and_symbols) {
   cr_expect(strstr(error.message, "n = 5"), "%s", error.message);
 }
 
+static void add_noise(const tg_op_arguments *use, tg_tensor **results) {
+  results[0] = tg_add(use->operands[0], tg_randn(use->context, ""));
+}
+
+static void add_length(const tg_op_arguments *use, tg_tensor **results) {
+  int64_t length = 0;
+  tg_expr_is_constant(tg_tensor_size(use->operands[0], 0), &length);
+  results[0] = tg_add(use->operands[0], tg_integer(use->context, length));
+}
+
+static void cube(const tg_op_arguments *use, tg_tensor **results) {
+  results[0] = tg_mul(use->operands[0], tg_square(use->operands[0]));
+}
+
+Test(lazy, replays_registered_operations_where_that_is_right) {
+  void (*const composes[])(const tg_op_arguments *, tg_tensor **) = {cube, add_length, add_noise};
+  for (int i = 0; i < 3; i++) {
+    tg_op_definition definition = {sizeof definition, "mine", 1, .compose = composes[i]};
+    cr_assert_eq(tg_op_register(context, &definition, &error), TG_OK);
+    for (int length = 2; length < 4; length++)
+      expect_as_compiled(tg_apply(context, "mine", TG_LIST(noise(TG_SIZES(length))), NULL, 0));
+    cr_expect_eq(statistic(TG_CONTEXT_COMPILATIONS), 1 + 2 * i);
+  }
+}
+
 static void write_position(void *data, const int64_t *indices, void *element) {
   *(float *)element = (float)(indices[0] * *(int *)data + indices[1]);
 }

@@ -53,3 +53,10 @@ def test_exports_are_the_declared_functions(root, build, library, table):
     declared = set(re.findall(r"^TG_API\b[^(;]*\b(tg_\w+)\(", text, re.MULTILINE))
     listing = subprocess.check_output(["nm", table, "--defined-only", build / library], text=True)
     assert set(re.findall(r"^[0-9a-f]+ \w (\S+)$", listing, re.MULTILINE)) == declared
+
+
+def test_every_builder_records_its_source_position(root):
+    text = "".join(header.read_text() for header in headers(root))
+    builders = set(re.findall(r"^TG_API tg_tensor \*(tg_\w+)\(", text, re.MULTILINE))
+    finders = {"tg_locate", "tg_keep", "tg_scope_return", "tg_tensor_operand", "tg_context_generator"}
+    assert builders - finders - set(re.findall(r"^#define (tg_\w+)\(\.\.\.\)", text, re.MULTILINE)) == set()
