@@ -109,6 +109,7 @@ static Value *call_function(Session *session, const Value *function, Arguments a
   Activity before = session->now;
   session->now.locals = locals_for(session, function, arguments);
   session->now.is_in_prelude = function->definition->place.source->is_prelude;
+  session->now.loop_target = NULL;
   session->now.is_quiet = true;
   Value *result = execute_block(session, function->definition->children[0]);
   session->now = before;
@@ -127,6 +128,7 @@ Value *call(Session *session, Value *callee, Arguments arguments) {
       return callee->builtin->call(session, builtin_arguments(session, callee->builtin, arguments));
     case VALUE_OPERATION: return call_operation(session, callee->operation, arguments);
 
+    case VALUE_CUSTOM: return call_custom(session, callee, arguments);
     case VALUE_DTYPE:
       if (arguments.positional->count != 1 || arguments.keywords->count)
         refuse(session, "a dtype converts one value");

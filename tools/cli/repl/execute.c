@@ -120,6 +120,13 @@ static void execute_assignment(Session *session, const Node *node) {
     show_target(session, node->children[i]);
 }
 
+static bool mentions(const Node *targets, const Node *name) {
+  if (!targets || name->kind != NODE_NAME) return false;
+  bool is_found = targets->kind == NODE_NAME && strcmp(targets->text, name->text) == 0;
+  for (int i = 0; i < targets->count; i++) is_found |= mentions(targets->children[i], name);
+  return is_found;
+}
+
 // A variable changes in place; any other value is replaced.
 static void execute_update(Session *session, const Node *node) {
   const Node *target = node->children[0];
@@ -127,6 +134,11 @@ static void execute_update(Session *session, const Node *node) {
   int mark = deferred_mark(session);
   Value *change = evaluate(session, node->children[1], AS_VALUE);
   stand_at(session, node);
+  if (old->kind == VALUE_TENSOR && !is_variable(old) && mentions(session->now.loop_target, target))
+    refuse(session,
+           "only a variable changes in place, so this would not change the loop's item; make it with "
+           "variable(...), or write '%s = ...' for a new tensor",
+           target->text);
   Value *value = unwind_but(session, mark, apply_binary(session, node->op, old, change, AS_VALUE));
   if (!is_variable(old)) {
     assign(session, target, value);
@@ -170,9 +182,11 @@ static bool begin_pass(Session *session, const Node *loop, Value *sequence, int6
 
 static Flow execute_loop(Session *session, const Node *node, Value **returned) {
   Value *sequence = node->kind == NODE_FOR ? evaluate(session, node->children[1], AS_VALUE) : NULL;
-  bool was_quiet = session->now.is_quiet, outer_must_cut = session->loop_must_cut;
+  Activity before = session->now;
+  LoopSigns outer = session->loop;
   session->now.is_quiet = true;
-  session->loop_must_cut = false;
+  if (sequence) session->now.loop_target = node->children[0];
+  session->loop = (LoopSigns){0};
   Flow flow = FLOW_ON;
   for (int64_t pass = 0; flow == FLOW_ON || flow == FLOW_CONTINUE; pass++) {
     int mark = deferred_mark(session);
@@ -183,8 +197,8 @@ static Flow execute_loop(Session *session, const Node *node, Value **returned) {
     unwind(session, mark);
     if (flow == FLOW_ON || flow == FLOW_CONTINUE) end_pass(session, start);
   }
-  session->now.is_quiet = was_quiet;
-  session->loop_must_cut |= outer_must_cut;
+  session->now = before;
+  session->loop = outer;
   return flow == FLOW_RETURN ? flow : FLOW_ON;
 }
 

@@ -32,7 +32,7 @@ static bool is_plain(Lineage lineage) { return !lineage.is_open && !lineage.read
 Lineage lineage_of(Session *session, Value *const *operands, int count) {
   Lineage lineage = {.depth = 1};
   for (int i = 0; i < count; i++) merge(session, &lineage, operands[i]);
-  if (is_plain(lineage) && lineage.depth > DEEPEST_KEPT) session->loop_must_cut = true;
+  if (is_plain(lineage) && lineage.depth > DEEPEST_KEPT) session->loop.is_too_deep = true;
   return lineage;
 }
 
@@ -93,15 +93,20 @@ Value *compute(Session *session, Value *tensor) {
   return result;
 }
 
+// A long chain that reads variables may be an unrolled network, whose gradient is yet to be taken.
+static bool must_cut(const Session *session, Lineage lineage) {
+  return lineage.depth && (session->loop.has_replaced_parameter ? !lineage.is_open : is_plain(lineage));
+}
+
 void end_pass(Session *session, int64_t start) {
-  if (!session->loop_must_cut) return;
+  if (!session->loop.is_too_deep && !session->loop.has_replaced_parameter) return;
   int mark = deferred_mark(session);
   Value *list = value_new(session, VALUE_LIST);
   for (Value *value = session->tensors->next; value && value->born > start; value = value->next)
-    if (is_plain(value->lineage) && value->lineage.depth) container_add(list, value);
+    if (must_cut(session, value->lineage)) container_add(list, value);
   cut_together(session, list);
   unwind(session, mark);
-  session->loop_must_cut = false;
+  session->loop = (LoopSigns){0};
 }
 
 // ---- Names, reading and gradients ----
@@ -127,7 +132,7 @@ void note_reading(Session *session, Value *tensor) {
   if (tensor->lineage.is_open)
     refuse(session, "%s depends on inputs or symbols, so it has no values; call it with them",
            type_text(session, tensor));
-  if (is_plain(tensor->lineage) && tensor->lineage.depth > DEEPEST_READ) session->loop_must_cut = true;
+  if (is_plain(tensor->lineage) && tensor->lineage.depth > DEEPEST_READ) session->loop.is_too_deep = true;
 }
 
 void check_history(Session *session, const Value *y, Value *x) {

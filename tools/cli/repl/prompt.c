@@ -166,6 +166,7 @@ static void run_entry(Prompt *prompt, bool ends_blank, bool is_last) {
 static bool read_line(Prompt *prompt) {
   int length;
   prompt->session->is_interrupted = false;
+  el_set(prompt->editor, EL_PREP_TERM, 1);  // else keys typed as the prompt appears are echoed twice
   const char *line = el_gets(prompt->editor, &length);
   if (!line) {
     bool is_dropped = prompt->session->is_interrupted || (length < 0 && errno == EINTR);

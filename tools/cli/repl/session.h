@@ -20,11 +20,17 @@ typedef struct {
   void *item;
 } Deferred;
 
+// What has happened in the present pass of a loop.
+typedef struct {
+  bool is_too_deep, has_replaced_parameter;
+} LoopSigns;
+
 // What the evaluator is in the middle of. An error restores it.
 typedef struct {
   Place place;  // in the user's text, even while the prelude runs
   Value *locals;
-  int depth, sources;  // of the evaluator, and of :source
+  const struct Node *loop_target;  // of the innermost `for` of this function
+  int depth, sources;              // of the evaluator, and of :source
   bool is_in_prelude, is_in_callback;
   bool is_quiet;  // inside a loop or a function, where statements show nothing
 } Activity;
@@ -43,9 +49,9 @@ typedef struct {
   Fault fault;
   bool has_waiting_fault;  // one in a callback, which the error that the library gives back stands for
 
-  int64_t clock;       // orders the making of tensors; see history.c
-  bool loop_must_cut;  // the same
-  int nameless;        // how many inputs and variables had no name
+  int64_t clock;   // orders the making of tensors; see history.c
+  LoopSigns loop;  // the same
+  int nameless;    // how many inputs and variables had no name
   int64_t compilations, calls;
   int64_t library_base[TG_CONTEXT_COMPILATIONS + 1];  // the context's counts at the last :reset
 

@@ -53,7 +53,7 @@ static void free_contents(Value *value) {
     default: break;
   }
   // A plain tensor was a parameter, and has been replaced by its next step.
-  if (value->is_differentiated) value->session->loop_must_cut = true;
+  if (value->is_differentiated) value->session->loop.has_replaced_parameter = true;
   compiled_free(&value->compiled);
   for (int i = 0; value->keys && i < value->count; i++) free(value->keys[i]);
   free(value->keys);
