@@ -38,8 +38,9 @@ def test_operators():
     a, b = np.int32([[7, -3], [4, 9]]), np.int32([2, 5])
     x = tgjit.input("x", "n, 2", "i32")
     names = "add sub mul floordiv mod matmul and_ or_ xor lt le gt ge eq ne"
-    cases = [lambda v, op=getattr(operator, name): op(v, b) for name in names.split()]
-    cases += [lambda v, op=getattr(operator, name): op(b, v.T) for name in names.split()]
+    operators = [getattr(operator, name) for name in names.split()]
+    cases = [lambda v, op=op: op(v, b) for op in operators]
+    cases += [lambda v, op=op: op(b, v.T) for op in operators]
     cases += [lambda v: 3 - v, lambda v: -abs(v), lambda v: ~v, lambda v: ~(v > 4), lambda v: v.mT << 2 >> 1]
     cases += [lambda v: 1 / v.astype(np.float32) ** 2, lambda v: v.astype("float64") * [0.1, 0.2]]
     cases += [lambda v: v.max(axis=0, keepdims=True), lambda v: v.reshape(-1, 1, 1).transpose(1, 0, 2)]

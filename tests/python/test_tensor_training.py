@@ -48,7 +48,7 @@ def trainer(compiled):
     optimizer = tgjit.Adam([w], 0.05)
 
     def step(x):
-        return optimizer.minimize((tgjit.dropout(x, rate=0.5, training=True) @ w).square().mean())
+        return optimizer.minimize((tgjit.dropout(x, 0.5) @ w).square().mean())
 
     run = tgjit.compile([tgjit.input("x", "n, 6")])(step) if compiled else lambda x: step(tgjit.tensor(x))
     return optimizer, lambda: [run(tgjit.randn((n, 6)).numpy()).item() for n in (4, 7, 2)]

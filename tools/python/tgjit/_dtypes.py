@@ -20,7 +20,7 @@ NAMES = ("bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "b
 
 
 def dtype_name(dtype: DTypeLike) -> str:
-    """The library's name for a dtype. A text such as "i8" is its own name, and counts bits, unlike NumPy's."""
+    """The library's name for a dtype. A text such as "i8" counts bits, where NumPy counts bytes."""
     if isinstance(dtype, str) and dtype in NAMES:
         return dtype
     name = np.dtype(dtype).name

@@ -1,6 +1,7 @@
 """Tensors compiled into a function of their inputs."""
 
 from collections.abc import Callable, Mapping, Sequence
+from numbers import Integral
 from typing import Any, overload
 
 from tgjit import _core
@@ -50,17 +51,17 @@ class Function(_core.Program):
         self._keys = list(outputs) if isinstance(outputs, Mapping) else None
 
     def __call__(self, /, *arrays: Any, **keywords: Any) -> Any:
-        """Takes the inputs in order or by name, and symbols by name. Gives new arrays, arranged as the outputs were."""
+        """Takes inputs in order or by name, and symbols by name. Gives new arrays, arranged as the outputs."""
         if len(arrays) > len(self._dtypes):
             raise TypeError(f"the function takes {len(self._dtypes)} inputs, and got {len(arrays)}")
         feeds, symbols = dict(zip(self._dtypes, arrays, strict=False)), {}
         for name, value in keywords.items():
             if name in feeds:
                 raise TypeError(f"the input {name!r} is given twice")
-            if name in self._dtypes or not hasattr(type(value), "__index__") or getattr(value, "ndim", 0):
+            if name in self._dtypes or not isinstance(value, Integral):
                 feeds[name] = value
             else:
-                symbols[name] = value
+                symbols[name] = int(value)
         results = self.run(None, feeds, symbols=symbols)
         if self._keys is not None:
             return dict(zip(self._keys, results, strict=True))

@@ -54,7 +54,7 @@ def _attribute(name: str, kind: int, required: bool, default: float, choices: li
 
 
 class Operation:
-    """Required operands and attributes come first, then the optional ones, and an optional dtype last."""
+    """Required operands and attributes come first, then the optional ones, and a dtype or generator last."""
 
     def __init__(
         self,
@@ -78,7 +78,7 @@ class Operation:
         listed.sort(
             key=lambda each: (
                 each.default is not REQUIRED,
-                each.default is not REQUIRED and each.name == "dtype",
+                each.default is not REQUIRED and each.name in ("dtype", "generator"),
             )
         )
         self.parameters = {parameter.name: parameter for parameter in listed}

@@ -115,7 +115,7 @@ class Tensor(Methods):
         return realize([self], **symbols)[0]
 
     def numpy(self) -> Array:
-        """The values, read-only since they may be a constant's own. np.array(tensor) is a copy to write to."""
+        """The values, read-only since they may be a constant's own. np.array(tensor) is a writable copy."""
         return _core.to_numpy(self._handle.context, self._handle)
 
     def item(self) -> Any:
@@ -236,7 +236,7 @@ class Tensor(Methods):
 
 def sizes_text(sizes: Any) -> str:
     is_list = (
-        isinstance(sizes, Iterable) and not isinstance(sizes, str | Tensor) and getattr(sizes, "ndim", 1)
+        isinstance(sizes, Iterable) and not isinstance(sizes, str | Tensor) and getattr(sizes, "ndim", 1) > 0
     )
     return ", ".join(map(size_text, sizes)) if is_list else size_text(sizes)
 
