@@ -82,7 +82,8 @@ typedef struct {
 static EntryKind kind_of(Layer *layer) {
   const Node *node =
       layer->results.count == 1 && !layer->inputs.count ? result_node((LayerInput){layer, 0}) : NULL;
-  if (!node || layer->results.items[0].is_weak) return ENTRY_STEP;
+  bool is_argument = layer->origin.depth && !layer->origin.opset;  // of a subgraph
+  if (!node || is_argument || layer->results.items[0].is_weak) return ENTRY_STEP;
   if (node->op == OP_INPUT) return ENTRY_INPUT;
   if (node->op == OP_VARIABLE) return ENTRY_VARIABLE;
   bool is_given = !layer->options.count || layer->origin.is_random;
@@ -92,7 +93,7 @@ static EntryKind kind_of(Layer *layer) {
 static const void *storage_of(const Layer *layer, const Node *node) {
   if (node->op == OP_VARIABLE) return node->attributes.variable;
   // Equal small constants are one node, and yet several weights.
-  bool is_shared = node->op == OP_CONSTANT && node->attributes.constant.blob ;
+  bool is_shared = node->op == OP_CONSTANT && node->attributes.constant.blob;
   return is_shared ? (const void *)node : layer;
 }
 

@@ -5,8 +5,9 @@
 #include "display/json.h"
 #include "display/text.h"
 #include "engine/api_display.h"
-#include "engine/api_expr.h"
+
 #include "engine/api_onnx.h"
+#include "engine/api_ops.h"
 #include "io/file.h"
 #include "io/json.h"
 
@@ -15,8 +16,6 @@
 #include "tgjit/display.h"
 #include "tgjit/io.h"
 #include "tgjit/lazy.h"
-
-
 
 typedef struct {
   Arena *arena;
@@ -29,9 +28,14 @@ typedef struct {
 
 static LayerInput source_from_json(const Loader *l, json_t *reference) {
   bool is_pair = json_array_size(reference) == 2;
-  json_int_t number = json_integer_value(json_expect(is_pair ? json_array_get(reference, 0) : reference, JSON_INTEGER, "a layer's number"));
-  json_int_t result = is_pair ? json_integer_value(json_expect(json_array_get(reference, 1), JSON_INTEGER, "a result's number")) : 0;
-  if (number < 0 || number >= l->layers.count) raise_error(TG_ERROR_FORMAT, "there is no earlier layer %lld", number);
+  json_int_t number = json_integer_value(
+      json_expect(is_pair ? json_array_get(reference, 0) : reference, JSON_INTEGER, "a layer's number"));
+  json_int_t result =
+      is_pair
+          ? json_integer_value(json_expect(json_array_get(reference, 1), JSON_INTEGER, "a result's number"))
+          : 0;
+  if (number < 0 || number >= l->layers.count)
+    raise_error(TG_ERROR_FORMAT, "there is no earlier layer %lld", number);
   Layer *layer = l->layers.items[number];
   if (result < 0 || result >= layer->results.count || !layer->results.items[result].node)
     raise_error(TG_ERROR_FORMAT, "layer %lld has no result %lld", number, result);
@@ -48,7 +52,8 @@ static Options options_of(const Loader *l, const json_t *object) {
   Options options = {0};
   const char *name;
   json_t *value, *all = json_optional(object, "options", JSON_OBJECT);
-  json_object_foreach(all, name, value) PUSH(l->arena, &options, option_from_json(l->arena, l->context->graph->pool, name, value));
+  json_object_foreach(all, name, value)
+      PUSH(l->arena, &options, option_from_json(l->arena, l->context->graph->pool, name, value));
   return options;
 }
 
@@ -63,7 +68,8 @@ static Blob *elements_in_file(const Loader *l, const char *key, const tg_array *
   arena_defer(l->arena, release_array, array);
   if (tg_safetensors_read(l->weights, key, array, &error)) raise_again(&error);
   if (strcmp(array_type_text(array).text, array_type_text(type).text) != 0)
-    raise_error(TG_ERROR_FORMAT, "it is %s, and the file of weights has %s", array_type_text(type).text, array_type_text(array).text);
+    raise_error(TG_ERROR_FORMAT, "it is %s, and the file of weights has %s", array_type_text(type).text,
+                array_type_text(array).text);
   tg_array taken = *array;
   *array = (tg_array){0};
   return blob_adopt(l->arena, taken.data, array_bytes(&taken), taken.release, taken.owner);
@@ -76,9 +82,11 @@ static Node *data_from_json(const Loader *l, const json_t *data) {
   Blob *blob = key ? elements_in_file(l, key, &type) : elements_from_json(l->arena, data, &type);
   Shape shape = shape_of_constants(graph->pool, type.sizes, type.rank);
   if (!json_is_true(json_object_get(data, "variable")))
-    return blob_bytes(blob) ? op_constant_in(graph, type.dtype, &shape, blob, blob_data(blob)) : op_constant(graph, type.dtype, &shape, "");
+    return blob_bytes(blob) ? op_constant_in(graph, type.dtype, &shape, blob, blob_data(blob))
+                            : op_constant(graph, type.dtype, &shape, "");
   Node *variable = op_new_variable(graph, type.dtype, &shape);
-  if (blob_bytes(blob)) memcpy(variable_data(variable->attributes.variable), blob_data(blob), blob_bytes(blob));
+  if (blob_bytes(blob))
+    memcpy(variable_data(variable->attributes.variable), blob_data(blob), blob_bytes(blob));
   return variable;
 }
 
@@ -103,24 +111,18 @@ static Layer *load_data(const Loader *l, const char *op, int opset, const json_t
 // ---- Operations of the table ----
 
 static tg_attribute *attribute_of(const Loader *l, const LayerOption *option) {
-  tg_context *context = l->context;
-  if (option->kind == OPTION_INTEGER && option->is_list) return tg_attribute_integers(context, option->name, option->integers, option->count);
-  if (option->kind == OPTION_INTEGER) return tg_attribute_integer(context, option->name, option->integers[0]);
-  if (option->kind == OPTION_EXPR) {
-    tg_expr **sizes = NEW_ARRAY(l->arena, tg_expr *, option->count);
-    for (int i = 0; i < option->count; i++) sizes[i] = wrap_expr(context, option->exprs[i]);
-    return tg_attribute_exprs(context, option->name, sizes, option->count);
-  }
-  if (option->is_list || option->kind == OPTION_ENCODED) raise_error(TG_ERROR_FORMAT, "only an ONNX operator takes such a value as '%.100s'", option->name);
-  return option->kind == OPTION_NUMBER ? tg_attribute_number(context, option->name, option->numbers[0])
-                                       : tg_attribute_text(context, option->name, option->texts[0]);
+  if (option->kind == OPTION_ENCODED || (option->kind == OPTION_TEXT && option->is_list))
+    raise_error(TG_ERROR_FORMAT, "only an ONNX operator takes such a value as '%.100s'", option->name);
+  return attribute_of_option(l->context, option);
 }
 
 static void take_draw(const Loader *l, const json_t *object) {
   const json_t *draw = json_optional(object, "draw", JSON_ARRAY);
   if (!draw) return;
-  l->context->seed = (uint64_t)json_integer_value(json_expect(json_array_get(draw, 0), JSON_INTEGER, "a seed"));
-  l->context->draws = (uint64_t)json_integer_value(json_expect(json_array_get(draw, 1), JSON_INTEGER, "a draw"));
+  l->context->seed =
+      (uint64_t)json_integer_value(json_expect(json_array_get(draw, 0), JSON_INTEGER, "a seed"));
+  l->context->draws =
+      (uint64_t)json_integer_value(json_expect(json_array_get(draw, 1), JSON_INTEGER, "a draw"));
 }
 
 static Layer *load_operation(const Loader *l, const char *op, const json_t *object) {
@@ -129,12 +131,14 @@ static Layer *load_operation(const Loader *l, const char *op, const json_t *obje
   const json_t *inputs = json_optional(object, "inputs", JSON_ARRAY);
   for (size_t i = 0; i < json_array_size(inputs); i++) {
     json_t *input = json_array_get(inputs, i);
-    PUSH(l->arena, &operands, json_is_null(input) ? NULL : tensor_new(l->context, source_from_json(l, input), NULL));
+    PUSH(l->arena, &operands,
+         json_is_null(input) ? NULL : tensor_new(l->context, source_from_json(l, input), NULL));
   }
   Options options = options_of(l, object);
   FOR_EACH (option, &options) PUSH(l->arena, &attributes, attribute_of(l, option));
   take_draw(l, object);
-  const tg_tensor *result = tg_apply(l->context, op, operands.items, operands.count, attributes.items, attributes.count);
+  const tg_tensor *result =
+      tg_apply(l->context, op, operands.items, operands.count, attributes.items, attributes.count);
   if (result->error) raise_again(result->error);
   return result->layer;
 }
@@ -145,7 +149,9 @@ static const char *define_value(const Loader *l, OnnxValueList *values, json_t *
   LayerInput source = source_from_json(l, reference);
   if (!name) name = result_of(source)->name;
   if (!name) raise_error(TG_ERROR_FORMAT, "a captured result has no name");
-  PUSH(l->arena, values, (OnnxValue){.name = name, .node = result_of(source)->node, .layer = source.layer, .result = source.result});
+  PUSH(l->arena, values,
+       (OnnxValue){
+           .name = name, .node = result_of(source)->node, .layer = source.layer, .result = source.result});
   return name;
 }
 
@@ -173,32 +179,44 @@ static Layer *load_node(const Loader *l, const char *op, int opset, const json_t
   Arena *arena = l->arena;
   OnnxNode node = {.name = "", .op = op, .domain = ""};
   OnnxValueList values = {0};
-  const json_t *inputs = json_optional(object, "inputs", JSON_ARRAY), *captures = json_optional(object, "captures", JSON_ARRAY);
+  const json_t *inputs = json_optional(object, "inputs", JSON_ARRAY),
+               *captures = json_optional(object, "captures", JSON_ARRAY);
   for (size_t i = 0; i < json_array_size(inputs); i++) {
     json_t *input = json_array_get(inputs, i);
-    PUSH(arena, &node.inputs, json_is_null(input) ? "" : define_value(l, &values, input, arena_format(arena, "<input %zu>", i)));
+    PUSH(arena, &node.inputs,
+         json_is_null(input) ? "" : define_value(l, &values, input, arena_format(arena, "<input %zu>", i)));
   }
-  for (size_t i = 0; i < json_array_size(captures); i++) define_value(l, &values, json_array_get(captures, i), NULL);
+  for (size_t i = 0; i < json_array_size(captures); i++)
+    define_value(l, &values, json_array_get(captures, i), NULL);
   for (size_t i = 0; i < json_array_size(json_field(object, "results", JSON_ARRAY)); i++)
     PUSH(arena, &node.outputs, result_name(l, object, i) ? arena_format(arena, "<output %zu>", i) : "");
   if (!node.outputs.count) raise_error(TG_ERROR_FORMAT, "'results' is empty");
   OnnxSource source = {.bytes = add_attributes(l, &node, options_of(l, object))};
-  return onnx_import_node(&(Storage){.arena = arena, .graph = l->context->graph, .source = source}, &node, opset, &values);
+  return onnx_import_node(&(Storage){.arena = arena, .graph = l->context->graph, .source = source}, &node,
+                          opset, &values);
 }
 
 // ---- The file ----
 
-static const char *graph_text(const Loader *l, const char *text) { return text ? arena_format(&l->context->graph->arena, "%s", text) : NULL; }
+static const char *graph_text(const Loader *l, const char *text) {
+  return text ? arena_format(&l->context->graph->arena, "%s", text) : NULL;
+}
 
 static Layer *load_layer(const Loader *l, json_t *object) {
-  const char *op = json_string_value(json_field(json_expect(object, JSON_OBJECT, "a layer"), "op", JSON_STRING));
-  const json_t *data = json_optional(object, "data", JSON_ARRAY), *version = json_optional(object, "opset", JSON_INTEGER);
+  const char *op =
+      json_string_value(json_field(json_expect(object, JSON_OBJECT, "a layer"), "op", JSON_STRING));
+  const json_t *data = json_optional(object, "data", JSON_ARRAY),
+               *version = json_optional(object, "opset", JSON_INTEGER);
   json_int_t opset = json_integer_value(version);
-  if (version && (opset < OLDEST_OPSET || opset > NEWEST_OPSET)) raise_error(TG_ERROR_UNSUPPORTED, "opset %lld is not supported", opset);
-  Layer *layer = data ? load_data(l, op, (int)opset, data) : opset ? load_node(l, op, (int)opset, object) : load_operation(l, op, object);
+  if (version && (opset < OLDEST_OPSET || opset > NEWEST_OPSET))
+    raise_error(TG_ERROR_UNSUPPORTED, "opset %lld is not supported", opset);
+  Layer *layer = data    ? load_data(l, op, (int)opset, data)
+                 : opset ? load_node(l, op, (int)opset, object)
+                         : load_operation(l, op, object);
   const char *name = text_from_json(l->arena, json_object_get(object, "name"));
   if (name) layer->name = graph_text(l, name);
-  for (int i = 0; i < layer->results.count; i++) layer->results.items[i].name = graph_text(l, result_name(l, object, (size_t)i));
+  for (int i = 0; i < layer->results.count; i++)
+    layer->results.items[i].name = graph_text(l, result_name(l, object, (size_t)i));
   return layer;
 }
 
@@ -219,14 +237,18 @@ static json_t *parse_file(Arena *arena, const char *path) {
   if (!blob_bytes(file)) raise_error(TG_ERROR_FORMAT, "the file is empty");
   size_t skipped = blob_bytes(file) >= 3 && memcmp(blob_data(file), byte_order_mark, 3) == 0 ? 3 : 0;
   json_error_t fault = {0};
-  json_t *root = json_loadb(blob_data(file) + skipped, blob_bytes(file) - skipped, JSON_REJECT_DUPLICATES, &fault);
+  json_t *root =
+      json_loadb(blob_data(file) + skipped, blob_bytes(file) - skipped, JSON_REJECT_DUPLICATES, &fault);
   if (!root && json_error_code(&fault) != json_error_out_of_memory)
-    raise_error(TG_ERROR_FORMAT, "not JSON in UTF-8: line %d, column %d: %s", fault.line, fault.column, safe_text(arena, fault.text));
+    raise_error(TG_ERROR_FORMAT, "not JSON in UTF-8: line %d, column %d: %s", fault.line, fault.column,
+                safe_text(arena, fault.text));
   const char *format = json_string_value(json_object_get(json_own(arena, root), "format"));
-  if (!format || strcmp(format, "tgjit graph") != 0) raise_error(TG_ERROR_FORMAT, "this JSON is not a tgjit graph");
+  if (!format || strcmp(format, "tgjit graph") != 0)
+    raise_error(TG_ERROR_FORMAT, "this JSON is not a tgjit graph");
   json_int_t version = json_integer_value(json_field(root, "version", JSON_INTEGER));
   if (version < 1 || version > GRAPH_JSON_VERSION)
-    raise_error(TG_ERROR_UNSUPPORTED, "the graph has version %lld, and this tgjit reads up to %d", version, GRAPH_JSON_VERSION);
+    raise_error(TG_ERROR_UNSUPPORTED, "the graph has version %lld, and this tgjit reads up to %d", version,
+                GRAPH_JSON_VERSION);
   return root;
 }
 
@@ -235,9 +257,11 @@ static void close_weights(void *file) { tg_safetensors_close(file); }
 static void open_weights(Loader *l, const char *path, const json_t *root) {
   const char *name = text_from_json(l->arena, json_object_get(root, "weights")), *slash = strrchr(path, '/');
   if (!name) return;
-  if (strchr(name, '/')) raise_error(TG_ERROR_FORMAT, "the weights must lie beside the graph, not at '%.200s'", name);
+  if (strchr(name, '/'))
+    raise_error(TG_ERROR_FORMAT, "the weights must lie beside the graph, not at '%.200s'", name);
   tg_error error;
-  l->weights = tg_safetensors_open(arena_format(l->arena, "%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name), &error);
+  l->weights = tg_safetensors_open(
+      arena_format(l->arena, "%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name), &error);
   if (!l->weights) raise_again(&error);
   arena_defer(l->arena, close_weights, l->weights);
 }
@@ -251,7 +275,8 @@ static void load(Arena *arena, const char *path, void *loader) {
   l->arena = arena;
   text_use_utf8(arena);
   const json_t *root = parse_file(arena, path);
-  const json_t *layers = json_field(root, "layers", JSON_ARRAY), *outputs = json_field(root, "outputs", JSON_ARRAY);
+  const json_t *layers = json_field(root, "layers", JSON_ARRAY),
+               *outputs = json_field(root, "outputs", JSON_ARRAY);
   open_weights(l, path, root);
   for (size_t i = 0; i < json_array_size(layers); i++) add_layer(l, json_array_get(layers, i));
   tg_scope_end(l->context);
@@ -260,12 +285,16 @@ static void load(Arena *arena, const char *path, void *loader) {
   FOR_EACH (layer, &l->layers) {
     const Node *node = (*layer)->results.items[0].node;
     if (!node || node->layer != *layer) continue;
-    if (node->op == OP_INPUT) PUSH(arena, &ports.inputs, port_of((LayerInput){*layer, 0}, node->attributes.name));
-    if (node->op == OP_VARIABLE) PUSH(arena, &ports.variables, port_of((LayerInput){*layer, 0}, (*layer)->name));
+    if (node->op == OP_INPUT)
+      PUSH(arena, &ports.inputs, port_of((LayerInput){*layer, 0}, node->attributes.name));
+    if (node->op == OP_VARIABLE)
+      PUSH(arena, &ports.variables, port_of((LayerInput){*layer, 0}, (*layer)->name));
   }
   for (size_t i = 0; i < json_array_size(outputs); i++) {
     const json_t *output = json_array_get(outputs, i);
-    PUSH(arena, &ports.outputs, port_of(source_from_json(l, json_object_get(output, "from")), text_from_json(arena, json_object_get(output, "name"))));
+    PUSH(arena, &ports.outputs,
+         port_of(source_from_json(l, json_object_get(output, "from")),
+                 text_from_json(arena, json_object_get(output, "name"))));
   }
   l->model = model_new(l->context, &ports);
 }

@@ -7,6 +7,7 @@
 #include "display/json.h"
 #include "display/text.h"
 #include "engine/api_display.h"
+#include "engine/custom.h"
 #include "io/file.h"
 #include "io/json.h"
 #include "onnx/operator.h"
@@ -31,13 +32,17 @@ typedef LIST(LayerInput) Sources;
 
 // ---- What a layer is made from ----
 
-static int operand_count_of(const Layer *layer) { return layer->origin.opset ? layer->origin.operand_count : layer->inputs.count; }
+static int operand_count_of(const Layer *layer) {
+  return layer->origin.opset ? layer->origin.operand_count : layer->inputs.count;
+}
 
-// What an ONNX node's subgraphs read from around it. Their own layers began after it, as did only initializers.
+// What an ONNX node's subgraphs read from around it. Their own layers began after it, as did only
+// initializers.
 static Sources captures_of(Arena *arena, const Layer *layer) {
   Sources captures = {0}, pending = {0};
   Map seen = {0};
-  for (int i = operand_count_of(layer); i < layer->inputs.count; i++) PUSH(arena, &pending, layer->inputs.items[i]);
+  for (int i = operand_count_of(layer); i < layer->inputs.count; i++)
+    PUSH(arena, &pending, layer->inputs.items[i]);
   while (pending.count) {
     LayerInput source = pending.items[--pending.count];
     if (!source.layer || !map_add(arena, &seen, result_of(source))) continue;
@@ -72,7 +77,8 @@ static json_t *reference_to(const Writer *w, LayerInput source) {
   return source.result ? json_own(w->arena, json_pack("[Oi]", number, source.result)) : number;
 }
 
-static void put_sources(const Writer *w, json_t *object, const char *key, const LayerInput *sources, int count) {
+static void put_sources(const Writer *w, json_t *object, const char *key, const LayerInput *sources,
+                        int count) {
   json_t *list = json_own(w->arena, json_array());
   for (int i = 0; i < count; i++) json_push(list, reference_to(w, sources[i]));
   if (count) json_put(object, key, list);
@@ -103,7 +109,8 @@ static json_t *data_to_json(Writer *w, LayerInput source) {
   if (node->op == OP_VARIABLE) json_put(object, "variable", json_true());
   if (result_of(source)->is_weak) json_put(object, "weak", json_true());
   if (w->has_file && array_bytes(&array) > LARGEST_INLINE_BYTES) {
-    const char *key = arena_format(w->arena, "%d:%s", w->keys.count, safe_text(w->arena, subject_value_name(w->subject, source)));
+    const char *key = arena_format(w->arena, "%d:%s", w->keys.count,
+                                   safe_text(w->arena, subject_value_name(w->subject, source)));
     PUSH(w->arena, &w->keys, key);
     PUSH(w->arena, &w->weights, array);
     json_put(object, "key", text_to_json(w->arena, key));
@@ -140,24 +147,58 @@ static void put_captures(const Writer *w, json_t *object, const Layer *layer) {
   NameMap names = {0};
   FOR_EACH (capture, &captures) {
     const char *name = result_of(*capture)->name;
-    if (!name || name_map_get(&names, name)) raise_error(TG_ERROR_UNSUPPORTED, "its subgraphs read two tensors of one name");
+    if (!name || name_map_get(&names, name))
+      raise_error(TG_ERROR_UNSUPPORTED, "its subgraphs read two tensors of one name");
     name_map_put(w->arena, &names, name, name);
   }
   put_sources(w, object, "captures", captures.items, captures.count);
 }
 
+// That loading will find the operation, and build the same with it.
+static void check_operation(const Layer *layer) {
+  const CustomOp *custom = layer->origin.custom_op;
+  if (custom && (layer->inputs.count > custom->definition.operand_count || layer->origin.is_random))
+    raise_error(TG_ERROR_UNSUPPORTED, "it uses tensors or random numbers beside its operands");
+  if (!custom && (layer->origin.opset ? !operator_find(&(OnnxNode){.op = layer->op, .domain = ""})
+                                      : !tg_op_find(layer->op)))
+    raise_error(TG_ERROR_UNSUPPORTED, "the operation is neither the library's own nor a registered one");
+}
+
+// Its generator is no layer, and so has no place in the file.
+static bool restarts_alike(const Layer *layer, Variable *generator) {
+  bool is_fresh = true;
+  variable_lock(generator, false);
+  for (size_t i = 0; i < variable_bytes(generator); i++) is_fresh &= !variable_data(generator)[i];
+  variable_unlock(generator);
+  return is_fresh && layer_option(layer, "seed");
+}
+
+static void check_onnx_node(const Layer *layer) {
+  FOR_EACH (result, &layer->results) {
+    if (result->node && !result->name)
+      raise_error(TG_ERROR_UNSUPPORTED, "its result is a sequence or an optional");
+  }
+  FOR_EACH (option, &layer->options) {
+    if (option->kind == OPTION_ENCODED && !option->encoded->size)
+      raise_error(TG_ERROR_UNSUPPORTED, "its subgraph '%.100s' lies in a function, or calls one",
+                  option->name);
+  }
+  FOR_EACH (assignment, &layer->assignments) {
+    if (!restarts_alike(layer, assignment->variable->attributes.variable))
+      raise_error(TG_ERROR_UNSUPPORTED, "it draws random numbers, and has no seed or has drawn already");
+  }
+}
+
 static void put_operation(const Writer *w, json_t *object, const Layer *layer) {
   const LayerOrigin *origin = &layer->origin;
-  if (origin->opset ? !operator_find(&(OnnxNode){.op = layer->op, .domain = ""}) : !tg_op_find(layer->op))
-    raise_error(TG_ERROR_UNSUPPORTED, "the operation is not one of the library's own");
-  FOR_EACH (result, &layer->results) {
-    if (result->name && !result->node) raise_error(TG_ERROR_UNSUPPORTED, "its result '%.200s' is not a tensor", result->name);
-  }
+  check_operation(layer);
+  if (origin->opset) check_onnx_node(layer);
   put_sources(w, object, "inputs", layer->inputs.items, operand_count_of(layer));
   put_captures(w, object, layer);
   put_options(w, object, layer->options.items, layer->options.count);
   if (origin->is_random)
-    json_put(object, "draw", json_own(w->arena, json_pack("[II]", (json_int_t)origin->seed, (json_int_t)origin->draw)));
+    json_put(object, "draw",
+             json_own(w->arena, json_pack("[II]", (json_int_t)origin->seed, (json_int_t)origin->draw)));
 }
 
 static json_t *layer_to_json(Writer *w, Layer *layer) {
@@ -209,7 +250,8 @@ static int append_bytes(const char *bytes, size_t count, void *text) {
 }
 
 static void write_value(Text *out, const json_t *value) {
-  if (json_dump_callback(value, append_bytes, out, JSON_ENSURE_ASCII | JSON_ENCODE_ANY)) raise_out_of_memory();
+  if (json_dump_callback(value, append_bytes, out, JSON_ENSURE_ASCII | JSON_ENCODE_ANY))
+    raise_out_of_memory();
 }
 
 // An item a line, so that files can be read and compared.
@@ -228,7 +270,8 @@ static void write_graph(Text *out, Writer *w, const char *weights_name) {
   Map stored = layers_to_store(s);
   FOR_EACH (layer, &s->layers) {
     if (!map_get(&stored, *layer)) continue;
-    map_put(w->arena, &w->numbers, *layer, json_own(w->arena, json_integer((json_int_t)json_array_size(layers))));
+    map_put(w->arena, &w->numbers, *layer,
+            json_own(w->arena, json_integer((json_int_t)json_array_size(layers))));
     json_push(layers, stored_layer(w, *layer));
   }
   FOR_EACH (output, &s->outputs) {
@@ -247,7 +290,9 @@ static void write_graph(Text *out, Writer *w, const char *weights_name) {
   text_append(out, "}\n");
 }
 
-void write_json(Text *out, Subject *subject) { write_graph(out, &(Writer){.arena = out->arena, .subject = subject}, NULL); }
+void write_json(Text *out, Subject *subject) {
+  write_graph(out, &(Writer){.arena = out->arena, .subject = subject}, NULL);
+}
 
 typedef struct {
   tg_tensor *const *inputs, *const *outputs;
@@ -263,7 +308,8 @@ static const char *weights_path_for(Arena *arena, const char *path) {
 static void save(Arena *arena, const char *path, void *data) {
   const Request *request = data;
   text_use_utf8(arena);
-  Subject subject = subject_of(arena, request->inputs, request->input_count, request->outputs, request->output_count);
+  Subject subject =
+      subject_of(arena, request->inputs, request->input_count, request->outputs, request->output_count);
   if (!subject.outputs.count) raise_error(TG_ERROR_ARGUMENT, "a graph needs an output");
   subject_open(&subject);
   Writer w = {.arena = arena, .subject = &subject, .has_file = true};
@@ -271,7 +317,9 @@ static void save(Arena *arena, const char *path, void *data) {
   const char *weights_path = weights_path_for(arena, path), *slash = strrchr(weights_path, '/');
   write_graph(&text, &w, slash ? slash + 1 : weights_path);
   tg_error error;
-  if (w.weights.count && tg_safetensors_save(weights_path, w.keys.items, w.weights.items, w.weights.count, &error)) raise_again(&error);
+  if (w.weights.count &&
+      tg_safetensors_save(weights_path, w.keys.items, w.weights.items, w.weights.count, &error))
+    raise_again(&error);
   if (file_replace(path, &(FilePart){text_string(&text), text.length}, 1, &error)) raise_again(&error);
 }
 
@@ -280,6 +328,7 @@ tg_status tg_json_save(const char *path, tg_tensor *const *outputs, int count, t
 }
 
 tg_status tg_json_save_model(const char *path, const tg_model *model, tg_error *error) {
-  Request request = {tg_model_inputs(model), tg_model_outputs(model), tg_model_input_count(model), tg_model_output_count(model)};
+  Request request = {tg_model_inputs(model), tg_model_outputs(model), tg_model_input_count(model),
+                     tg_model_output_count(model)};
   return file_work(path, save, &request, error);
 }

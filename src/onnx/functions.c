@@ -24,7 +24,8 @@ typedef struct {
 } Frame;
 
 static const char *key_of(Arena *arena, const char *domain, const char *name, const char *overload) {
-  return arena_format(arena, "%s\n%s\n%s", onnx_is_default_domain(domain) ? "" : domain, name, overload ? overload : "");
+  return arena_format(arena, "%s\n%s\n%s", onnx_is_default_domain(domain) ? "" : domain, name,
+                      overload ? overload : "");
 }
 
 // `frame` is NULL in the main graph.
@@ -41,7 +42,8 @@ static NameList all_renamed(const Inliner *inliner, const Frame *frame, const Na
 }
 
 static void descend(Inliner *inliner) {
-  if (++inliner->depth > DEEPEST_NESTING) raise_error(TG_ERROR_LIMIT, "functions and graphs nest more than %d deep", DEEPEST_NESTING);
+  if (++inliner->depth > DEEPEST_NESTING)
+    raise_error(TG_ERROR_LIMIT, "functions and graphs nest more than %d deep", DEEPEST_NESTING);
 }
 
 static void add_nodes(Inliner *inliner, const Frame *frame, const OnnxGraph *from, OnnxGraph *to);
@@ -51,7 +53,8 @@ static OnnxGraph *copy_graph(Inliner *inliner, const Frame *frame, const OnnxGra
   OnnxGraph *copy = COPY_ARRAY(arena, OnnxGraph, graph, 1);
   copy->inputs.items = COPY_ARRAY(arena, OnnxPort, graph->inputs.items, graph->inputs.capacity);
   copy->outputs.items = COPY_ARRAY(arena, OnnxPort, graph->outputs.items, graph->outputs.capacity);
-  copy->initializers.items = COPY_ARRAY(arena, OnnxTensor *, graph->initializers.items, graph->initializers.capacity);
+  copy->initializers.items =
+      COPY_ARRAY(arena, OnnxTensor *, graph->initializers.items, graph->initializers.capacity);
   FOR_EACH (port, &copy->inputs) port->name = renamed(inliner, frame, port->name);
   FOR_EACH (port, &copy->outputs) port->name = renamed(inliner, frame, port->name);
   FOR_EACH (tensor, &copy->initializers) {
@@ -82,7 +85,9 @@ static OnnxAttributes resolved_attributes(Inliner *inliner, const Frame *frame, 
       copy = *given;
       copy.name = attribute->name;
     } else if (attribute->graph) {
+      int inlined = inliner->node_count;
       copy.graph = copy_graph(inliner, frame, attribute->graph);
+      if (frame || inliner->node_count > inlined) copy.message = (Wire){0};  // no longer what the graph is
     }
     PUSH(inliner->arena, &result, copy);
   }
@@ -91,7 +96,8 @@ static OnnxAttributes resolved_attributes(Inliner *inliner, const Frame *frame, 
 
 static const char *unused_prefix(Inliner *inliner, OnnxNode *call) {
   const char *prefix = onnx_node_name(call);
-  while (name_map_get(&inliner->prefixes, prefix)) prefix = arena_format(inliner->arena, "%s_%d", prefix, inliner->node_count);
+  while (name_map_get(&inliner->prefixes, prefix))
+    prefix = arena_format(inliner->arena, "%s_%d", prefix, inliner->node_count);
   name_map_put(inliner->arena, &inliner->prefixes, prefix, prefix);
   return prefix;
 }
@@ -114,10 +120,12 @@ static void name_outputs(const Inliner *inliner, Frame *frame, OnnxGraph *to) {
 static void add_call(Inliner *inliner, OnnxNode *call, OnnxFunction *function, OnnxGraph *to) {
   if (function->is_open) raise_error(TG_ERROR_FORMAT, "the function '%.200s' calls itself", function->name);
   if (call->inputs.count > function->inputs.count || call->outputs.count > function->outputs.count)
-    raise_error(TG_ERROR_FORMAT, "%.200s '%.200s' has more inputs or outputs than its function", call->op, onnx_node_name(call));
+    raise_error(TG_ERROR_FORMAT, "%.200s '%.200s' has more inputs or outputs than its function", call->op,
+                onnx_node_name(call));
   Frame frame = {call, function, .prefix = unused_prefix(inliner, call)};
   for (int i = 0; i < function->inputs.count; i++)
-    name_map_put(inliner->arena, &frame.names, function->inputs.items[i], i < call->inputs.count ? call->inputs.items[i] : "");
+    name_map_put(inliner->arena, &frame.names, function->inputs.items[i],
+                 i < call->inputs.count ? call->inputs.items[i] : "");
   name_outputs(inliner, &frame, to);
   function->is_open = true;
   add_nodes(inliner, &frame, &function->body, to);
@@ -127,14 +135,16 @@ static void add_call(Inliner *inliner, OnnxNode *call, OnnxFunction *function, O
 static void add_nodes(Inliner *inliner, const Frame *frame, const OnnxGraph *from, OnnxGraph *to) {
   descend(inliner);
   FOR_EACH (original, &from->nodes) {
-    if (frame && ++inliner->node_count > MOST_NODES) raise_error(TG_ERROR_LIMIT, "the functions expand to more than %d nodes", MOST_NODES);
+    if (frame && ++inliner->node_count > MOST_NODES)
+      raise_error(TG_ERROR_LIMIT, "the functions expand to more than %d nodes", MOST_NODES);
     OnnxNode node = *original;
     if (frame && *node.name) node.name = arena_format(inliner->arena, "%s/%s", frame->prefix, node.name);
     if (frame) node.opset = frame->function->opset;
     node.inputs = all_renamed(inliner, frame, &original->inputs);
     node.outputs = all_renamed(inliner, frame, &original->outputs);
     node.attributes = resolved_attributes(inliner, frame, original);
-    OnnxFunction *function = name_map_get(&inliner->functions, key_of(inliner->arena, node.domain, node.op, node.overload));
+    OnnxFunction *function =
+        name_map_get(&inliner->functions, key_of(inliner->arena, node.domain, node.op, node.overload));
     if (function) add_call(inliner, &node, function, to);
     if (!function) PUSH(inliner->arena, &to->nodes, node);
   }
@@ -145,6 +155,7 @@ OnnxGraph *onnx_inline_functions(Arena *arena, OnnxGraph *graph, OnnxFunctions *
   if (!functions->count) return graph;
   Inliner inliner = {.arena = arena};
   FOR_EACH (function, functions)
-    name_map_put(arena, &inliner.functions, key_of(arena, function->domain, function->name, function->overload), function);
+    name_map_put(arena, &inliner.functions,
+                 key_of(arena, function->domain, function->name, function->overload), function);
   return copy_graph(&inliner, NULL, graph);
 }

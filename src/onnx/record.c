@@ -58,8 +58,12 @@ OnnxAttribute onnx_recorded_attribute(Arena *arena, const LayerOption *option) {
   static const AttributeType types[][2] = {[OPTION_INTEGER] = {ATTRIBUTE_INT, ATTRIBUTE_INTS},
                                            [OPTION_NUMBER] = {ATTRIBUTE_FLOAT, ATTRIBUTE_FLOATS},
                                            [OPTION_TEXT] = {ATTRIBUTE_STRING, ATTRIBUTE_STRINGS}};
-  if (option->kind == OPTION_ENCODED)
-    return onnx_decode_attribute(arena, wire_over(option->encoded->bytes, option->encoded->size));
+  if (option->kind == OPTION_ENCODED) {
+    OnnxAttribute decoded =
+        onnx_decode_attribute(arena, wire_over(option->encoded->bytes, option->encoded->size));
+    decoded.name = option->name;  // a function may have passed it on under another
+    return decoded;
+  }
   if (option->kind == OPTION_EXPR)
     raise_error(TG_ERROR_FORMAT, "the attribute '%s' cannot be symbolic", option->name);
   OnnxAttribute attribute = {.name = option->name, .type = types[option->kind][option->is_list]};

@@ -43,7 +43,8 @@ static void evaluate(tg_tensor *x, tg_tensor *const *outputs, int count, tg_arra
   float numbers[3 * 16];
   for (int i = 0; i < 3 * 16; i++) numbers[i] = (float)(i % 7 - 3) / 4;
   tg_array value = tg_array_wrap(numbers, TG_F32, TG_SIZES(3, 16));
-  cr_assert_eq(tg_reference_evaluate(&x, &value, 1, outputs, results, count, NULL, 0, &error), TG_OK, "%s", error.message);
+  cr_assert_eq(tg_reference_evaluate(&x, &value, 1, outputs, results, count, NULL, 0, &error), TG_OK, "%s",
+               error.message);
 }
 
 static void expect_same_graph(const tg_model *model, tg_tensor *x, tg_tensor *const *outputs, int count) {
@@ -92,8 +93,10 @@ Test(json, values_and_names_come_back_bit_for_bit) {
 }
 
 Test(json, a_training_step_keeps_its_variables) {
-  tg_tensor *x = tg_input(context, "x", TG_F32, "batch, 16"), *w = tg_variable(weight("initial", 16, 12), "w");
-  tg_tensor *y = tg_dropout(tg_tanh(tg_matmul(x, w)), 0.25, true), *loss = tg_sum(tg_mul(y, y), NULL, 0, false);
+  tg_tensor *x = tg_input(context, "x", TG_F32, "batch, 16"),
+            *w = tg_variable(weight("initial", 16, 12), "w");
+  tg_tensor *y = tg_dropout(tg_tanh(tg_matmul(x, w)), 0.25, true),
+            *loss = tg_sum(tg_mul(y, y), NULL, 0, false);
   tg_optimizer *adam = tg_adam(TG_LIST(w), 0.01, NULL, NULL);
   expect_round_trips(x, TG_LIST(tg_minimize(adam, loss), tg_grad(loss, TG_LIST(w, y))));
   tg_optimizer_free(adam);
@@ -103,6 +106,28 @@ Test(json, a_training_step_keeps_its_variables) {
   cr_expect(tg_is_variable(tg_model_variables(model)[0]));
 }
 
+static void compose_twice(const tg_op_arguments *arguments, tg_tensor **results) {
+  results[0] = tg_add(arguments->operands[0],
+                      arguments->data ? tg_randn(arguments->context, "1") : arguments->operands[0]);
+}
+
+Test(json, a_custom_operation_must_be_registered_again) {
+  tg_op_definition twice = {
+      .size = sizeof twice, .name = "twice", .operand_count = 1, .compose = compose_twice};
+  tg_op_register(context, &twice, NULL);
+  tg_tensor *x = tg_input(context, "x", TG_F32, "batch, 16"),
+            *y = tg_apply(context, "twice", TG_LIST(x), NULL, 0);
+  cr_expect_null(load_text(show(TG_FORMAT_JSON, TG_LIST(y))));
+  EXPECT_SAYS(error.message, "twice");
+  tg_op_register(other, &twice, NULL);
+  expect_round_trips(x, TG_LIST(y));
+  twice.data = &twice;
+  tg_op_register(context, &twice, NULL);
+  cr_expect_eq(tg_json_save(path, TG_LIST(tg_apply(context, "twice", TG_LIST(x), NULL, 0)), &error),
+               TG_ERROR_UNSUPPORTED);
+  EXPECT_SAYS(error.message, "cannot store twice", "random numbers");
+}
+
 // The file is never to be written again: it stands for those that users have.
 Test(json, version_1_opens) {
   tg_model *model = tg_json_load(other, TGJIT_SOURCE_DIR "/tests/engine/graphs/version_1.json", &error);
@@ -110,7 +135,8 @@ Test(json, version_1_opens) {
   cr_assert_eq(tg_model_output_count(model), 4);
   tg_array results[4];
   evaluate(tg_model_inputs(model)[0], tg_model_outputs(model), 4, results);
-  static const char *const expected[] = {"[[ 0.   -0.25]\n [ 0.75  2.  ]\n [ 2.   -1.25]]", "[[ 6 13]\n [ 4 11]\n [ 2  9]]", "[47 19 86 51]", "[7 7]"};
+  static const char *const expected[] = {"[[ 0.   -0.25]\n [ 0.75  2.  ]\n [ 2.   -1.25]]",
+                                         "[[ 6 13]\n [ 4 11]\n [ 2  9]]", "[47 19 86 51]", "[7 7]"};
   for (int i = 0; i < 4; i++) {
     char *text = tg_array_text(&results[i], NULL);
     cr_expect_str_eq(text, expected[i], "%s", text);
@@ -119,20 +145,30 @@ Test(json, version_1_opens) {
   }
 }
 
-#define GRAPH(layers) "{\"format\": \"tgjit graph\", \"version\": 1, \"layers\": [" layers "], \"outputs\": [{\"from\": 0}]}"
-#define DATA(fields) GRAPH("{\"op\": \"constant\", \"data\": [{\"dtype\": \"u8\", \"shape\": [2], " fields "}]}")
+#define GRAPH(layers) \
+  "{\"format\": \"tgjit graph\", \"version\": 1, \"layers\": [" layers "], \"outputs\": [{\"from\": 0}]}"
+#define DATA(fields) \
+  GRAPH("{\"op\": \"constant\", \"data\": [{\"dtype\": \"u8\", \"shape\": [2], " fields "}]}")
 
 Test(json, faulty_files_are_refused_with_the_cause) {
   static const char *const cases[][2] = {
-      {"", "empty"}, {"{\"a\": ", "line 1"}, {"[1]", "not a tgjit graph"},
+      {"", "empty"},
+      {"{\"a\": ", "line 1"},
+      {"[1]", "not a tgjit graph"},
       {"{\"format\": \"tgjit graph\", \"version\": 2}", "has version 2"},
-      {"{\"format\": \"tgjit graph\", \"version\": 1, \"layers\": [], \"outputs\": [], \"weights\": \"../w\"}", "beside the graph"},
-      {GRAPH(""), "no earlier layer 0"}, {GRAPH("{\"op\": \"exp\", \"inputs\": [0]}"), "layer 0: there is no earlier layer 0"},
-      {GRAPH("{\"op\": \"my_op\"}"), "my_op"}, {GRAPH("{\"op\": \"MyOp\", \"opset\": 17, \"results\": [\"y\"]}"), "MyOp"},
+      {"{\"format\": \"tgjit graph\", \"version\": 1, \"layers\": [], \"outputs\": [], \"weights\": "
+       "\"../w\"}",
+       "beside the graph"},
+      {GRAPH(""), "no earlier layer 0"},
+      {GRAPH("{\"op\": \"exp\", \"inputs\": [0]}"), "layer 0: there is no earlier layer 0"},
+      {GRAPH("{\"op\": \"my_op\"}"), "my_op"},
+      {GRAPH("{\"op\": \"MyOp\", \"opset\": 17, \"results\": [\"y\"]}"), "MyOp"},
       {GRAPH("{\"op\": \"Relu\", \"opset\": 17, \"results\": [\"y\"]}"), "Relu"},
       {GRAPH("{\"op\": \"zeros\", \"options\": {\"shape\": [1, \"a\"]}}"), "must be a string"},
-      {DATA("\"values\": [1]"), "needs 2 bytes"}, {DATA("\"values\": [1, 256]"), "does not fit"},
-      {DATA("\"hex\": \"00zz\""), "hexadecimal"}, {DATA("\"key\": \"w\""), "no file of weights"}};
+      {DATA("\"values\": [1]"), "needs 2 bytes"},
+      {DATA("\"values\": [1, 256]"), "does not fit"},
+      {DATA("\"hex\": \"00zz\""), "hexadecimal"},
+      {DATA("\"key\": \"w\""), "no file of weights"}};
   for (size_t i = 0; i < sizeof cases / sizeof cases[0]; i++) {
     cr_expect_null(load_text(cases[i][0]), "%s", cases[i][0]);
     EXPECT_SAYS(error.message, path, cases[i][1]);

@@ -98,7 +98,7 @@ def test_usage(command, save):
 def test_a_faulty_model_still_has_a_tree(command, save):
     save("(float[n] x) => (float[n] y) { a = Add(x, y)  y = Exp(a) }")
     assert re.search(r"Exp\(a\).*Warning: ", command("show", "model.onnx", "--as", "tree"), re.DOTALL)
-    assert "cycle" in command("show", "model.onnx", status=1)
+    assert "cycle" in command("show", "model.onnx", "--as", "dot", status=1)
 
 
 def sparse_copy(name, folder):
@@ -135,6 +135,19 @@ GRAPHS = {
         c = Constant<value = bool {1}>()  e = Exp(x)
         y = If(c) <then_branch = a () => (float[n, 4] t) <float[1] b = {2}> { m = Mul(e, w)  t = Add(m, b) },
                    else_branch = b () => (float[n, 4] u) { u = Neg(x) }> }""",
+    "a branch from data": """(float[n, 4] x, bool c) => (float[n, 4] y) <float[1] w = {3}> { e = Exp(x)
+        y = If(c) <then_branch = a () => (float[n, 4] t) { t = Mul(e, w) },
+                   else_branch = b () => (float[n, 4] u) { u = Neg(x) }> }""",
+    "a loop": """(float[4] x, int64 count) => (float[4] y, float[?, 4] all) <float[1] w = {3}> { e = Exp(x)
+        y, all = Loop(count, , x) <body = b (int64 i, bool go, float[4] s) => (bool on, float[4] t, float[4] k) {
+            on = Identity(go)  m = Mul(s, w)  t = Add(m, e)  k = Neg(t) }> }""",
+    "a scan": """(float[4] x, float[n, 4] rows) => (float[4] y, float[n, 4] all) { e = Exp(x)
+        y, all = Scan(x, rows) <num_scan_inputs = 1, body = b (float[4] s, float[4] r) => (float[4] t, float[4] k) {
+            t = Add(s, r)  k = Mul(t, e) }> }""",
+    "a size from data": "(float[n] x) => (float[1, ?] y) { at = NonZero(x)  y = Gather(x, at) }",
+    "seeded noise": "(float[n] x) => (float[n] y) { y = RandomNormalLike<seed = 3.0>(x) }",
+    "a function": """(float[n] x) => (float[n] y) { h = local.twice(x)  y = local.twice(h) }
+        <domain: "local", opset_import: ["" : 21]> twice (a) => (b) { c = Exp(a)  b = Add(c, c) }""",
 }
 
 
@@ -144,4 +157,24 @@ def test_json_loads_back(command, save, tmp_path, name):
     command("show", path, "--as", "json", "--output", "graph.json")
     assert json.loads((tmp_path / "graph.json").read_text())["version"] == 1
     for kind in ("tree", "loops", "json"):
-        assert command("show", "graph.json", "--as", kind) == command("show", path, "--as", kind)
+        before, after = (re.sub(r"measured_\d+", "", command("show", file, "--as", kind)) for file in (path, "graph.json"))
+        assert after == before
+
+
+REFUSED = {
+    "SequenceConstruct 's': its result is a sequence": """(float[n] x) => (float[?] y) {
+        e = Exp(x)  s = SequenceConstruct(x, e)  y = ConcatFromSequence<axis = 0>(s) }""",
+    "RandomNormalLike 'y': it draws": "(float[n] x) => (float[n] y) { y = RandomNormalLike(x) }",
+    "lies in a function": """(float[n] x, bool c) => (float[n] y) { y = local.pick(x, c) }
+        <domain: "local", opset_import: ["" : 21]> pick (a, p) => (b) {
+            b = If(p) <then_branch = t () => (float[n] t) { t = Exp(a) },
+                       else_branch = u () => (float[n] u) { u = Neg(a) }> }""",
+}
+
+
+@pytest.mark.parametrize("cause", REFUSED)
+def test_what_cannot_be_stored_is_named(command, save, tmp_path, cause):
+    path = save(REFUSED[cause])
+    assert command("show", path, "--as", "table")
+    assert cause in command("show", path, "--as", "json", "--output", "graph.json", status=1)
+    assert not (tmp_path / "graph.json").exists()
