@@ -199,6 +199,7 @@ static Recipe recipe_of_import(Arena *arena, Graph *graph, const tg_program *pro
   }
   LayerList layers = graph_live_layers(arena, roots.items, roots.count);
   FOR_EACH (layer, &layers) recipe_add_conditions(arena, &recipe, *layer);
+  recipe_add_assignments(arena, &recipe, &layers);
   return recipe;
 }
 

@@ -5,7 +5,9 @@
 #include "shape/shape.h"
 
 void require(Conditions *conditions, Expr condition, const char *format, ...) {
-  condition = expr_for_all(condition);
+  // The count of an inner loop brings in the counter of an outer one.
+  do condition = expr_for_all(condition);
+  while (condition->has_counters);
   if (expr_is_constant(condition) && condition->value) return;
   if (conditions->iteration && !expr_is_constant(condition))
     condition = expr_or(expr_less(conditions->iteration, expr_constant(condition->pool, 0)), condition);

@@ -76,3 +76,31 @@ GraphTest(control, misuse_of_a_loop_is_an_error) {
   expect_raises(TG_ERROR_ARGUMENT, "has ended", op_unary(OP_NEG, state));
   expect_raises(TG_ERROR_ARGUMENT, "already ended", op_loop_state(loop, x));
 }
+
+GraphTest(control, a_guard_in_nested_loops_keeps_no_counter) {
+  Node *outer = op_loop(graph, size_from(graph, "n"), NULL),
+       *inner = op_loop(graph, outer->attributes.symbol, outer);
+  Conditions *conditions = graph_conditions(graph);
+  require(conditions, expr_less(inner->attributes.symbol, size_from(graph, "m")), "in range");
+  cr_assert_eq(conditions->guards.count, 1);
+  Expr guard = conditions->guards.items[0].condition,
+       symbols[] = {size_from(graph, "n"), size_from(graph, "m")};
+  cr_assert(!guard->has_sources);
+  cr_expect(expr_evaluate(guard, &(Bindings){symbols, (int64_t[]){4, 3}, 2, NULL}));
+  cr_expect(!expr_evaluate(guard, &(Bindings){symbols, (int64_t[]){4, 2}, 2, NULL}));
+}
+
+// Doubles a value until it reaches 8, and keeps i copies of it in iteration i.
+GraphTest(control, a_while_runs_at_changing_sizes_and_is_copied) {
+  Node *eight = constant_from(graph, TG_F32, "", "8"), *one = data_from(graph, TG_F32, "", "1");
+  Node *loop = op_while((Node *[]){op_binary(OP_LESS, one, eight), one}, 2);
+  cr_expect(op_unary(OP_NEG, one)->loop == loop && !op_unary(OP_NEG, eight)->loop);
+  Node *state = op_carried(loop, 1, &one->shape), *next = op_binary(OP_ADD, state, state);
+  Node *copies =
+      op_expand(op_reshape(next, shape_from(graph, "1")), &(Shape){graph->pool, 1, {while_counter(loop)}});
+  Node *end = op_while_end(loop, (Node *[]){op_binary(OP_LESS, next, eight), next, copies}, 3);
+  cr_expect(!op_unary(OP_NEG, one)->loop);
+  expect_elements(op_carried(end, 1, &one->shape), "[] 8");
+  Copier copier = copier_new(&graph->arena, graph_new(&graph->arena));
+  expect_elements(copy_all(&copier, op_carried(end, 2, shape_from(graph, "3"))), "[3] 4 8 8");
+}

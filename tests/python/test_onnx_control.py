@@ -3,9 +3,9 @@
 import numpy as np
 import onnx.parser
 import pytest
-from onnx_peer import compare, floats, ints, text_model, weights
 
 import tgjit
+from onnx_peer import compare, floats, ints, text_model, weights
 
 NUMBERS = """<int64 zero = {0}, int64 one = {1}, int64 two = {2}, int64[1] first = {0}, int64[1] second = {1},
     int64[1] last = {-1}, int64[2] thirds = {-1, 3}, float nought = {0}, float ten = {10}, bool yes = {1}>"""
@@ -44,7 +44,8 @@ def test_branches_differ_in_size():
 def test_checks_apply_only_in_the_branch_that_is_taken():
     ours = session(
         "(float[n] x, int64[1] i, bool c) => (y)",
-        """y = If(c) <then_branch = t () => (a) { r = Reshape(x, thirds) g = Gather(r, i) a = Reshape(g, last) },
+        """y = If(c) <then_branch = t () => (a) { r = Reshape(x, thirds) g = Gather(r, i)
+            a = Reshape(g, last) },
             else_branch = e () => (a) { a = Neg(x) }>""",
     )
 
@@ -61,7 +62,8 @@ def test_checks_apply_only_in_the_branch_that_is_taken():
 
 
 SQUEEZE_IF_ONE = """s = Shape<start = 1>(x) c = Equal(s, second)
-    y = If(c) <then_branch = t () => (a) { a = Squeeze(x, second) }, else_branch = e () => (a) { a = Neg(x) }>"""
+    y = If(c) <then_branch = t () => (a) { a = Squeeze(x, second) },
+        else_branch = e () => (a) { a = Neg(x) }>"""
 
 
 def test_branches_of_two_ranks_are_two_variants_whatever_the_sizes():
@@ -74,10 +76,11 @@ def test_branches_of_two_ranks_are_two_variants_whatever_the_sizes():
 
 
 def test_a_rank_that_depends_on_computed_data_is_refused():
-    with pytest.raises(tgjit.Error, match="differ in rank.*ReduceSum"):
+    with pytest.raises(tgjit.Error, match=r"differ in rank.*ReduceSum"):
         session(
             "(float[n] x) => (y)",
-            """s = ReduceSum(x) c = Less(s, ten) y = If(c) <then_branch = t () => (a) { a = Unsqueeze(x, first) },
+            """s = ReduceSum(x) c = Less(s, ten) y = If(c) <then_branch = t () => (a) {
+                a = Unsqueeze(x, first) },
                 else_branch = e () => (a) { a = Neg(x) }>""",
         )
 
@@ -96,7 +99,8 @@ def test_a_counted_loop_swaps_its_states():
 
 def test_a_condition_ends_the_loop():
     body = """y, z, rows = Loop(k, c, x, w) <body = b (int64 i, bool go, p, q) => (d, q2, t, r) {
-        a = Abs(p) t = Add(a, a) q2 = Identity(q) s = ReduceSum<keepdims = 0>(t) d = Less(s, ten) r = Neg(s) }>"""
+        a = Abs(p) t = Add(a, a) q2 = Identity(q) s = ReduceSum<keepdims = 0>(t) d = Less(s, ten)
+            r = Neg(s) }>"""
     calls = [
         {"x": weights(n), "w": weights(n + 1), "k": count(k), "c": np.array(True)}
         for n, k in [(3, 100), (3, 2), (40, 9), (0, 700)]
@@ -108,7 +112,8 @@ def test_a_loop_that_never_runs_checks_nothing():
     ours = session(
         "(float[n] x, int64 k) => (y, rows)",
         """y, rows = Loop(k, yes, x) <body = b (int64 i, bool c, p) => (d, q, r) {
-            d = Identity(c) g = Gather(x, i) q = Add(p, g) m = Reshape(x, thirds) r = ReduceSum(m, first) }>""",
+            d = Identity(c) g = Gather(x, i) q = Add(p, g) m = Reshape(x, thirds)
+                r = ReduceSum(m, first) }>""",
     )
     y, rows = ours.run(None, {"x": floats(1, 2), "k": count(0)})
     assert (y.tolist(), rows.shape) == ([1, 2], (0, 1, 3))
@@ -141,11 +146,14 @@ def test_decoding_grows_what_it_carries():
 
 
 def test_loops_and_branches_nest():
-    body = """n = Size(x) y, sums = Loop(n, yes, nought) <body = outer (int64 i, bool c, total) => (d, total2, s) {
-        d = Identity(c) end = Unsqueeze(i, first) head = Slice(x, first, end) s = ReduceSum<keepdims = 0>(head)
+    body = """n = Size(x) y, sums = Loop(n, yes, nought)
+        <body = outer (int64 i, bool c, total) => (d, total2, s) {
+        d = Identity(c) end = Unsqueeze(i, first) head = Slice(x, first, end)
+            s = ReduceSum<keepdims = 0>(head)
         total2 = Loop(i, yes, total) <body = inner (int64 j, bool c2, u) => (d2, v) {
             d2 = Identity(c2) g = Gather(x, j) positive = Greater(g, nought)
-            v = If(positive) <then_branch = t () => (a) { a = Add(u, g) }, else_branch = e () => (a) { a = Cos(u) }>
+            v = If(positive) <then_branch = t () => (a) { a = Add(u, g) },
+                else_branch = e () => (a) { a = Cos(u) }>
         }> }>"""
     compare(model("(float[n] x) => (y, sums)", body), vectors(1, 2, 9))
 
@@ -162,7 +170,8 @@ def test_a_recurrent_layer_inside_a_loop(goes_on):
 def test_scan_outputs_must_keep_their_shape():
     ours = session(
         "(float[n, 2] x) => (y)",
-        """y = Scan<num_scan_inputs = 1, body = b (row) => (kept) { m = Greater(row, nought) kept = Compress(row, m) }>(x)""",
+        """y = Scan<num_scan_inputs = 1, body = b (row) => (kept) {
+            m = Greater(row, nought) kept = Compress(row, m) }>(x)""",
     )
     assert ours.run(None, {"x": floats(1, 0, 0, 2).reshape(2, 2)})[0].tolist() == [[1], [2]]
     with pytest.raises(tgjit.Error, match="one shape in all iterations"):
@@ -209,9 +218,12 @@ def test_scan_with_a_batch_and_lengths():
 @pytest.mark.parametrize("rows", ["5", "n"])
 def test_splitting_picking_and_joining(rows):
     body = """pairs = SplitToSequence(x, two) a = SequenceAt(pairs, i) n = SequenceLength(pairs)
-        fewer = SequenceErase(pairs, i) more = SequenceInsert(fewer, x, zero) b = ConcatFromSequence<axis = 0>(more)
-        each = SplitToSequence<keepdims = 0>(x) c = ConcatFromSequence<axis = -1, new_axis = 1>(each)
-        sums = SequenceMap(each, x) <body = m (float[3] row, float[?, 3] all) => (float[?, 3] s) { s = Add(row, all) }>
+        fewer = SequenceErase(pairs, i) more = SequenceInsert(fewer, x, zero)
+            b = ConcatFromSequence<axis = 0>(more)
+        each = SplitToSequence<keepdims = 0>(x, one)
+        c = ConcatFromSequence<axis = -1, new_axis = 1>(each)
+        sums = SequenceMap(each, x) <body = m (float[3] row, float[?, 3] all) => (float[?, 3] s) {
+            s = Add(row, all) }>
         d = SequenceAt(sums, i)"""
     calls = [
         {"x": weights(n, 3), "i": count(i)} for n in ([5] if rows == "5" else [5, 4]) for i in (0, 1, -1)
@@ -231,14 +243,16 @@ def test_a_position_out_of_range_fails():
         "g = Gather(x, i) item = Add(x, g) s2 = SequenceInsert(s, item)",
         "end = Unsqueeze(i, first) item = Slice(x, first, end) s2 = SequenceInsert(s, item)",
         "t = SequenceInsert(s, x) g = SequenceAt(t, zero) item = Sin(g) s2 = SequenceInsert(s, item, zero)",
-        """g = Gather(x, i) p = Greater(g, nought) s2 = If(p) <then_branch = t () => (a) { a = SequenceInsert(s, x) },
+        """g = Gather(x, i) p = Greater(g, nought) s2 = If(p) <then_branch = t () => (a) {
+            a = SequenceInsert(s, x) },
             else_branch = e () => (a) { h = Neg(x) b = SequenceInsert(s, h) a = SequenceInsert(b, h) }>""",
     ],
     ids=["append", "ragged", "read", "branch"],
 )
 def test_sequences_built_in_loops(step):
     body = f"""n = Size(x) empty = SequenceEmpty() all = Loop(n, yes, empty)
-        <body = b (int64 i, bool c, seq(float[?]) s) => (bool d, seq(float[?]) s2) {{ d = Identity(c) {step} }}>
+        <body = b (int64 i, bool c, seq(float[?]) s) => (bool d, seq(float[?]) s2) {{
+            d = Identity(c) {step} }}>
         y = ConcatFromSequence<axis = 0>(all) z = SequenceAt(all, zero)"""
     compare(model("(float[n] x) => (y, z)", body), vectors(1, 5))
 
@@ -246,9 +260,11 @@ def test_sequences_built_in_loops(step):
 def test_optionals():
     ours = session(
         "(float[n] x, bool c) => (has, y)",
-        """o = If(c) <then_branch = t () => (a) { a = Optional(x) }, else_branch = e () => (a) { a = Optional() }>
+        """o = If(c) <then_branch = t () => (a) { a = Optional(x) },
+            else_branch = e () => (a) { a = Optional() }>
         has = OptionalHasElement(o)
-        y = If(has) <then_branch = t () => (b) { b = OptionalGetElement(o) }, else_branch = e () => (b) { b = Neg(x) }>""",
+        y = If(has) <then_branch = t () => (b) { b = OptionalGetElement(o) },
+            else_branch = e () => (b) { b = Neg(x) }>""",
     )
     for c, expected in [(True, 2), (False, -2)]:
         assert [y.item() for y in ours.run(None, {"x": floats(2), "c": np.array(c)})] == [c, expected]
@@ -274,10 +290,12 @@ def test_functions():
     ours = tgjit.Session(
         with_functions(
             """(float[n, 2, 2] x, bool c) => (a, b, d, e, same) {
-            a = local.Leak(x) b, same = local.Twice<slope = 0.25>(x, c) d = local.Leak:negative(x) e = local.Old(x) }""",
+            a = local.Leak(x) b, same = local.Twice<slope = 0.25>(x, c) d = local.Leak:negative(x)
+                e = local.Old(x) }""",
             (
                 current,
-                "Leak <slope: float = 0.5> (x, high) => (y) { t = LeakyRelu<alpha: float = @slope>(x) y = Clip(t, , high) }",
+                """Leak <slope: float = 0.5> (x, high) => (y) {
+                t = LeakyRelu<alpha: float = @slope>(x) y = Clip(t, , high) }""",
             ),
             (f'overload: "negative", {current}', "Leak (x) => (y) { y = Neg(x) }"),
             (

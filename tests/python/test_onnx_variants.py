@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from onnx import numpy_helper
-from onnx_peer import compare, ints, text_model, weights
 
 import tgjit
+from onnx_peer import compare, ints, text_model, weights
 
 SUM = "(float[n, m] x, int64[k] axes) => (y) { y = ReduceSum<keepdims = 0>(x, axes) }"
 
@@ -44,7 +44,7 @@ def test_a_bad_value_fails_that_call_alone():
 
 
 def test_forbidding_variants_names_the_input():
-    with pytest.raises(tgjit.Error, match="forbidden.*'axes'|forbidden.*'k'"):
+    with pytest.raises(tgjit.Error, match=r"forbidden.*'axes'|forbidden.*'k'"):
         session(SUM, forbid_variants=True)
 
 
@@ -54,7 +54,7 @@ def test_unsupported_operators_are_still_refused_at_load():
 
 
 def test_heavy_computation_cannot_steer():
-    with pytest.raises(tgjit.Error, match="the axes must follow from small inputs.*ArgMax"):
+    with pytest.raises(tgjit.Error, match=r"the axes must follow from small inputs.*ArgMax"):
         session("(float[n] x, float[2] s) => (y) { a = ArgMax(s) y = Unsqueeze(x, a) }")
 
 
