@@ -120,18 +120,24 @@ int tg_result_count(const tg_tensor *tensor) {
   return tensor && tensor->result_count ? tensor->result_count : 1;
 }
 
+static tg_tensor *tensor_or_failure(tg_context *context, LayerInput source) {
+  tg_error error;
+  Trap trap;
+  if (TRAPPED(&trap, &error)) return tensor_poisoned(context, &error);
+  tg_tensor *tensor = tensor_new(context, source, NULL);
+  trap_leave(&trap);
+  return tensor;
+}
+
 tg_tensor *tg_result(tg_tensor *tensor, int index) {
   if (!node_of(tensor)) return tensor_pass_on(tensor);
   int count = tg_result_count(tensor);
   if (index == (count > 1 ? tensor->result : 0)) return tensor_pass_on(tensor);
+  if (index >= 0 && index < count)
+    return tensor_or_failure(tensor->context, (LayerInput){tensor->layer, index});
   tg_error error;
-  Trap trap;
-  if (TRAPPED(&trap, &error)) return tensor_poisoned(tensor->context, &error);
-  if (index < 0 || index >= count)
-    raise_error(TG_ERROR_ARGUMENT, "there is no result %d: %s has %d", index, tensor->layer->op, count);
-  tg_tensor *result = tensor_new(tensor->context, (LayerInput){tensor->layer, index}, NULL);
-  trap_leave(&trap);
-  return result;
+  set_error(&error, TG_ERROR_ARGUMENT, "there is no result %d: %s has %d", index, tensor->layer->op, count);
+  return tensor_poisoned(tensor->context, &error);
 }
 
 static tg_tensor *locate_layer(tg_tensor *tensor, const char *file, int line) {

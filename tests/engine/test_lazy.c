@@ -160,6 +160,71 @@ Test(lazy, convolves_and_squeezes_at_new_sizes) {
     expect_as_compiled(tg_squeeze(tg_index(noise(TG_SIZES(n, 3)), "1:"), NULL, 0));
 }
 
+static tg_tensor *network_step(int choice, int64_t n, int64_t m) {
+  tg_tensor *x = noise(TG_SIZES(n, m, n + m));
+  switch (choice) {
+    case 0:
+      return tg_apply(context, "attention",
+                      TG_LIST(x, noise(TG_SIZES(n, 2 * m, n + m)), noise(TG_SIZES(n, 2 * m, 3))),
+                      TG_ATTRIBUTES(tg_attribute_integer(context, "causal", 1)));
+    case 1: return tg_apply(context, "layer_norm", TG_LIST(x, noise(TG_SIZES(n + m))), NULL, 0);
+    case 2:
+      return tg_apply(context, "gru", TG_LIST(x, noise(TG_SIZES(3 * n, n + m)), noise(TG_SIZES(3 * n, n))),
+                      NULL, 0);
+    case 3:
+      return tg_apply(context, "max_pool", TG_LIST(x),
+                      TG_ATTRIBUTES(tg_attribute_integer(context, "window", 2)));
+    case 4: return tg_top_k(tg_pad(x, "0, 0, 2", "0, 0, 3", TG_PAD_REFLECT, 0), number(m), -1, true);
+    default: return tg_mul(tg_arange(context, TG_I32, NULL, number(n + m), NULL), tg_index(x, "-2"));
+  }
+}
+
+Test(lazy, compiles_each_layer_of_a_network_once) {
+  for (int choice = 0; choice < 6; choice++) {
+    int64_t before = statistic(TG_CONTEXT_COMPILATIONS);
+    expect_as_compiled(network_step(choice, 3, 3));
+    expect_as_compiled(network_step(choice, 2, 5));
+    cr_expect_eq(statistic(TG_CONTEXT_COMPILATIONS) - before, 1, "choice %d", choice);
+  }
+}
+
+static tg_status cancel_own_context(void *data, const tg_array *operands, const tg_array *results,
+                                    tg_error *failure) {
+  (void)data, (void)operands, (void)results, (void)failure;
+  tg_context_cancel(context);
+  return TG_OK;
+}
+
+static void like_operand(const tg_op_arguments *use, tg_tensor **results) { results[0] = use->operands[0]; }
+
+Test(lazy, a_cancellation_stops_only_the_realization_in_progress) {
+  tg_op_definition definition = {sizeof definition, "cancel", 1, .shape = like_operand,
+                                 .run = cancel_own_context};
+  cr_assert_eq(tg_op_register(context, &definition, &error), TG_OK);
+  tg_tensor *x = tg_constant(context, FLOATS(1, 2, 1, 2));
+  cr_expect_eq(tg_tensor_status(tg_realize(tg_neg(tg_apply(context, "cancel", &x, 1, NULL, 0))), NULL),
+               TG_ERROR_CANCELLED);
+  tg_context_cancel(context);
+  EXPECT_VALUES(tg_neg(x), FLOATS(1, 2, -1, -2));
+}
+
+static void count_release(void *count) { ++*(int *)count; }
+
+Test(lazy, a_large_constant_goes_with_its_last_use) {
+  static float elements[1 << 18];
+  int releases = 0;
+  tg_array array = tg_array_wrap(elements, TG_F32, TG_SIZES(1 << 18));
+  array.release = count_release;
+  array.owner = &releases;
+  tg_scope_begin(context);
+  tg_tensor *y = tg_keep(tg_neg(tg_constant_shared(context, array)));
+  tg_scope_end(context);
+  expect_as_compiled(y);
+  cr_expect_eq(releases, 0);
+  tg_release(y);
+  cr_expect_eq(releases, 1);
+}
+
 Test(lazy, one_program_serves_several_variables) {
   tg_tensor *variables[2];
   for (int i = 0; i < 2; i++) variables[i] = tg_variable_zeros(context, NULL, TG_F32, "100, 400");

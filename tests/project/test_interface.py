@@ -58,5 +58,12 @@ def test_exports_are_the_declared_functions(root, build, library, table):
 def test_every_builder_records_its_source_position(root):
     text = "".join(header.read_text() for header in headers(root))
     builders = set(re.findall(r"^TG_API tg_tensor \*(tg_\w+)\(", text, re.MULTILINE))
-    finders = {"tg_locate", "tg_keep", "tg_scope_return", "tg_tensor_operand", "tg_context_generator"}
+    finders = {
+        "tg_locate",
+        "tg_keep",
+        "tg_scope_return",
+        "tg_tensor_operand",
+        "tg_context_generator",
+        "tg_model_value",
+    }
     assert builders - finders - set(re.findall(r"^#define (tg_\w+)\(\.\.\.\)", text, re.MULTILINE)) == set()
