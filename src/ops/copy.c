@@ -93,7 +93,8 @@ static Node *copy_from_draft(Copier *copier, const Node *node, const Shape *shap
 }
 
 static Node *copy_node(Copier *copier, const Node *node) {
-  if (copier->drops_taps && (node_is_tap(node) || node->op == OP_RULE)) return copy_of(copier, node->operands[0]);
+  if (copier->drops_taps && (node_is_tap(node) || node->op == OP_RULE))
+    return copy_of(copier, node->operands[0]);
   const Attributes *attributes = &node->attributes;
   Shape shape = rewritten_shape(copier, &node->shape);
   switch (node->op) {
@@ -104,7 +105,7 @@ static Node *copy_node(Copier *copier, const Node *node) {
                             attributes->constant.data);
     case OP_MEASURE: return copy_measure(copier, node);
     case OP_LOOP: return copy_loop(copier, node);
-case OP_WHILE: return copy_while(copier, node);
+    case OP_WHILE: return copy_while(copier, node);
     case OP_LOOP_STATE: {
       Node *loop = copy_of(copier, node->operands[0]);
       return op_loop_state(loop, copy_of(copier, node->operands[1]));

@@ -10,7 +10,7 @@ typedef struct {
   Graph *to;
   Rewriter sizes;  // applied to every expression
   Map nodes, layers;
- bool drops_taps; // a tap's copy is that of its operand
+  bool drops_taps;  // a tap's copy is that of its operand
 } Copier;
 
 Copier copier_new(Arena *arena, Graph *to);

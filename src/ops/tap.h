@@ -1,6 +1,6 @@
-// Taps: identities that only gradients care about. Builders fold constants, merge views and share equal nodes,
-// so a value has no node of its own unless a tap, which no fold looks through, gives it one. A copier that
-// `drops_taps` leaves them all behind, and folding then goes on as if they had never been.
+// Taps: identities that only gradients care about. Builders fold constants, merge views and share equal
+// nodes, so a value has no node of its own unless a tap, which no fold looks through, gives it one. A copier
+// that `drops_taps` leaves them all behind, and folding then goes on as if they had never been.
 #pragma once
 
 #include "ops/build.h"
@@ -38,7 +38,8 @@ struct RuleUse {
 
 // Replaces each of `results`, which were computed from `operands`, by a node with the same values that
 // gradients pass by the rule and never by that computation. The rule is copied, and its `owner` shared.
-// `apply` fills in the gradients that are wanted, in their operands' dtypes and shapes; NULL stands for zeros.
+// `apply` fills in the gradients that are wanted, in their operands' dtypes and shapes; NULL stands for
+// zeros.
 void op_with_rule(const GradientRule *rule, Node *const *operands, int operand_count, Node **results,
                   int result_count);
 // Result `number` of a RULE node, as op_with_rule gave it.

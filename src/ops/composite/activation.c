@@ -39,11 +39,14 @@ Node *nd_prelu(Node *x, Node *slope) {
   return nd_where(is_positive(x), x, below);
 }
 
-static Node *sigmoid_gradient(Point at) { return nd_mul(at.g, nd_mul(at.y, nd_sub(nd_number(at.y, 1), at.y))); }
+static Node *sigmoid_gradient(Point at) {
+  return nd_mul(at.g, nd_mul(at.y, nd_sub(nd_number(at.y, 1), at.y)));
+}
 
 Node *nd_sigmoid(Node *x) {
   Node *wide = nd_widen(x);
-  return nd_narrow(op_with_derivative(sigmoid_gradient, wide, nd_reciprocal(one_plus_exp_of_negated(wide))), x);
+  return nd_narrow(op_with_derivative(sigmoid_gradient, wide, nd_reciprocal(one_plus_exp_of_negated(wide))),
+                   x);
 }
 
 static Node *silu_gradient(Point at) {
@@ -109,7 +112,8 @@ static Node *celu_gradient(Point at) {
 
 Node *nd_celu(Node *x, double alpha) {
   Node *wide = nd_widen(x), *y = rectify(wide, nd_times(nd_expm1(nd_times(wide, 1 / alpha)), alpha));
-  return nd_narrow(op_with_simple_rule((GradientRule){.at_point = celu_gradient, .parameter = alpha}, wide, y), x);
+  return nd_narrow(
+      op_with_simple_rule((GradientRule){.at_point = celu_gradient, .parameter = alpha}, wide, y), x);
 }
 
 Node *nd_selu(Node *x, double alpha, double gamma) {

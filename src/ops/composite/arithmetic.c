@@ -91,7 +91,8 @@ Node *nd_log1p(Node *x) {
 // exp(x) - 1 = tanh(x / 2) * (exp(x) + 1), in which nothing cancels.
 Node *nd_expm1(Node *x) {
   Node *wide = nd_widen(x);
-  Node *ratio = op_unary(OP_TANH, nd_times(wide, 0.5)), *y = nd_mul(ratio, nd_plus(op_unary(OP_EXP, wide), 1));
+  Node *ratio = op_unary(OP_TANH, nd_times(wide, 0.5)),
+       *y = nd_mul(ratio, nd_plus(op_unary(OP_EXP, wide), 1));
   return nd_narrow(op_with_derivative(expm1_gradient, wide, y), x);
 }
 
@@ -103,7 +104,8 @@ Node *nd_exp2(Node *x) {
 // Exact at the powers of the base, where the quotient of two logarithms may miss by a rounding.
 static Node *wide_logarithm(Node *wide, double base) {
   Node *y = nd_div(op_unary(OP_LOG, wide), nd_number(wide, log(base)));
-  Node *whole = op_unary(OP_ROUND, y), *is_power = nd_equal(nd_binary(OP_POW, nd_number(y, base), whole), wide);
+  Node *whole = op_unary(OP_ROUND, y),
+       *is_power = nd_equal(nd_binary(OP_POW, nd_number(y, base), whole), wide);
   return nd_where(is_power, whole, y);
 }
 
@@ -149,7 +151,8 @@ Node *nd_tan(Node *x) {
 
 // An element that lies on the bound keeps its whole gradient, where `extreme` alone would share it.
 static void bound_rule(const RuleUse *use, Node **gradients) {
-  Node *g = use->result_gradients[0], *is_kept = nd_equal(use->operands[0], use->results[0]), *zero = nd_number(g, 0);
+  Node *g = use->result_gradients[0], *is_kept = nd_equal(use->operands[0], use->results[0]),
+       *zero = nd_number(g, 0);
   gradients[0] = nd_where(is_kept, g, zero);
   gradients[1] = nd_where(is_kept, zero, g);
 }
@@ -157,7 +160,8 @@ static void bound_rule(const RuleUse *use, Node **gradients) {
 static Node *bounded(Op extreme, Node *x, Node *bound) {
   unify(&x, &bound);
   Node *y = op_binary(extreme, x, bound);
-  if (dtype_is_float(y->dtype)) op_with_rule(&(GradientRule){.apply = bound_rule}, (Node *[]){x, bound}, 2, &y, 1);
+  if (dtype_is_float(y->dtype))
+    op_with_rule(&(GradientRule){.apply = bound_rule}, (Node *[]){x, bound}, 2, &y, 1);
   return y;
 }
 

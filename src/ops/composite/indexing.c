@@ -116,7 +116,6 @@ Node *nd_gather_nd(Node *x, Node *indices, int64_t batch_rank) {
   return gather(x, access_coordinates(x, indices, batch_rank));
 }
 
-
 Node *nd_ids(Node *ids, Expr count) {
   require_integers(ids);
   ids = op_cast(ids, TG_I64);

@@ -126,7 +126,8 @@ static Node *larger_size(Node *a, Node *b) {
 
 // The smaller size over the larger: 0 for two zeros, and 1 for two infinities.
 static Node *size_ratio(Node *a, Node *b) {
-  Node *larger = larger_size(a, b), *size = op_unary(OP_ABS, a), *smaller = nd_minimum(size, op_unary(OP_ABS, b));
+  Node *larger = larger_size(a, b), *size = op_unary(OP_ABS, a),
+       *smaller = nd_minimum(size, op_unary(OP_ABS, b));
   Node *of_equals = op_cast(exceeds(larger, 0), a->dtype), *are_equal = nd_equal(smaller, larger);
   return nd_where(are_equal, of_equals, nd_div(smaller, larger));
 }
@@ -151,7 +152,9 @@ static Node *wide_hypot(Node *x, Node *y) {
 }
 
 // With 1 for the length at the origin, both gradients are 0 there.
-static Node *over_length(Node *x, Node *length) { return nd_div(x, nd_where(length, length, nd_number(x, 1))); }
+static Node *over_length(Node *x, Node *length) {
+  return nd_div(x, nd_where(length, length, nd_number(x, 1)));
+}
 
 static void atan2_rule(const RuleUse *use, Node **gradients) {
   Node *y = use->operands[0], *x = use->operands[1], *length = nd_hypot(x, y);
@@ -161,7 +164,8 @@ static void atan2_rule(const RuleUse *use, Node **gradients) {
 }
 
 static void hypot_rule(const RuleUse *use, Node **gradients) {
-  for (int i = 0; i < 2; i++) gradients[i] = nd_mul(use->result_gradients[0], over_length(use->operands[i], use->results[0]));
+  for (int i = 0; i < 2; i++)
+    gradients[i] = nd_mul(use->result_gradients[0], over_length(use->operands[i], use->results[0]));
 }
 
 static Node *widened_pair(Node *(*function)(Node *, Node *), GradientRule rule, Node *a, Node *b) {
@@ -175,5 +179,9 @@ static Node *widened_pair(Node *(*function)(Node *, Node *), GradientRule rule, 
   return nd_narrow(result, source);
 }
 
-Node *nd_atan2(Node *y, Node *x) { return widened_pair(wide_atan2, (GradientRule){.apply = atan2_rule}, y, x); }
-Node *nd_hypot(Node *x, Node *y) { return widened_pair(wide_hypot, (GradientRule){.apply = hypot_rule}, x, y); }
+Node *nd_atan2(Node *y, Node *x) {
+  return widened_pair(wide_atan2, (GradientRule){.apply = atan2_rule}, y, x);
+}
+Node *nd_hypot(Node *x, Node *y) {
+  return widened_pair(wide_hypot, (GradientRule){.apply = hypot_rule}, x, y);
+}

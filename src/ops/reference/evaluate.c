@@ -65,7 +65,8 @@ static void add_slot(Evaluator *evaluator, const Node *node) {
     slot->symbol = bind_symbol(evaluator, node->attributes.symbol, 0);
   if (node->op == OP_LOOP_END)
     slot->results = new_values(evaluator, node->operand_count - 1 - node->attributes.number);
-  if (node->op == OP_CALLBACK || node->op == OP_WHILE || node->op == OP_WHILE_END) slot->results = new_values(evaluator, node->operand_count);
+  if (node->op == OP_CALLBACK || node->op == OP_WHILE || node->op == OP_WHILE_END)
+    slot->results = new_values(evaluator, node->operand_count);
   PUSH(arena, &evaluator->values, &slot->value);
   PUSH(arena, loop ? &loop->body : &evaluator->outermost, slot);
   map_put(arena, &evaluator->slots, node, slot);
@@ -235,7 +236,8 @@ static void run_while(Evaluator *evaluator, const Slot *end) {
     for (int i = 0; i < states; i++) replace(&loop->results[i], &end->results[i]);
     run_slots(evaluator, &loop->body);
     for (int i = 0; i < states; i++) replace(&end->results[i], end->operand_values[1 + i]);
-    for (int i = states; i < count; i++) pile_up(&end->results[i], &end->results[count], end->operand_values[1 + i]);
+    for (int i = states; i < count; i++)
+      pile_up(&end->results[i], &end->results[count], end->operand_values[1 + i]);
   }
 }
 
@@ -252,15 +254,15 @@ static void run_slots(Evaluator *evaluator, const SlotList *slots) {
         evaluator->symbol_values.items[slot->symbol] = scalar_load(TG_I64, slot->operand_values[0]->data).i;
         break;
       case OP_TAP:
-case OP_STOP_GRADIENT:
-case OP_RULED: replace(&slot->value, slot->operand_values[0]); break;
-case OP_RULE:
-case OP_WHILE_END: run_while(evaluator, slot); break;
-case OP_CARRIED: read_carried(evaluator, slot); break;
-case OP_WHILE:
-case OP_LOOP:
+      case OP_STOP_GRADIENT:
+      case OP_RULED: replace(&slot->value, slot->operand_values[0]); break;
+      case OP_RULE: break;
+      case OP_WHILE_END: run_while(evaluator, slot); break;
+      case OP_CARRIED: read_carried(evaluator, slot); break;
+      case OP_WHILE:
+      case OP_LOOP:
 
- case OP_LOOP_STATE: break;
+      case OP_LOOP_STATE: break;
       case OP_LOOP_END: run_loop(evaluator, slot); break;
       case OP_CALLBACK: run_callback(evaluator, slot); break;
       case OP_RETURNED:
