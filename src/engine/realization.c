@@ -155,7 +155,7 @@ static Plan plan_with_variables(const KeptProgram *kept, const Trace *trace) {
   Plan plan = *call->plan;
   Map real = {0};
   for (int i = 0; i < trace->variables.count; i++)
-    map_put(arena, &real, kept->replayed.stand_ins.items[i], trace->variables.items[i]);
+    map_put(arena, &real, kept->replayed.stand_ins[i], trace->variables.items[i]);
   plan.variables.items = COPY_ARRAY(arena, PlanVariable, plan.variables.items, plan.variables.count);
   FOR_EACH (variable, &plan.variables) {
     variable->storage = map_get(&real, variable->storage);

@@ -293,9 +293,9 @@ static tg_program *compile_outputs(Arena *owner, Replay *r) {
 
 Replayed replay_compile(Arena *owner, const Trace *trace, bool keeps_sizes) {
   Arena *arena = arena_child(trace->realization->scratch);
-  Replayed replayed = {0};
-  FOR_EACH (variable, &trace->variables)
-    PUSH(owner, &replayed.stand_ins, variable_new(owner, variable_bytes(*variable)));
+  Replayed replayed = {.stand_ins = NEW_ARRAY(owner, Variable *, trace->variables.count)};
+  for (int i = 0; i < trace->variables.count; i++)
+    replayed.stand_ins[i] = variable_new(owner, variable_bytes(trace->variables.items[i]));
   tg_context *context = tg_context_new(NULL);
   if (!context) raise_out_of_memory();
   arena_defer(arena, free_context, context);
@@ -307,7 +307,7 @@ Replayed replay_compile(Arena *owner, const Trace *trace, bool keeps_sizes) {
               true,
               NEW_ARRAY(arena, Layer *, trace->layers.count),
               NEW_ARRAY(arena, tg_tensor *, trace->values.count),
-              replayed.stand_ins.items};
+              replayed.stand_ins};
 
   // 0, 1 and -1 mean something of their own to a broadcast, a slice or a reshape.
   for (int i = 0; i < trace->sizes.count; i++)

@@ -4,9 +4,9 @@
 #include "engine/trace.h"
 
 typedef struct {
-  tg_program *program;         // its inputs are the trace's values, in order
-  ExprList size_rules;         // what each of the trace's sizes must be, in terms of some of them
-  LIST(Variable *) stand_ins;  // for the trace's variables
+  tg_program *program;   // its inputs are the trace's values, in order
+  ExprList size_rules;   // what each of the trace's sizes must be, in terms of some of them
+  Variable **stand_ins;  // for the trace's variables
 } Replayed;
 
 // Raises. All of the result lives in `owner`. Layers are named "#" and their position in the trace.

@@ -138,7 +138,7 @@ static tg_tensor *random_step(int choice, tg_tensor *x) {
 
 Test(lazy, agrees_with_plain_compilation_on_random_graphs) {
   const char *wanted = getenv("TGJIT_LAZY_GRAPHS");
-  for (int graph = wanted ? atoi(wanted) : 8; graph > 0; graph--) {
+  for (int graph = wanted ? (int)strtol(wanted, NULL, 10) : 8; graph > 0; graph--) {
     int choices[] = {graph % 8, (int)below(8), (int)below(8)};
     for (int trial = 0; trial < 4; trial++) {
       tg_scope_begin(context);
@@ -311,11 +311,11 @@ Test(lazy, works_on_after_its_memory_limit) {
 __attribute__((weak)) void __asan_init(void);  // NOLINT(bugprone-reserved-identifier)
 
 static int64_t resident_bytes(void) {
-  long long pages = 0, resident = 0;
+  char line[200];
   FILE *file = fopen("/proc/self/statm", "r");
-  cr_assert_eq(fscanf(file, "%lld %lld", &pages, &resident), 2);
+  cr_assert_not_null(fgets(line, sizeof line, file));
   fclose(file);
-  return resident * sysconf(_SC_PAGESIZE);
+  return strtoll(strchr(line, ' '), NULL, 10) * sysconf(_SC_PAGESIZE);
 }
 
 Test(lazy, ten_thousand_training_steps_stay_level) {
