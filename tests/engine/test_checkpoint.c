@@ -68,6 +68,7 @@ static bool ration(size_t bytes) { return (void)bytes, allocations_left-- != 0; 
 
 // A lock left behind by a failure would stop the next attempt.
 Test(checkpoint, survives_each_failed_allocation) {
+  cr_assert(tg_is_variable(tg_context_generator(context)));
   memory_set_hook(ration);
   tg_error error;
   int allowed = 0;

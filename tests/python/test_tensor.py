@@ -138,7 +138,7 @@ def test_values_and_text():
 
 
 def test_dlpack_shares_and_tensor_copies():
-    array = X.copy()
+    array = np.ones((100, 200), np.float32)
     assert np.shares_memory(np.from_dlpack(tgjit.from_dlpack(array)), array)
     assert not np.shares_memory(np.from_dlpack(tgjit.from_dlpack(array), copy=True), array)
     assert not np.shares_memory(tgjit.tensor(array).numpy(), array)
@@ -150,8 +150,8 @@ def test_dlpack_shares_and_tensor_copies():
 
 def test_pytorch():
     torch = pytest.importorskip("torch")
-    given = torch.arange(6.0).reshape(2, 3)
-    assert torch.from_dlpack(tgjit.from_dlpack(given)).data_ptr() == given.data_ptr()
+    given, large = torch.arange(6.0).reshape(2, 3), torch.ones(100, 200)
+    assert torch.from_dlpack(tgjit.from_dlpack(large)).data_ptr() == large.data_ptr()
     x = tgjit.input("x", "n, m")
     double = tgjit.compile(x, 2 * x)
     for each in (given, given.T, given[:1].expand(4, 3), given[:0], (given * 1j).conj().imag):

@@ -40,7 +40,7 @@ def test_a_long_loop_does_not_grow():
 
 
 def test_shared_memory_lives_as_long_as_it_is_needed():
-    array = np.arange(1000, dtype=np.float32)
+    array = np.arange(20000, dtype=np.float32)
     alive = weakref.ref(array)
     with tgjit.using(tgjit.Context()):
         tensor = tgjit.from_dlpack(array)
@@ -48,7 +48,7 @@ def test_shared_memory_lives_as_long_as_it_is_needed():
     values = tensor.numpy()
     del tensor
     assert alive() is not None
-    assert values[-1] == 999
+    assert values[-1] == 19999
     del values
     gc.collect()
     assert alive() is None

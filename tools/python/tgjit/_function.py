@@ -51,7 +51,7 @@ class Function(_core.Program):
         self._keys = list(outputs) if isinstance(outputs, Mapping) else None
 
     def __call__(self, /, *arrays: Any, **keywords: Any) -> Any:
-        """Takes inputs in order or by name, and symbols by name. Gives new arrays, arranged as the outputs."""
+        """Takes inputs in order or by name, and symbols by name. Its arrays are grouped as the outputs."""
         if len(arrays) > len(self._dtypes):
             raise TypeError(f"the function takes {len(self._dtypes)} inputs, and got {len(arrays)}")
         feeds, symbols = dict(zip(self._dtypes, arrays, strict=False)), {}

@@ -263,7 +263,7 @@ def tensor(values: Operand, dtype: DTypeLike | None = None) -> Tensor:
 
 def from_dlpack(source: Any) -> Tensor:
     """A constant that shares a row-major array's memory, which must not change while the tensor, or anything
-    made from it, lives. Other layouts are copied."""
+    made from it, lives. Other layouts, and small arrays, are copied."""
     return Tensor(_core.constant(current(), lend(as_array(source)), True, position())[0])
 
 
