@@ -46,7 +46,8 @@ bool shape_changes_in_open_while(Arena *arena, const Node *x) {
 }
 
 Node *as_condition(Node *x) {
-  if (x->dtype != TG_BOOL) raise_error(TG_ERROR_DTYPE, "the condition must be a bool, not %s", node_type_text(x));
+  if (x->dtype != TG_BOOL)
+    raise_error(TG_ERROR_DTYPE, "the condition must be a bool, not %s", node_type_text(x));
   return op_reshape(x, &(Shape){.pool = x->graph->pool});
 }
 
@@ -57,6 +58,7 @@ Node *tensor_of(Content content, const char *role) {
 
 // What the guesses so far say of one axis of a state.
 typedef struct {
+  int state, number;
   int group;  // axes of one group have one size in any iteration; 0 for one that never changes
   Expr initial, next;
 } Axis;
@@ -125,10 +127,7 @@ static bool build_counted(void *subject) {
 
 // Splits the groups by the sizes that the body gave. False when the guess has held.
 static bool refine_groups(Looper *l, const NodeList *nexts) {
-  Axis *axis = l->axes.items;
-  FOR_EACH (next, nexts) {
-    for (int i = 0; i < (*next)->shape.rank; i++) (axis++)->next = node_size(*next, i);
-  }
+  FOR_EACH (axis, &l->axes) axis->next = node_size(nexts->items[axis->state], axis->number);
   Axis *old = COPY_ARRAY(l->arena, Axis, l->axes.items, l->axes.count);
   int count = 0;
   for (int i = 0; i < l->axes.count; i++) {
@@ -141,7 +140,7 @@ static bool refine_groups(Looper *l, const NodeList *nexts) {
   }
   bool has_split = count > l->group_count;
   l->group_count = count;
-  // Unless a group has split, the numbers are those of before: both follow the order of the axes.
+  // Unless a group has split, the numbers are as before: both follow the order of the axes.
   return has_split;
 }
 
@@ -183,14 +182,15 @@ static NodeList while_values(const Looper *l, Node *condition, Expr counter, con
 static NodeList carried_states(const Looper *l, Node *source) {
   Expr *sizes = NEW_ARRAY(l->arena, Expr, l->group_count);
   for (int i = 0; i < l->group_count; i++) sizes[i] = carried_size(source, FIRST_GROUP + i);
-  NodeList states = {0};
-  const Axis *axis = l->axes.items;
-  FOR_EACH (initial, &l->iteration->initials) {
-    Shape shape = (*initial)->shape;
-    for (int i = 0; i < shape.rank; i++, axis++)
-      if (axis->group) shape.sizes[i] = sizes[axis->group - 1];
-    PUSH(l->arena, &states, op_carried(source, FIRST_GROUP + l->group_count + states.count, &shape));
+  int count = l->iteration->initials.count;
+  Shape *shapes = NEW_ARRAY(l->arena, Shape, count);
+  for (int i = 0; i < count; i++) shapes[i] = l->iteration->initials.items[i]->shape;
+  FOR_EACH (axis, &l->axes) {
+    if (axis->group) shapes[axis->state].sizes[axis->number] = sizes[axis->group - 1];
   }
+  NodeList states = {NEW_ARRAY(l->arena, Node *, count), count, count};
+  for (int i = 0; i < count; i++)
+    states.items[i] = op_carried(source, FIRST_GROUP + l->group_count + i, &shapes[i]);
   return states;
 }
 
@@ -249,7 +249,8 @@ NodeList iterate(const Iteration *iteration) {
   Looper l = {iteration, op->arena, op->graph, .group_count = 0};
   FOR_EACH (initial, &iteration->initials) {
     for (int axis = 0; axis < (*initial)->shape.rank; axis++)
-      PUSH(op->arena, &l.axes, (Axis){.initial = node_size(*initial, axis)});
+      PUSH(op->arena, &l.axes,
+           (Axis){(int)(initial - iteration->initials.items), axis, .initial = node_size(*initial, axis)});
   }
   tg_error error;
   bool guesses = op->graph->layer->origin.depth < DEEPEST_GUESS;

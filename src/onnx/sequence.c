@@ -172,7 +172,9 @@ static Node *filled_positions(const Sequence *sequence, int axis) {
 Node *sequence_join(Arena *arena, const Sequence *sequence, int64_t axis, bool is_new_axis) {
   if (!sequence->stack && sequence->items.count && !sequence->hidden_start)
     return (is_new_axis ? nd_stack : nd_concat)(sequence->items.items, sequence->items.count, axis);
-  Node *stack = stacked(arena, sequence).stack;
+  Sequence all = stacked(arena, sequence);
+  sequence = &all;
+  Node *stack = all.stack;
   Graph *graph = stack->graph;
   int rank = stack->shape.rank - 1, along = resolve_axis(axis, rank + is_new_axis);
   require(graph_conditions(graph), expr_less(graph_integer(graph, 0), node_size(stack, 0)),

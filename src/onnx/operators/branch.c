@@ -54,7 +54,7 @@ static Node *end_branch(const Operation *op, Node *loop, Expr runs, const NodeLi
 }
 
 static void require_alike(Choice *choice, const NodeList *first, const NodeList *second) {
-  for (int i = 0; i < first->count; i++) {
+  for (int i = 0; i < first->count && i < second->count; i++) {
     const Node *a = first->items[i], *b = second->items[i];
     if (a->dtype == b->dtype && a->shape.rank == b->shape.rank) continue;
     choice->differs = a->dtype == b->dtype;
@@ -72,7 +72,8 @@ static void set_results(const Choice *choice, Node *end, Shape *first, const Sha
     results[i] = op_carried(end, 1 + i, &first[i]);
   }
   Node *const *next = results;
-  for (int i = 0; i < op->output_count; i++) set_content(op, i, content_unpack(op->arena, choice->forms[i], &next));
+  for (int i = 0; i < op->output_count; i++)
+    set_content(op, i, content_unpack(op->arena, choice->forms[i], &next));
 }
 
 static bool build_choice(void *data) {
@@ -80,7 +81,8 @@ static bool build_choice(void *data) {
   Operation *op = choice->op;
   Node *loop = op_while(&choice->condition, 1);
   NodeList first = branch_tensors(choice, true), initials = {0};
-  Shape *first_shapes = NEW_ARRAY(op->arena, Shape, first.count), *second_shapes = NEW_ARRAY(op->arena, Shape, first.count);
+  Shape *first_shapes = NEW_ARRAY(op->arena, Shape, first.count),
+        *second_shapes = NEW_ARRAY(op->arena, Shape, first.count);
   Node *end = end_branch(op, loop, choice->holds, &first, first_shapes);
   PUSH(op->arena, &initials, op_unary(OP_NOT, choice->condition));
   for (int i = 0; i < first.count; i++) {
@@ -96,8 +98,8 @@ static bool build_choice(void *data) {
   return true;
 }
 
-// False when import must know which branch is taken. That includes a branch that is unsound at sizes which the
-// condition may well rule out.
+// False when import must know which branch is taken. That includes a branch that is unsound at sizes which
+// the condition may well rule out.
 static bool choose_in_call(Choice *choice) {
   tg_error error;
   for (; !attempt(choice->op, build_choice, choice, &error); choice->has_widened = false) {
@@ -110,7 +112,8 @@ static bool choose_in_call(Choice *choice) {
 Node *onnx_if(Operation *op) {
   if (!op->inputs[0]) raise_error(TG_ERROR_DTYPE, "the condition must be a tensor");
   Node *condition = as_condition(op->inputs[0]);
-  Choice choice = {op, condition, op_measure(condition), .forms = NEW_ARRAY(op->arena, Form, op->output_count)};
+  Choice choice = {op, condition, op_measure(condition),
+                   .forms = NEW_ARRAY(op->arena, Form, op->output_count)};
   if (!expr_is_constant(choice.holds) && choose_in_call(&choice)) return op->outputs[0];
   const char *role = choice.differs ? "the condition, since the branches differ in rank," : "the condition";
   const Content *outputs = import_branch(op, known_size(op, choice.holds, role));

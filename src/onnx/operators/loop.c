@@ -112,7 +112,7 @@ typedef struct {
   Operation *op;
   OnnxGraph *body;
   int state_count, scanned_count;
-  NodeList scanned;  // with the axis to scan first, in the order of scanning
+  Node **scanned;  // with the axis to scan first, in the order of scanning
 } Scan;
 
 static Node *row_of(Node *x, Expr index) {
@@ -126,7 +126,7 @@ static Round scan_round(void *data, Expr counter, Node *const *states) {
   Content *inputs = NEW_ARRAY(op->arena, Content, count);
   for (int i = 0; i < count; i++)
     inputs[i].tensor =
-        i < scan->state_count ? states[i] : row_of(scan->scanned.items[i - scan->state_count], counter);
+        i < scan->state_count ? states[i] : row_of(scan->scanned[i - scan->state_count], counter);
   const Content *outputs = import_subgraph(op, scan->body, inputs, count, scan->body->outputs.count);
   Round round = {0};
   for (int i = 0; i < scan->body->outputs.count; i++)
@@ -152,14 +152,15 @@ static NodeList run_scan(Scan scan, Node *const *inputs, Expr length) {
   Operation *op = scan.op;
   Iteration iteration = {op, .build = scan_round, .data = &scan};
   for (int i = 0; i < scan.state_count; i++) PUSH(op->arena, &iteration.initials, inputs[i]);
+  scan.scanned = NEW_ARRAY(op->arena, Node *, scan.scanned_count);
   for (int i = 0; i < scan.scanned_count; i++) {
     Node *x = nd_move_axis(inputs[scan.state_count + i], entry_of(op, "scan_input_axes", i), 0);
     if (length) x = nd_slice(x, 0, NULL, length, NULL);
-    if (i) x = with_length(x, node_size(scan.scanned.items[0], 0));
-    PUSH(op->arena, &scan.scanned,
-         nd_flip(x, entry_of(op, op->opset < 9 ? "directions" : "scan_input_directions", i) != 0));
+    if (i) x = with_length(x, node_size(scan.scanned[0], 0));
+    scan.scanned[i] =
+        nd_flip(x, entry_of(op, op->opset < 9 ? "directions" : "scan_input_directions", i) != 0);
   }
-  iteration.count = nd_size_value(op->graph, TG_I64, node_size(scan.scanned.items[0], 0));
+  iteration.count = nd_size_value(op->graph, TG_I64, node_size(scan.scanned[0], 0));
   return iterate(&iteration);
 }
 
@@ -168,13 +169,13 @@ static Round scan_batch_row(void *data, Expr row, Node *const *states) {
   (void)states;
   const Scan *scan = data;
   Operation *op = scan->op;
-  NodeList inputs = {0};
-  for (int i = 1; i < op->input_count; i++) PUSH(op->arena, &inputs, row_of(op->inputs[i], row));
-  Node *first = inputs.items[scan->state_count];
+  Node **inputs = NEW_ARRAY(op->arena, Node *, op->input_count - 1);
+  for (int i = 1; i < op->input_count; i++) inputs[i - 1] = row_of(op->inputs[i], row);
+  Node *first = inputs[scan->state_count];
   require_rank(first, "a scanned input", 1, MAX_RANK);
   Expr zero = graph_integer(op->graph, 0), longest = node_size(first, 0);
   Expr length = op->inputs[0] ? expr_max(op_measure(row_of(op->inputs[0], row)), zero) : NULL;
-  Round round = {.kept = run_scan(*scan, inputs.items, length)};
+  Round round = {.kept = run_scan(*scan, inputs, length)};
   for (int i = scan->state_count; length && i < round.kept.count; i++) {
     Node **stack = &round.kept.items[i];
     *stack =
