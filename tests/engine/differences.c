@@ -55,7 +55,7 @@ static double unit_noise(void) {
   return ldexp((double)(model.random >> 11), -53);
 }
 
-static void fill(const tg_array *array, char mark) {
+void fill_marked(const tg_array *array, char mark) {
   for (int64_t i = 0; i < tg_array_count(array); i++) {
     double unit = unit_noise(), lowest = mark == '+' ? 0.5 : 1.5;
     if (mark == '#') ((int64_t *)array->data)[i] = unit < 0.5;
@@ -127,7 +127,7 @@ static void feed(Check *check, char *symbols) {
     cr_assert_eq(tg_call_input_shape(model.call, i, array, &error), TG_OK, "%s: %s", check->what,
                  error.message);
     array->data = NEW_ARRAY(&model.arena, double, tg_array_count(array) + 1);
-    fill(array, *tg_tensor_name(model.inputs.items[i]));
+    fill_marked(array, *tg_tensor_name(model.inputs.items[i]));
     tg_call_set_input_at(model.call, i, *array);
   }
 }

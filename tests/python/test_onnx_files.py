@@ -46,6 +46,14 @@ def test_a_name_is_an_expression_where_the_graph_demands_it(save, command, name,
     expect_as_onnxruntime(path, old=models.floats(3), new=models.floats(4), weights=models.floats(7))
 
 
+def test_dimensions_that_are_wrongly_named_alike(save):
+    path = save("(float[n] a, float[n] b) => (float[n] y) { y = Concat<axis = 0>(a, b) }")
+    feeds = {"a": models.floats(2), "b": models.floats(3)}
+    with pytest.raises(tgjit.Error, match="n = 2"):
+        tgjit.Session(path).run(None, feeds)
+    assert tgjit.Session(path, separate_dimensions=True).run(None, feeds)[0].shape == (5,)
+
+
 def test_stale_types_are_ignored(save):
     model = models.parse("(float[n, 3] x) => (float[1, 9] y) <int64[5] t> { t = Neg(x) y = Relu(t) }")
     x = models.floats(4, 3)

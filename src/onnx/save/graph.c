@@ -66,6 +66,7 @@ _Noreturn static void refuse(const Node *node) {
 static Value write_whole(Writer *w, const Node *node) {
   if (node->op == OP_CONSTANT || node->op == OP_VARIABLE) return write_elements(w, node);
   if (node->op == OP_LOOP_RESULT) return write_loop_result(w, node);
+  if (node->op == OP_CARRIED) return write_carried(w, node);
   switch (node_class(node)) {
     case CLASS_MOVEMENT: return write_movement(w, node);
     case CLASS_INDEXING: return write_indexing(w, node);
@@ -82,9 +83,11 @@ static void write_primitive(Writer *w, const Node *node) {
   }
   switch (node->op) {
     case OP_INPUT:
+    case OP_WHILE:
     case OP_LOOP:
     case OP_LOOP_STATE: break;
     case OP_LOOP_END: write_loop(w, node); break;
+    case OP_WHILE_END: write_while(w, node); break;
     case OP_MEASURE: bind_symbol(w, node->attributes.symbol, value_of(w, node->operands[0])); break;
     case OP_FORMULA:
       set_narrow(w, node, write_formula(w, &node->shape, node->attributes.formula, node->dtype));

@@ -8,10 +8,6 @@ static Value write_concat(Writer *w, const Node *node) {
               node->operand_count);
 }
 
-static Value flattened(Writer *w, Value x, const Shape *shape) {
-  return reshaped(w, x, &(Shape){shape->pool, 1, {shape_count(shape)}});
-}
-
 // Looking indices up in a range wraps and checks them, so that none strays into another row.
 static Value checked_indices(Writer *w, const Node *indices, Expr size) {
   Shape line = shape_of(w->pool, &size, 1);
@@ -35,7 +31,8 @@ static Value flat_positions(Writer *w, const Node *node, const Shape *shape) {
 
 // Whether an axis of the source passes whole to an axis of the result.
 static bool passes_to(const Node *node, int axis, int to) {
-  return !has_axis(node->attributes.axes, axis) && node_size(node->operands[0], axis) == node_size(node, to) &&
+  return !has_axis(node->attributes.axes, axis) &&
+         node_size(node->operands[0], axis) == node_size(node, to) &&
          node->operands[1 + axis]->attributes.formula == shape_index(&node->shape, to);
 }
 
@@ -76,7 +73,8 @@ static Value scattered(Writer *w, Op combine, Value x, Value positions, Value up
 
 // A sum of magnitudes is NaN only where one of them is, which min and max may overlook.
 static Value scattered_extremes(Writer *w, Op combine, Value x, Value positions, Value updates) {
-  Value old = ordered(w, x), added = ordered(w, updates), result = scattered(w, combine, old, positions, added);
+  Value old = ordered(w, x), added = ordered(w, updates),
+        result = scattered(w, combine, old, positions, added);
   if (!dtype_is_float(x.dtype)) return from_ordered(w, result, x.dtype);
   old = apply1(w, "Abs", old);
   return convert(w, with_nans_of(w, scattered(w, OP_ADD, old, positions, apply1(w, "Abs", added)), result),

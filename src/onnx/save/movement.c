@@ -6,6 +6,10 @@ Value reshaped(Writer *w, Value x, const Shape *shape) {
               VALUES(x, size_list(w, shape->sizes, shape->rank)));
 }
 
+Value flattened(Writer *w, Value x, const Shape *shape) {
+  return reshaped(w, x, &(Shape){shape->pool, 1, {shape_count(shape)}});
+}
+
 Value expanded(Writer *w, Value x, const Shape *shape) {
   Value source = x.dtype == TG_BF16 ? widened(w, x) : x;
   return convert(w, apply2(w, "Expand", source, size_list(w, shape->sizes, shape->rank)), x.dtype);

@@ -55,7 +55,7 @@ static void write_outputs(Writer *w, const SavedPorts *outputs) {
     Value value = value_of(w, output->node);
     if (strcmp(value.name, output->name) == 0 || name_map_get(&written, output->name)) continue;
     value = guarded(w, NULL, value);
-    write_node(w, "Identity", NO_ATTRIBUTES, &value, 1, &(Value){output->name, value.dtype}, 1);
+    write_copy(w, value, output->name);
     name_map_put(w->arena, &written, output->name, output);
   }
 }

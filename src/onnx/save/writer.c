@@ -61,6 +61,13 @@ Value emit(Writer *w, const char *op, tg_dtype dtype, Message attributes, const 
   return written->output;
 }
 
+// onnxruntime can lose a tensor that has other readers when it removes an Identity in front of an output.
+Value write_copy(Writer *w, Value x, const char *name) {
+  Value copy = {name, x.dtype}, shape = emit(w, "Shape", TG_I64, NO_ATTRIBUTES, &x, 1);
+  write_node(w, "Reshape", encode_int(w->arena, "allowzero", 1), VALUES(x, shape), &copy, 1);
+  return copy;
+}
+
 Value apply1(Writer *w, const char *op, Value a) { return emit(w, op, a.dtype, NO_ATTRIBUTES, &a, 1); }
 Value test1(Writer *w, const char *op, Value a) { return emit(w, op, TG_BOOL, NO_ATTRIBUTES, &a, 1); }
 

@@ -52,8 +52,8 @@ typedef struct {
   int value_count;
   LIST(Initializer) initializers;
   Map narrows;  // from a node
-  Map members;  // from a LOOP node to the list of those in its body
-  Map results;  // from a LOOP_END node to its values
+  Map members;  // from a loop to the list of those in its body
+  Map results;  // from the end of a loop to its values, and from a WHILE to its states
   Map guards;   // from a loop to the list of those that it checks
 } Writer;
 
@@ -66,6 +66,9 @@ void write_node(Writer *w, const char *op, Message attributes, const Value *inpu
                 const Value *outputs, int output_count);
 // The same for a node with one output, unless an equal one has been written.
 Value emit(Writer *w, const char *op, tg_dtype dtype, Message attributes, const Value *inputs, int count);
+
+// A tensor of this name with the same elements.
+Value write_copy(Writer *w, Value x, const char *name);
 
 #define VALUES(...) TG_ITEMS(Value, __VA_ARGS__)
 #define NO_ATTRIBUTES ((Message){0})
@@ -129,11 +132,11 @@ Value guarded(Writer *w, const Node *loop, Value result);
 
 typedef struct {
   Body body;
-  Value count, counter, goes_on;
+  Value count, begins, counter, goes_on;
   ValueList initials;
 } Repetition;
 
-// What is written until repeat_end is the body. It may set `goes_on` to a bool of rank 0.
+// What is written until repeat_end is the body. `begins` and `goes_on` may be set to bools of rank 0.
 void repeat_begin(Writer *w, Repetition *loop, Value count);
 // `initial` comes from outside the body.
 Value repeat_state(Writer *w, Repetition *loop, Value initial);
@@ -141,6 +144,8 @@ Value repeat_state(Writer *w, Repetition *loop, Value initial);
 Value *repeat_end(Writer *w, Repetition *loop, const Value *values, int count);
 void write_loop(Writer *w, const Node *end);
 Value write_loop_result(Writer *w, const Node *node);
+void write_while(Writer *w, const Node *end);
+Value write_carried(Writer *w, const Node *node);
 
 // ---- Primitives ----
 
@@ -151,6 +156,7 @@ Value write_combination(Writer *w, Op combine, Value a, Value b);
 Value with_nans_of(Writer *w, Value marks, Value x);
 
 Value reshaped(Writer *w, Value x, const Shape *shape);
+Value flattened(Writer *w, Value x, const Shape *shape);
 Value expanded(Writer *w, Value x, const Shape *shape);
 Value permuted(Writer *w, Value x, const int64_t *order, int rank);
 // `shape` is that of `x`.

@@ -95,11 +95,12 @@ bool program_adopt(Program *self, tg_program *program) {
 static int program_init(Program *self, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
   Request request = {.onnx.size = sizeof request.onnx, .compile.size = sizeof request.compile};
   Py_ssize_t folder_length;
-  int forbid_variants;
-  if (!PyArg_ParseTuple(arguments, "y*pz#izzp:Session", &request.source, &request.source_is_path,
+  int forbid_variants, separate_dimensions;
+  if (!PyArg_ParseTuple(arguments, "y*pz#izzpp:Session", &request.source, &request.source_is_path,
                         &request.onnx.data_folder, &folder_length, &request.compile.threads,
-                        &request.compile.cpu, &request.compile.facts, &forbid_variants))
+                        &request.compile.cpu, &request.compile.facts, &forbid_variants, &separate_dimensions))
     return -1;
+  request.onnx.separate_dimensions = separate_dimensions;
   request.compile.forbid_variants = forbid_variants;
   tg_program *program = compile_request(&request);
   PyBuffer_Release(&request.source);

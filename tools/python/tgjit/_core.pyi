@@ -17,6 +17,7 @@ class Program:
         cpu: str | None,
         facts: str | None,
         forbid_variants: bool,
+        separate_dimensions: bool,
         /,
     ) -> None: ...
     def run(

@@ -29,6 +29,7 @@ class Session(_core.Program):
         facts: str | None = None,
         forbid_variants: bool = False,
         data_folder: str | os.PathLike[str] | None = None,
+        separate_dimensions: bool = False,
     ) -> None:
         """Compiles an ONNX model, given by its path or as its bytes.
 
@@ -37,6 +38,7 @@ class Session(_core.Program):
         facts: what holds at every call, such as "batch == 1, seq <= 512".
         forbid_variants: raise where a call would need a further compilation.
         data_folder: where external data lies; by default, beside the model's file.
+        separate_dimensions: let dimensions differ that the file names alike.
         """
         is_path = isinstance(model, str | os.PathLike)
         if not is_path and not isinstance(model, bytes | bytearray | memoryview):
@@ -49,6 +51,7 @@ class Session(_core.Program):
             cpu,
             facts,
             forbid_variants,
+            separate_dimensions,
         )
         self._input_dtypes = {name: numpy_dtype(dtype) for name, dtype, _ in self._inputs()}
 
