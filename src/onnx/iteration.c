@@ -92,11 +92,13 @@ static Round build_round(const Looper *l, Expr counter, Node *const *states) {
 // ---- Counted loops ----
 
 // A LOOP checks its guards once, and moves out what does not change, even if it is to run no iteration.
+// It would move out random numbers too, whose layers count the calls in a variable.
 static bool is_safe_without_iterations(const Looper *l, const Node *loop) {
   Layer *own = l->graph->layer;
   LayerList layers = graph_live_layers(l->arena, &own, 1);
   FOR_EACH (layer, &layers) {
-    if ((*layer)->id > own->id && (*layer)->conditions.guards.count) return false;
+    if ((*layer)->id > own->id && ((*layer)->conditions.guards.count || (*layer)->assignments.count))
+      return false;
   }
   NodeList nodes = graph_nodes_since(l->arena, l->results.items, l->results.count, loop->id);
   FOR_EACH (node, &nodes) {

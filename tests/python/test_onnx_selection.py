@@ -4,7 +4,7 @@ import numpy as np
 from onnx.reference import ReferenceEvaluator
 
 import tgjit
-from onnx_peer import Input, check_all, floats, ints, node_model
+from onnx_peer import Input, check_all, compare, floats, ints, node_model, text_model
 
 SIZES = [{"n": 3, "m": 40}, {"n": 1, "m": 1}, {"n": 37, "m": 2}]
 EMPTY = [{"n": 0, "m": 3}, {"n": 3, "m": 0}]
@@ -98,3 +98,22 @@ def test_indexing_by_lengths():
         ("TensorScatter", [cache, update, starts], {"mode": "circular", "axis": 2}),
     ]
     check_all(scatters, sizes, opset=24, peer=ReferenceEvaluator)
+
+
+def test_operators_that_loop_or_measure_run_inside_a_scan():
+    model = text_model("""(float[t, 4, 4] xs) => (float[t] dets, float[t] sums, int64[t] counts)
+    <int64[1] first = {0}, int64[2] both = {0, 1}, int64 one = {1}, int64 most = {9}, float iou = {0.1}> {
+        dets, sums, counts = Scan(xs) <num_scan_inputs = 1, body = step (float[4, 4] x) => (d, s, n) {
+            d = Det(x)
+            signs = Sign(x)
+            distinct = Unique<axis = 0>(signs)
+            s = ReduceSum<keepdims = 0>(distinct)
+            boxes = Unsqueeze(x, first)
+            column = Gather<axis = 1>(x, one)
+            scores = Unsqueeze(column, both)
+            taken = NonMaxSuppression(boxes, scores, most, iou)
+            n = ReduceSum<keepdims = 0>(taken)
+        }>
+    }""")
+    random = np.random.default_rng(0)
+    compare(model, [{"xs": random.normal(size=(t, 4, 4)).astype(np.float32)} for t in (9, 1)])

@@ -70,10 +70,7 @@ def test_the_page_lists_what_the_library_does(operators):
 
 def test_little_is_missing(operators):
     defined = defined_attributes()
-    missing = {
-        op for op in defined.keys() - operators.keys() if not re.search("Sequence|Optional|Loop|Scan", op)
-    }
-    assert missing == MISSING_OPERATORS
+    assert defined.keys() - operators.keys() == MISSING_OPERATORS
     lacks = {(op, name) for op, names in operators.items() for name in defined[op].difference(names)}
     assert lacks == MISSING_ATTRIBUTES
 

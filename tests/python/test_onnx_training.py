@@ -4,7 +4,7 @@ import numpy as np
 from onnx.reference import ReferenceEvaluator
 
 import tgjit
-from onnx_peer import Input, bundle, check_all, node_model
+from onnx_peer import Input, bundle, check_all, node_model, text_model
 
 COUNT = 40_000
 
@@ -32,6 +32,21 @@ def test_distributions():
     assert np.abs(np.corrcoef(first[:4] + second[:4]) - np.eye(8)).max() < 0.03
     again = tgjit.Session(model.SerializeToString()).run(None, feeds)
     assert all(np.array_equal(a, b) for a, b in zip(first, again, strict=True))
+
+
+def test_every_iteration_and_every_variant_draws_anew():
+    model = text_model("""(int64 count, int64[1] axes) => (float y) {
+        rows = Loop(count, "") <body = outer (int64 i, bool c) => (bool c, float row) {
+            row = Loop(count, "") <body = inner (int64 j, bool d) => (bool d, float draw) {
+                draw = RandomUniform<shape = [2]>()
+            }>
+        }>
+        y = Unsqueeze(rows, axes)
+    }""")
+    session, feeds = tgjit.Session(model.SerializeToString()), {"count": np.array(3), "axes": np.array([0])}
+    draws = np.concatenate([session.run(None, feeds)[0] for _ in range(2)])
+    assert draws.shape == (2, 3, 3, 2)
+    assert len(np.unique(draws)) == draws.size
 
 
 def test_dropout_trains_when_the_call_says_so():

@@ -4,13 +4,30 @@
 
 #include "onnx/operator.h"
 
-// The node has a generator of its own, so that each call draws new numbers.
+// How many calls have run the node before. It goes up once a call, so outside any WHILE.
+static Node *count_calls(Graph *graph) {
+  Node *innermost = graph->open_while, *calls = op_new_variable(graph, TG_U64, &(Shape){.pool = graph->pool});
+  graph->open_while = NULL;
+  op_assign(calls, nd_plus(calls, 1));
+  graph->open_while = innermost;
+  return calls;
+}
+
+// The counters of the loops around the node, spread far apart in one number.
+static Node *iteration_number(Graph *graph) {
+  Node *number = nd_scalar(graph, TG_U64, 0),
+       *spread = op_scalar(graph, TG_U64, (Scalar){.u = 0xd1342543de82ef95U});
+  for (const Node *loop = graph->open_while; loop; loop = loop->loop)
+    number = nd_mul(nd_add(number, nd_size_value(graph, TG_U64, while_counter(loop))), spread);
+  return number;
+}
+
+// Each call and each iteration draws new numbers.
 static Draw draw_for(const Operation *op, uint64_t seed, bool has_seed) {
-  if (op->graph->layer->origin.depth)
-    raise_error(TG_ERROR_UNSUPPORTED, "random numbers are not supported inside a subgraph");
-  Shape words = shape_of_constants(op->graph->pool, TG_SIZES(GENERATOR_WORDS));
-  return (Draw){.number = has_seed ? seed : ~(uint64_t)op->graph->layer->id,
-                .generator = op_new_variable(op->graph, TG_U64, &words)};
+  Draw draw = {.number = has_seed ? seed : ~(uint64_t)op->graph->layer->id,
+               .live_seed = count_calls(op->graph)};
+  draw.first_number = iteration_number(op->graph);
+  return draw;
 }
 
 static Draw next_draw(const Operation *op) {

@@ -6,7 +6,7 @@
 
 #include "ops/composite/composite.h"
 
-enum { LONGEST_DIRECT = 512, PREFERRED_RADIX = 64 };
+enum { LONGEST_DIRECT = 512, PREFERRED_RADIX = 64, LARGEST_RADIX = 1 << 16 };
 
 // exp(sign * 2 pi i * row * column / length), looked up in one period that is computed in f64.
 static Complex roots_of_unity(const Node *like, Expr rows, Expr columns, Expr length, int sign) {
@@ -61,8 +61,8 @@ static Node *from_columns(Node *x, Expr count) {
 static int64_t radix_for(Expr length) {
   if (!expr_is_constant(length) || length->value <= LONGEST_DIRECT) return 0;
   int64_t radix = 0;
-  for (int64_t factor = 2; factor <= length->value / factor && (factor <= PREFERRED_RADIX || !radix);
-       factor++)
+  for (int64_t factor = 2;
+       factor <= length->value / factor && factor <= (radix ? PREFERRED_RADIX : LARGEST_RADIX); factor++)
     if (length->value % factor == 0) radix = factor;
   return radix;
 }
