@@ -44,6 +44,7 @@ def test_operators():
     cases += [lambda v: 3 - v, lambda v: -abs(v), lambda v: ~v, lambda v: ~(v > 4), lambda v: v.mT << 2 >> 1]
     cases += [lambda v: 1 / v.astype(np.float32) ** 2, lambda v: v.astype("float64") * [0.1, 0.2]]
     cases += [lambda v: v.max(axis=0, keepdims=True), lambda v: v.reshape(-1, 1, 1).transpose(1, 0, 2)]
+    assert tgjit.concat(a).tolist() == tgjit.concat(tgjit.tensor(a)).tolist() == [7, -3, 4, 9]
     check_all([case(x) for case in cases], [case(a) for case in cases], a, inputs=[x])
 
 

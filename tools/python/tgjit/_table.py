@@ -109,7 +109,7 @@ class Operation:
     def apply(self, given: dict[str, Any]) -> Tensor | list[Tensor]:
         operands = [given.pop(name, None) for name in self.operands]
         if self.variadic:
-            operands += operands.pop()
+            operands.extend(operands.pop())
         attributes = {}
         for name, value in given.items():
             convert = self.parameters[name].convert
