@@ -6,7 +6,7 @@ TestSuite(onnx_shapes, .fini = free_models);
 typedef struct {
   Node *y;
   int guards, assumptions;
-  int measures, other_nodes;  // the others are neither inputs nor movements
+  int measures, other_nodes;  // the others are neither inputs, taps nor movements
 } Folded;
 
 static Folded fold(Bytes graph) {
@@ -22,7 +22,8 @@ static Folded fold(Bytes graph) {
   NodeList nodes = graph_live_nodes(&arena, &y.node, 1);
   FOR_EACH (live, &nodes) {
     folded.measures += (*live)->op == OP_MEASURE;
-    folded.other_nodes += (*live)->op != OP_INPUT && node_class(*live) != CLASS_MOVEMENT;
+    folded.other_nodes +=
+        (*live)->op != OP_INPUT && (*live)->op != OP_TAP && node_class(*live) != CLASS_MOVEMENT;
   }
   return folded;
 }

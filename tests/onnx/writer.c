@@ -1,6 +1,8 @@
 // Writes small ONNX models, and imports them.
 #include "writer.h"
 
+#include "ops/tap.h"
+
 #include <stdlib.h>
 
 Arena arena;
@@ -133,5 +135,5 @@ Outcome import_bytes(Bytes bytes) {
 Node *imported(Bytes bytes) {
   Outcome outcome = import_bytes(bytes);
   cr_assert_eq(outcome.error.code, TG_OK, "%s", outcome.error.message);
-  return outcome.model.outputs.items[0].node;
+  return node_untapped(outcome.model.outputs.items[0].node);
 }

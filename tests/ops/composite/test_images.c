@@ -179,7 +179,7 @@ Test(composite_images, global_pooling_and_refusals) {
 static Node *resized(Node *x, const char *sizes, Interpolation mode, ResizeCoordinates coordinates,
                      NearestRounding rounding) {
   Shape shape = shape_from(sizes);
-  return nd_resize(x, &shape, &(ResizeOptions){mode, coordinates, rounding, NULL});
+  return nd_resize(x, &shape, &(ResizeOptions){mode, coordinates, .rounding = rounding});
 }
 
 Test(composite_images, nearest_resizing) {
