@@ -52,7 +52,7 @@ static Node *build_eye(Application *a) {
   return nd_eye(a->graph, dtype_at(a, 0), rows, columns ? columns : rows, graph_integer(a->graph, 0));
 }
 
-Draw next_draw(tg_context *context) {
+static Draw next_draw(tg_context *context) {
   LayerOrigin *origin = &context->graph->layer->origin;
   if (!origin->is_random)
     *origin = (LayerOrigin){.is_random = true, .seed = context->seed, .draw = context->draws};

@@ -107,8 +107,7 @@ static double fraction_at(const Application *a, int attribute) {
 static Node *build_dropout(Application *a) {
   double rate = fraction_at(a, 0);
   if (!a->values[1].integer || rate == 0) return nd_to_float(a->operands[0]);
-  Node *generator = generator_operand(a);
-  return nd_dropout(a->operands[0], rate, generator, next_draw(a->context));
+  return nd_dropout(a->operands[0], rate, generator_operand(a));
 }
 
 static Node *build_batch_norm_training(Application *a) {

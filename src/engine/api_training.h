@@ -7,7 +7,6 @@ extern const tg_op training_ops[], update_ops[];
 
 // Raises unless the operand is a variable, or was left out.
 Node *variable_operand(const Application *application, int operand);
-// The key of a new draw of random numbers, which the current layer records.
-Draw next_draw(tg_context *context);
+
 // Gives the context's generator, if it has one yet, the context's seed and no calls.
 void reset_generator(tg_context *context);

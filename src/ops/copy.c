@@ -93,6 +93,8 @@ static Node *copy_from_draft(Copier *copier, const Node *node, const Shape *shap
 }
 
 static Node *copy_node(Copier *copier, const Node *node) {
+  if (copier->drops_taps && node->op == OP_DRAW)
+    return op_scalar(copier->to, TG_U64, (Scalar){.u = copier->draws++});
   if (copier->drops_taps && (node_is_tap(node) || node->op == OP_RULE))
     return copy_of(copier, node->operands[0]);
   const Attributes *attributes = &node->attributes;

@@ -10,7 +10,8 @@ typedef struct {
   Graph *to;
   Rewriter sizes;  // applied to every expression
   Map nodes, layers;
-  bool drops_taps;  // a tap's copy is that of its operand
+  bool drops_taps;  // a tap's copy is that of its operand, and a draw's is its number
+  uint64_t draws;
 } Copier;
 
 Copier copier_new(Arena *arena, Graph *to);

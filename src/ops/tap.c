@@ -13,6 +13,11 @@ Node *op_tap(Node *x) { return identity(OP_TAP, x); }
 // What is static has no tap under it, so no gradient is after it, and it may as well go on folding.
 Node *op_stop_gradient(Node *x) { return x->is_static ? x : identity(OP_STOP_GRADIENT, x); }
 
+Node *op_draw(Graph *graph) {
+  Node draft = node_draft(graph, OP_DRAW, TG_U64, &(Shape){.pool = graph->pool}, NULL, 0);
+  return node_intern(&draft);
+}
+
 Node *op_ruled(Node *rule, int number) {
   Node *operands[] = {rule->operands[rule->attributes.number + number], rule};
   if (!dtype_is_float(operands[0]->dtype)) return operands[0];

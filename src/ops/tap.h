@@ -23,6 +23,10 @@ static inline Node *node_untapped(Node *node) {
   return node;
 }
 
+// A u64 that tells the draws of one program apart: they are numbered in the order of their making, as the
+// taps are dropped. So it does not depend on what else a context has built.
+Node *op_draw(Graph *graph);
+
 // ---- Gradient rules for whole operations ----
 
 // What `apply` gets. It runs in the gradient's layer, so the guards of whatever it builds belong there; if it

@@ -156,6 +156,18 @@ Test(training, dropout_draws_afresh_and_its_gradient_uses_the_mask) {
   }
 }
 
+Test(training, a_mask_does_not_depend_on_what_was_built_before) {
+  tg_tensor *x = tg_ones(model.context, TG_F32, "4000"), *earlier = tg_dropout(x, 0.5, true);
+  tg_array mask;
+  cr_assert_eq(tg_tensor_read(earlier, &mask, NULL), TG_OK);
+  tg_context_seed(model.context, 0);
+  tg_randn(model.context, "1");
+  model_compile(TG_LIST(tg_dropout(x, 0.5, true)));
+  model_run();
+  cr_expect_eq(agreeing(mask.data, drawn(0)), DRAWN);
+  tg_array_release(&mask);
+}
+
 Test(training, batch_norm_moves_its_statistics) {
   tg_tensor *mean = filled_variable("mean", "1", 1), *variance = filled_variable("variance", "1", 2);
   model_compile(

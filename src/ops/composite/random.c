@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "ops/composite/composite.h"
+#include "ops/tap.h"
 
 static Node *with_word(Op op, Node *bits, uint64_t word) {
   return nd_binary(op, bits, op_scalar(bits->graph, TG_U64, (Scalar){.u = word}));
@@ -98,8 +99,9 @@ Node *nd_normal(Graph *graph, tg_dtype dtype, const Shape *shape, double mean, d
   return op_cast(nd_plus(nd_times(nd_mul(radius, op_unary(OP_COS, angle)), deviation), mean), dtype);
 }
 
-Node *nd_dropout(Node *x, double rate, Node *generator, Draw draw) {
-  draw.generator = generator;
+Node *nd_dropout(Node *x, double rate, Node *generator) {
+  // Masks are numbered within their program, far from the draws that a context numbers.
+  Draw draw = {.number = (uint64_t)1 << 63, .generator = generator, .first_number = op_draw(x->graph)};
   Node *chance = unit_interval(nd_random_bits(x->graph, &x->shape, draw), TG_F32);
   Node *scaled = nd_narrow(nd_times(nd_widen(x), rate < 1 ? 1 / (1 - rate) : 0), x);
   Node *is_dropped = nd_less(chance, nd_number(chance, rate));

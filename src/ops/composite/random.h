@@ -22,4 +22,4 @@ Node *nd_normal(Graph *graph, tg_dtype dtype, const Shape *shape, double mean, d
 enum { GENERATOR_SEED, GENERATOR_CALLS, GENERATOR_WORDS };
 
 // Zeroes each element with probability `rate` and scales the rest. The current layer advances the generator.
-Node *nd_dropout(Node *x, double rate, Node *generator, Draw draw);
+Node *nd_dropout(Node *x, double rate, Node *generator);

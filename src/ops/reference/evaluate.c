@@ -15,6 +15,7 @@ struct Slot {
   const Slot *last_user;
   bool is_kept;    // to the end: it is an output, or a loop reads it again and again
   int symbol;      // MEASURE, LOOP: where its symbol is bound
+  uint64_t draw;   // DRAW
   SlotList body;   // LOOP
   Value *results;  // LOOP_END, CALLBACK
 };
@@ -24,6 +25,7 @@ typedef struct {
   const ReferenceCall *call;
   Map slots;
   SlotList outermost;
+  uint64_t draws;
   LIST(Value *) values;  // all that may hold memory
   ExprList symbols;
   LIST(int64_t) symbol_values;
@@ -65,6 +67,7 @@ static void add_slot(Evaluator *evaluator, const Node *node) {
     slot->symbol = bind_symbol(evaluator, node->attributes.symbol, 0);
   if (node->op == OP_LOOP_END)
     slot->results = new_values(evaluator, node->operand_count - 1 - node->attributes.number);
+  if (node->op == OP_DRAW) slot->draw = evaluator->draws++;
   if (node->op == OP_CALLBACK || node->op == OP_WHILE || node->op == OP_WHILE_END)
     slot->results = new_values(evaluator, node->operand_count);
   PUSH(arena, &evaluator->values, &slot->value);
@@ -257,6 +260,10 @@ static void run_slots(Evaluator *evaluator, const SlotList *slots) {
       case OP_STOP_GRADIENT:
       case OP_RULED: replace(&slot->value, slot->operand_values[0]); break;
       case OP_RULE: break;
+      case OP_DRAW:
+        size_like(evaluator, &slot->value, slot->node);
+        value_wrap(&slot->value, &slot->draw);
+        break;
       case OP_WHILE_END: run_while(evaluator, slot); break;
       case OP_CARRIED: read_carried(evaluator, slot); break;
       case OP_WHILE:
