@@ -1,5 +1,6 @@
 // Counts a call's arithmetic: two operations a multiply-add, and one an element for any other function or
-// reduction. Movements, casts and what follows from constants alone are free.
+// reduction. Movements, casts and what follows from constants alone are free. The body of a
+// WHILE counts once.
 #include "display/subject.h"
 #include "display/text.h"
 

@@ -57,7 +57,9 @@ static void list_kernels(Fusion *fusion, const SectionList *sections) {
       next.fence = NULL;
     }
     next.fence = section->fence;
-    if (next.fence) next.loop_depth += (next.fence->op == OP_LOOP) - (next.fence->op == OP_LOOP_END);
+    Op fence = next.fence ? next.fence->op : OP_COUNT;
+    next.loop_depth +=
+        (fence == OP_LOOP || fence == OP_WHILE) - (fence == OP_LOOP_END || fence == OP_WHILE_END);
   }
 }
 

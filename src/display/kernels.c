@@ -4,8 +4,10 @@
 
 static const char *fence_reason(const Node *fence) {
   switch (fence->op) {
-    case OP_LOOP: return "a loop begins";
-    case OP_LOOP_END: return "a loop ends";
+    case OP_WHILE:
+    case OP_LOOP: return "a loop or a branch begins";
+    case OP_WHILE_END:
+    case OP_LOOP_END: return "a loop or a branch ends";
     case OP_MEASURE: return "a size is read from data";
     default: return "a callback runs";
   }

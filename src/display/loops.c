@@ -66,11 +66,12 @@ static const char *operand_text(Printer *p, Term term) {
 }
 
 static const char *apply_text(Printer *p, Term term) {
-  const char *sign = infix_of(term->op);
+  if (infix_of(term->op)) {
+    const char *left = operand_text(p, term->operands[0]);
+    return arena_format(p->arena, "%s %s %s", left, infix_of(term->op), operand_text(p, term->operands[1]));
+  }
   TextList operands = {0};
-  for (int i = 0; i < term->operand_count; i++)
-    PUSH(p->arena, &operands, (sign ? operand_text : term_text)(p, term->operands[i]));
-  if (sign) return arena_format(p->arena, "%s %s %s", operands.items[0], sign, operands.items[1]);
+  for (int i = 0; i < term->operand_count; i++) PUSH(p->arena, &operands, term_text(p, term->operands[i]));
   return arena_format(p->arena, "%s(%s)",
                       term->op == OP_CAST ? dtype_name(term->dtype) : op_traits[term->op].name,
                       text_joined(p->arena, &operands, ", "));

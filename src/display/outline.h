@@ -41,7 +41,7 @@ typedef struct {
 // Appends an entry, which has only its kind, number, name and operation.
 Entry *outline_add(Arena *arena, Outline *outline, EntryKind kind, const char *name, const char *op);
 static inline bool entry_is_parameter(const Entry *entry) {
-  return entry && (entry->kind == ENTRY_CONSTANT || entry->kind == ENTRY_VARIABLE);
+  return entry->kind == ENTRY_CONSTANT || entry->kind == ENTRY_VARIABLE;
 }
 
 // ---- Renderers ---- Each appends UTF-8 to `out`, and raises. A width of 0 is no limit.

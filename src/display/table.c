@@ -23,9 +23,10 @@ static void add_line(Arena *arena, Row *row, int column, const char *text) {
 static const char *type_of(const OutlineValue *value) { return value->type ? value->type : "?"; }
 
 static void add_input(Arena *arena, Row *row, const OutlineValue *input) {
-  if (entry_is_parameter(input->source)) {
+  if (!input->source) return;
+ if (entry_is_parameter(input->source)) {
     add_line(arena, row, PARAMETERS, value_text(arena, input));
-  } else if (input->source) {
+  } else {
     add_line(arena, row, INPUT_SHAPE, type_of(input));
   }
 }

@@ -19,9 +19,10 @@ typedef struct {
 typedef struct {
   Arena *arena;
   const Request *request;
-  ReferenceCall call;  // its symbols are those that the caller binds
-  ExprList symbols;    // those, and then the ones that guards have needed from data
+  ReferenceCall call;
+  ExprList symbols;
   LIST(int64_t) values;
+  Map waiting;  // from the source of a symbol to a CheckList
 } Evaluation;
 
 // ---- Symbols ----
@@ -54,12 +55,12 @@ static int64_t value_of(const Evaluation *e, Expr size) {
 }
 
 // " with batch = 3, seq = 7"
-static const char *values_text(const Evaluation *e, const Expr *list, int count) {
-  Text text = {.arena = e->arena};
-  ExprList symbols = symbols_of(e->arena, list, count);
+static const char *values_text(Arena *arena, const Expr *list, int count, const Bindings *bindings) {
+  Text text = {.arena = arena};
+  ExprList symbols = symbols_of(arena, list, count);
   FOR_EACH (symbol, &symbols)
     text_append(&text, "%s%s = %" PRId64, text.length ? ", " : " with ", (*symbol)->symbol->name,
-                value_of(e, *symbol));
+                expr_evaluate(*symbol, bindings));
   return text_string(&text);
 }
 
@@ -106,7 +107,8 @@ static _Noreturn void refuse_shape(const Evaluation *e, int i, bool has_values) 
   const tg_tensor *input = e->request->inputs[i];
   const Shape *shape = &input->node->shape;
   raise_error(TG_ERROR_SHAPE, "input '%.100s': expected shape %s%s, got %s", input->name,
-              shape_text(e->arena, shape), has_values ? values_text(e, shape->sizes, shape->rank) : "",
+              shape_text(e->arena, shape),
+              has_values ? values_text(e->arena, shape->sizes, shape->rank, &e->call.symbols) : "",
               strchr(array_type_text(&e->request->values[i]).text, '['));
 }
 
@@ -157,29 +159,50 @@ static void check_shapes(const Evaluation *e) {
 
 // ---- Guards ----
 
-static void measure_what_is_needed(Evaluation *e, Expr condition) {
-  ExprList symbols = symbols_of(e->arena, &condition, 1);
-  FOR_EACH (symbol, &symbols) {
-    if (is_bound(e, *symbol)) continue;
-    Dense size;
-    const Node *source = (*symbol)->symbol->source;
-    if (source->op != OP_MEASURE || source->loop)
-      raise_error(TG_ERROR_UNSUPPORTED, "the reference evaluator cannot check guards inside a loop or a branch");
-    reference_evaluate(e->arena, &e->call, source->operands, 1, &size);
-    bind(e, *symbol, scalar_load(TG_I64, size.data).i);
-  }
+typedef struct {
+  const Layer *layer;
+  const Guard *guard;
+} Check;
+
+typedef LIST(Check) CheckList;
+
+static void run_check(Arena *arena, Check check, const Bindings *bindings) {
+  if (expr_evaluate(check.guard->condition, bindings)) return;
+  char description[200];
+  layer_describe(check.layer, description, sizeof description);
+  raise_error(TG_ERROR_GUARD, "%s: %.300s, which fails%s", description, check.guard->meaning,
+              values_text(arena, &check.guard->condition, 1, bindings));
 }
 
-static void check_guards(Evaluation *e, const Subject *subject, bool need_data) {
+static void run_waiting_checks(void *evaluation, const Node *source, const Bindings *bindings) {
+  const Evaluation *e = evaluation;
+  const CheckList *checks = map_get(&e->waiting, source);
+  for (int i = 0; checks && i < checks->count; i++) run_check(e->arena, checks->items[i], bindings);
+}
+
+// A guard on sizes from data waits for the last of them.
+static void put_off(Evaluation *e, Check check) {
+  ExprList symbols = symbols_of(e->arena, &check.guard->condition, 1);
+  const Node *last = NULL;
+  FOR_EACH (symbol, &symbols) {
+    Node *source = (*symbol)->symbol->source;
+    if (source) PUSH(e->arena, &e->call.watched, source);
+    if (source && (!last || source->id > last->id)) last = source;
+  }
+  if (!map_get(&e->waiting, last)) map_put(e->arena, &e->waiting, last, NEW(e->arena, CheckList));
+  CheckList *checks = map_get(&e->waiting, last);
+  PUSH(e->arena, checks, check);
+}
+
+static void check_guards(Evaluation *e, const Subject *subject) {
+  e->call.on_symbol = run_waiting_checks;
+  e->call.data = e;
   FOR_EACH (layer, &subject->layers) {
     FOR_EACH (guard, &(*layer)->conditions.guards) {
-      if (guard->condition->has_sources != need_data) continue;
-      if (need_data) measure_what_is_needed(e, guard->condition);
-      if (value_of(e, guard->condition)) continue;
-      char description[200];
-      layer_describe(*layer, description, sizeof description);
-      raise_error(TG_ERROR_GUARD, "%s: %.300s, which fails%s", description, guard->meaning,
-                  values_text(e, &guard->condition, 1));
+      if (guard->condition->has_sources)
+        put_off(e, (Check){*layer, guard});
+      else
+        run_check(e->arena, (Check){*layer, guard}, &e->call.symbols);
     }
   }
 }
@@ -211,8 +234,7 @@ static void evaluate(Arena *arena, const Request *request) {
   take_inputs(&e, &subject);
   bind_symbols(&e, &subject);
   check_shapes(&e);
-  check_guards(&e, &subject, false);
-  check_guards(&e, &subject, true);
+  check_guards(&e, &subject);
   give_results(&e);
 }
 

@@ -17,6 +17,11 @@ typedef struct {
   const Dense *input_values;
   int input_count;
   Bindings symbols;  // for every symbol without a source
+  // Optional, for checking guards: called, and may raise, whenever a MEASURE or a WHILE gives its symbol a
+  // value. Those that are `watched` are evaluated even if no output needs them.
+  void (*on_symbol)(void *data, const Node *source, const Bindings *bindings);
+  void *data;
+  NodeList watched;
 } ReferenceCall;
 
 // The results live in `arena`, or are the inputs' and constants' own memory. Guards are the caller's

@@ -175,3 +175,21 @@ Test(json, faulty_files_are_refused_with_the_cause) {
   }
   cr_expect_not_null(load_text("\xef\xbb\xbf" DATA("\r\n\"values\": [1, 2]")), "%s", error.message);
 }
+
+Test(json, the_reference_checks_guards_on_sizes_from_data) {
+  const char *text =
+      "{\"format\": \"tgjit graph\", \"version\": 1, \"outputs\": [{\"from\": 2}], \"layers\": ["
+      "{\"op\": \"input\", \"options\": {\"name\": \"shape\", \"dtype\": \"i64\", \"shape\": [2]}},"
+      "{\"op\": \"zeros\", \"options\": {\"shape\": [6]}},"
+      "{\"op\": \"Reshape\", \"opset\": 17, \"inputs\": [1, 0], \"results\": [\"y\"]}]}";
+  tg_model *model = load_text(text);
+  cr_assert_not_null(model, "%s", error.message);
+  for (int64_t rows = 2; rows <= 4; rows += 2) {
+    tg_array value = tg_array_wrap((int64_t[]){rows, 3}, TG_I64, TG_SIZES(2)), result;
+    cr_expect_eq(tg_reference_evaluate(tg_model_inputs(model), &value, 1, tg_model_outputs(model), &result, 1,
+                                       NULL, 0, &error),
+                 rows == 2 ? TG_OK : TG_ERROR_GUARD, "%s", error.message);
+    tg_array_release(&result);
+  }
+  EXPECT_SAYS(error.message, "cannot reshape", "which fails with");
+}

@@ -78,8 +78,8 @@ static Dense evaluate(Node *node) {
     PUSH(arena, &values, value);
   }
   Dense result;
-  reference_evaluate(arena, &(ReferenceCall){inputs.items, values.items, inputs.count, symbols}, &node, 1,
-                     &result);
+  reference_evaluate(arena, &(ReferenceCall){inputs.items, values.items, inputs.count, .symbols = symbols},
+                     &node, 1, &result);
   return result;
 }
 

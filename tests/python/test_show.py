@@ -18,7 +18,20 @@ import models
 sys.path.append(str(Path(__file__).parents[2] / "tools" / "yardstick"))
 import zoo
 
-FORMATS = ["table", "tree", "levels", "mermaid", "dot", "json", "guards", "index", "kernels", "loops", "ir", "asm"]
+FORMATS = [
+    "table",
+    "tree",
+    "levels",
+    "mermaid",
+    "dot",
+    "json",
+    "guards",
+    "index",
+    "kernels",
+    "loops",
+    "ir",
+    "asm",
+]
 NAMES = {
     'a"b\\N&amp;<i>[x]{y}|': 'a"b\\N&amp;<i>[x]{y}|',
     "two\nlines\x1b[2J\x9b\u202e\u200f": "two\\nlines\\x1b[2J\\u009b\\u202e\\u200f",
@@ -36,7 +49,9 @@ def awkward(tmp_path):
     values = ["x", *NAMES]
     nodes = [helper.make_node("Tanh", [a], [b], name=b) for a, b in zip(values, NAMES, strict=False)]
     ports = [[helper.make_tensor_value_info(name, 1, ['n"\x1b', 3])] for name in (values[0], values[-1])]
-    model = helper.make_model(helper.make_graph(nodes, "g", *ports), opset_imports=[helper.make_opsetid("", 17)])
+    model = helper.make_model(
+        helper.make_graph(nodes, "g", *ports), opset_imports=[helper.make_opsetid("", 17)]
+    )
     (tmp_path / "model.onnx").write_bytes(model.SerializeToString().replace(b"BYTES", b"\xff\xc3(\xed\xa0"))
     return "model.onnx"
 
@@ -57,7 +72,9 @@ def test_no_name_steers_a_terminal(command, awkward):
 
 
 def test_graphviz_draws_names_as_they_are(command, awkward):
-    drawing = ElementTree.fromstring(graphviz(command("show", awkward, "--as", "dot", "--box-kernels"), "-Tsvg"))
+    drawing = ElementTree.fromstring(
+        graphviz(command("show", awkward, "--as", "dot", "--box-kernels"), "-Tsvg")
+    )
     labels = {text.text for text in drawing.iter("{http://www.w3.org/2000/svg}text")}
     assert {f"{shown or name} (Tanh)" for name, shown in NAMES.items()} | {"kernel 1"} <= labels
 
@@ -122,13 +139,21 @@ def test_the_zoo(command, tmp_path, name):
     # The quickest layout, which still reads all of the text.
     graphviz(command("show", "model.onnx", "--as", "dot"), "-Kosage", "-Tplain")
     count = sum(int(np.prod(tensor.dims)) for tensor in model.graph.initializer)
-    shown = int(re.search(r"parameters: ([\d,]+)", command("show", "model.onnx", "--as", "tree"))[1].replace(",", ""))
-    in_nodes = sum(int(np.prod(a.t.dims)) for node in model.graph.node if node.op_type == "Constant" for a in node.attribute)
+    shown = int(
+        re.search(r"parameters: ([\d,]+)", command("show", "model.onnx", "--as", "tree"))[1].replace(",", "")
+    )
+    in_nodes = sum(
+        int(np.prod(a.t.dims))
+        for node in model.graph.node
+        if node.op_type == "Constant"
+        for a in node.attribute
+    )
     assert count <= shown <= count + in_nodes
 
 
 GRAPHS = {
-    "attributes": """(float[n, 4] x, float[2] unused) => (float[n, ?] y, int64[n, 2] at) <float hi = {0.5}, int64[1] k = {2}> {
+    "attributes": """(float[n, 4] x, float[2] unused) => (float[n, ?] y, int64[n, 2] at)
+        <float hi = {0.5}, int64[1] k = {2}> {
         c = Clip(x, , hi)  l = LeakyRelu<alpha = 0.3>(c)  v, at = TopK<largest = 0>(l, k)
         s = Shape(x)  f = ConstantOfShape<value = float[1] {1.5}>(s)  y = Concat<axis = 1>(v, f) }""",
     "a known branch": """(float[n, 4] x) => (float[n, 4] y) <float[1] w = {3}> {
@@ -139,10 +164,12 @@ GRAPHS = {
         y = If(c) <then_branch = a () => (float[n, 4] t) { t = Mul(e, w) },
                    else_branch = b () => (float[n, 4] u) { u = Neg(x) }> }""",
     "a loop": """(float[4] x, int64 count) => (float[4] y, float[?, 4] all) <float[1] w = {3}> { e = Exp(x)
-        y, all = Loop(count, , x) <body = b (int64 i, bool go, float[4] s) => (bool on, float[4] t, float[4] k) {
+        y, all = Loop(count, , x)
+        <body = b (int64 i, bool go, float[4] s) => (bool on, float[4] t, float[4] k) {
             on = Identity(go)  m = Mul(s, w)  t = Add(m, e)  k = Neg(t) }> }""",
     "a scan": """(float[4] x, float[n, 4] rows) => (float[4] y, float[n, 4] all) { e = Exp(x)
-        y, all = Scan(x, rows) <num_scan_inputs = 1, body = b (float[4] s, float[4] r) => (float[4] t, float[4] k) {
+        y, all = Scan(x, rows) <num_scan_inputs = 1,
+            body = b (float[4] s, float[4] r) => (float[4] t, float[4] k) {
             t = Add(s, r)  k = Mul(t, e) }> }""",
     "a size from data": "(float[n] x) => (float[1, ?] y) { at = NonZero(x)  y = Gather(x, at) }",
     "seeded noise": "(float[n] x) => (float[n] y) { y = RandomNormalLike<seed = 3.0>(x) }",
@@ -157,7 +184,9 @@ def test_json_loads_back(command, save, tmp_path, name):
     command("show", path, "--as", "json", "--output", "graph.json")
     assert json.loads((tmp_path / "graph.json").read_text())["version"] == 1
     for kind in ("tree", "loops", "json"):
-        before, after = (re.sub(r"measured_\d+", "", command("show", file, "--as", kind)) for file in (path, "graph.json"))
+        before, after = (
+            re.sub(r"measured_\d+", "", command("show", file, "--as", kind)) for file in (path, "graph.json")
+        )
         assert after == before
 
 

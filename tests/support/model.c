@@ -99,7 +99,8 @@ static void evaluate(Arena *arena, Dense *results) {
     memcpy(values[i].sizes, model.arrays[i].sizes, sizeof model.arrays[i].sizes);
   }
   FOR_EACH (output, &model.outputs) PUSH(arena, &outputs, (*output)->node);
-  ReferenceCall call = {inputs.items, values, inputs.count, {fed_symbols, fed_values, fed_count, NULL}};
+  ReferenceCall call = {inputs.items, values, inputs.count,
+                        .symbols = {fed_symbols, fed_values, fed_count, NULL}};
   reference_evaluate(arena, &call, outputs.items, outputs.count, results);
 }
 

@@ -41,10 +41,8 @@ RandomCall *random_call_new(Arena *arena, const RandomGraph *random, const int64
   call->random = random;
   for (int i = 0; i < RANDOM_SYMBOLS; i++) call->sizes[i] = sizes[i];
   call->inputs = NEW_ARRAY(arena, Dense, random->inputs.count);
-  ReferenceCall reference = {random->inputs.items,
-                             call->inputs,
-                             random->inputs.count,
-                             {random->symbols, call->sizes, RANDOM_SYMBOLS, NULL}};
+  ReferenceCall reference = {random->inputs.items, call->inputs, random->inputs.count,
+                             .symbols = {random->symbols, call->sizes, RANDOM_SYMBOLS, NULL}};
   for (int i = 0; i < random->inputs.count; i++)
     call->inputs[i] = draw_input(arena, &seed, random->inputs.items[i], &reference.symbols);
   int count = random->outputs.count;

@@ -35,6 +35,12 @@ static Bindings bindings_of(const Evaluator *evaluator) {
   return (Bindings){evaluator->symbols.items, evaluator->symbol_values.items, evaluator->symbols.count, NULL};
 }
 
+static void set_symbol(const Evaluator *evaluator, const Slot *source, int64_t value) {
+  evaluator->symbol_values.items[source->symbol] = value;
+  Bindings bindings = bindings_of(evaluator);
+  if (evaluator->call->on_symbol) evaluator->call->on_symbol(evaluator->call->data, source->node, &bindings);
+}
+
 // ---- Planning ----
 
 static int bind_symbol(Evaluator *evaluator, Expr symbol, int64_t value) {
@@ -64,7 +70,7 @@ static void add_slot(Evaluator *evaluator, const Node *node) {
     operand->is_kept |= operand->node->loop != node->loop || node_class(node) == CLASS_CONTROL;
   }
   if (node->op == OP_MEASURE || node->op == OP_LOOP || node->op == OP_WHILE)
-    slot->symbol = bind_symbol(evaluator, node->attributes.symbol, 0);
+    slot->symbol = bind_symbol(evaluator, node->attributes.symbol, node->op == OP_WHILE ? -1 : 0);
   if (node->op == OP_LOOP_END)
     slot->results = new_values(evaluator, node->operand_count - 1 - node->attributes.number);
   if (node->op == OP_DRAW) slot->draw = evaluator->draws++;
@@ -79,7 +85,10 @@ static void plan(Evaluator *evaluator, Node *const *outputs, int output_count) {
   const Bindings *given = &evaluator->call->symbols;
   for (int i = 0; i < given->symbol_count; i++)
     bind_symbol(evaluator, given->symbols[i], given->symbol_values[i]);
-  NodeList live = graph_live_nodes(&evaluator->arena, outputs, output_count);
+  NodeList roots = {0};
+  for (int i = 0; i < output_count; i++) PUSH(&evaluator->arena, &roots, outputs[i]);
+  FOR_EACH (source, &evaluator->call->watched) PUSH(&evaluator->arena, &roots, *source);
+  NodeList live = graph_live_nodes(&evaluator->arena, roots.items, roots.count);
   FOR_EACH (node, &live) add_slot(evaluator, *node);
   for (int i = 0; i < output_count; i++) {
     if (outputs[i]->loop) raise_error(TG_ERROR_ARGUMENT, "an output is inside a loop");
@@ -235,13 +244,14 @@ static void run_while(Evaluator *evaluator, const Slot *end) {
     if (i < states) replace(&end->results[i], loop->operand_values[i]);
   }
   for (int64_t step = 0; scalar_load(TG_BOOL, end->results[0].data).u; step++) {
-    evaluator->symbol_values.items[loop->symbol] = step;
+    set_symbol(evaluator, loop, step);
     for (int i = 0; i < states; i++) replace(&loop->results[i], &end->results[i]);
     run_slots(evaluator, &loop->body);
     for (int i = 0; i < states; i++) replace(&end->results[i], end->operand_values[1 + i]);
     for (int i = states; i < count; i++)
       pile_up(&end->results[i], &end->results[count], end->operand_values[1 + i]);
   }
+  evaluator->symbol_values.items[loop->symbol] = -1;
 }
 
 static void read_carried(const Evaluator *evaluator, Slot *slot) {
@@ -254,7 +264,7 @@ static void run_slots(Evaluator *evaluator, const SlotList *slots) {
     Slot *slot = slots->items[i];
     switch (slot->node->op) {
       case OP_MEASURE:
-        evaluator->symbol_values.items[slot->symbol] = scalar_load(TG_I64, slot->operand_values[0]->data).i;
+        set_symbol(evaluator, slot, scalar_load(TG_I64, slot->operand_values[0]->data).i);
         break;
       case OP_TAP:
       case OP_STOP_GRADIENT:

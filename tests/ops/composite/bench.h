@@ -113,7 +113,8 @@ static inline Values evaluate(Node *x) {
   if (TRAPPED(&trap, &error)) cr_assert_fail("%s", error.message);
   const char *failure = failed_guard(bench.graph->layer);
   cr_assert_null(failure, "%s", failure);
-  ReferenceCall call = {bench.inputs.items, bench.values.items, bench.inputs.count, bench_bindings()};
+  ReferenceCall call = {bench.inputs.items, bench.values.items, bench.inputs.count,
+                        .symbols = bench_bindings()};
   Dense dense;
   reference_evaluate(&bench.arena, &call, &x, 1, &dense);
   Values values = {dense.rank, .count = (int)value_of(shape_count(&x->shape))};
