@@ -1,4 +1,4 @@
-"""Writes text with distilgpt2 and its key-value cache. One compilation serves the prompt and every later step.
+"""Writes text with distilgpt2 and its key-value cache. One compilation serves the prompt and each step.
 
 Needs tgjit and: pip install huggingface_hub 'tokenizers>=1'
 Export the model once, then give its path:

@@ -69,8 +69,7 @@ static void open_file(Arena *scratch, void *data) {
   Arena *arena = &graph->arena;
   graph->path = opening->path ? arena_format(arena, "%s", opening->path) : NULL;
   graph->file = graph->path ? blob_map_file(arena, graph->path) : blob_allocate(arena, opening->byte_count);
-  if (!graph->path && opening->byte_count)
-    memcpy(blob_data(graph->file), opening->bytes, opening->byte_count);
+  if (opening->bytes) memcpy(blob_data(graph->file), opening->bytes, opening->byte_count);
   list_parts(graph, graph_model(arena, graph).graph);
 }
 

@@ -74,12 +74,21 @@ static tg_array *inputs_at(int64_t n, int64_t m) {
   return arrays;
 }
 
-static void evaluate(const Saved *saved, tg_tensor *const *inputs, const tg_array *values,
-                     tg_tensor *const *outputs, tg_array *results) {
+// The reference evaluator is quicker than compiling, but cannot check the guards inside a loop.
+static void run_again(const Saved *saved, const tg_model *again, const tg_array *values, tg_array *results) {
   tg_error error;
-  cr_assert_eq(tg_reference_evaluate(inputs, values, model.inputs.count, outputs, results, saved->count, NULL,
-                                     0, &error),
-               TG_OK, "%s: %s", saved->stem, error.message);
+  int count = tg_model_input_count(again);
+  tg_status status = tg_reference_evaluate(tg_model_inputs(again), values, count, tg_model_outputs(again),
+                                           results, saved->count, NULL, 0, &error);
+  if (status == TG_ERROR_UNSUPPORTED) {
+    if (!model.program) model.program = tg_model_compile(again, NULL, &error);
+    cr_assert(model.program, "%s: %s", saved->stem, error.message);
+    if (!model.call) model.call = tg_call_new(model.program);
+    for (int i = 0; i < count; i++) tg_call_set_input_at(model.call, i, values[i]);
+    status = tg_call_run(model.call, &error);
+    for (int i = 0; !status && i < saved->count; i++) results[i] = *tg_call_output(model.call, i);
+  }
+  cr_assert_eq(status, TG_OK, "%s: %s", saved->stem, error.message);
 }
 
 static void keep(const Saved *saved, int64_t call, const char *role, const tg_array *arrays, int count) {
@@ -91,15 +100,17 @@ static void keep(const Saved *saved, int64_t call, const char *role, const tg_ar
 // Without a model that was loaded back, it keeps the arrays.
 static void check_call(const Saved *saved, const tg_model *again, int64_t n, int64_t m) {
   tg_array *values = inputs_at(n, m), expected[MOST_OUTPUTS], results[MOST_OUTPUTS] = {{0}};
-  evaluate(saved, model.inputs.items, values, saved->outputs, expected);
+  tg_error error;
+  cr_assert_eq(tg_reference_evaluate(model.inputs.items, values, model.inputs.count, saved->outputs, expected,
+                                     saved->count, NULL, 0, &error),
+               TG_OK, "%s: %s", saved->stem, error.message);
   if (again) {
-    evaluate(saved, tg_model_inputs(again), values, tg_model_outputs(again), results);
+    run_again(saved, again, values, results);
   } else {
     keep(saved, n, "in", values, model.inputs.count);
     keep(saved, n, "out", expected, saved->count);
   }
   for (int i = 0; i < saved->count; i++) {
-    tg_error error;
     if (again)
       cr_expect_eq(tg_array_compare(&results[i], &expected[i], 1e-5, 1e-6, &error), TG_OK,
                    "%s, output %d: %s", saved->stem, i, error.message);

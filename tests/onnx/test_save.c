@@ -116,7 +116,7 @@ static Scalar edge_value(tg_dtype dtype, int index) {
 
 // Rows of equal values, or else of neighbouring ones.
 static Dense edge_matrix(Arena *arena, tg_dtype dtype, int columns, bool is_transposed) {
-  char *data = arena_allocate(arena, (size_t)(EDGES * EDGES), (size_t)dtype_bytes(dtype));
+  char *data = arena_allocate(arena, (size_t)EDGES * EDGES, (size_t)dtype_bytes(dtype));
   for (int i = 0; i < EDGES * columns; i++)
     scalar_store(dtype, data + (ptrdiff_t)i * dtype_bytes(dtype),
                  edge_value(dtype, is_transposed ? i / columns : (i / columns + i % columns) % EDGES));

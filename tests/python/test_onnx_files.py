@@ -134,7 +134,8 @@ def test_check_describes_a_sound_model_and_tests_arrays(save, command, tmp_path)
 
 def test_a_faulty_model_is_listed_and_still_shown(save, command, build):
     model = models.parse(
-        "(float[2] x, float[3] v) => (float[2] a, float[2] c) { a = Add(x, b) b = Elu<alpha = 0.5>(a) c = Mul(x, v) }"
+        """(float[2] x, float[3] v) => (float[2] a, float[2] c)
+        { a = Add(x, b) b = Elu<alpha = 0.5>(a) c = Mul(x, v) }"""
     )
     model.graph.node[0].name = "\x1b[2J"
     done = subprocess.run([build / "tgjit", "check", save(model)], capture_output=True, text=True)

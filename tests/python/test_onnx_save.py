@@ -101,12 +101,15 @@ def saved_again(save, tmp_path, graph):
     return source, tmp_path / "again.onnx"
 
 
-BRANCHES = """(float[n] x, int64 k) => (float[m] y) <int64 two = {2}, int64[2] rows = {2, -1}, int64[1] flat = {-1}> {
+BRANCHES = """(float[n] x, int64 k) => (float[m] y)
+    <int64 two = {2}, int64[2] rows = {2, -1}, int64[1] flat = {-1}> {
     c = Less(k, two)
     y = If(c) <then_branch = t () => (float[m] a) { a = Concat<axis = 0>(x, x) },
-        else_branch = e () => (float[m] b) { r = Reshape(x, rows) s = Transpose(r) b = Reshape(s, flat) }> }"""
+        else_branch = e () => (float[m] b)
+            { r = Reshape(x, rows) s = Transpose(r) b = Reshape(s, flat) }> }"""
 GROWTH = """(float[n] x, int64 k) => (float[m] y, float[j] sums) <bool yes = {1}, int64 nine = {9}> {
-    y, sums = Loop(k, yes, x) <body = b (int64 i, bool c, float[a] s) => (bool d, float[b] t, float sum) {
+    y, sums = Loop(k, yes, x) <body = b (int64 i, bool c, float[a] s)
+        => (bool d, float[b] t, float sum) {
         t = Concat<axis = 0>(s, s) sum = ReduceSum<keepdims = 0>(t) size = Size(t) d = Less(size, nine) }> }"""
 COUNTED = """(float[n] x, int64 k) => (float[n] y) <bool yes = {1}> {
     y = Loop(k, yes, x) <body = b (int64 i, bool c, float[n] s) => (bool d, float[n] t) {
@@ -115,7 +118,9 @@ SELECTION = """(float[n] x, int64 k) => (float[m] y) <float nought = {0}> {
     keep = Greater(x, nought) y = Compress(x, keep) }"""
 
 
-@pytest.mark.parametrize("graph", [BRANCHES, GROWTH, COUNTED, SELECTION], ids=["if", "while", "for", "compress"])
+@pytest.mark.parametrize(
+    "graph", [BRANCHES, GROWTH, COUNTED, SELECTION], ids=["if", "while", "for", "compress"]
+)
 def test_control_flow_and_sizes_from_data(save, tmp_path, graph):
     source, again = saved_again(save, tmp_path, graph)
     sessions = [checked_session(again), tgjit.Session(again)]

@@ -1,7 +1,7 @@
 """Runs published models, with their own weights, at several sizes on one session, beside onnxruntime.
 
 usage: published.py [--folder DIR] [--exporter PYTHON] [MODEL...]      (needs huggingface_hub)
-Models that the folder lacks are exported from Hugging Face, by a Python that has what export_published.py needs.
+Models that the folder lacks are exported from Hugging Face, by export_published.py.
 """
 
 import argparse

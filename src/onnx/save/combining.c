@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "onnx/save/writer.h"
+#include "ops/composite/composite.h"
 
 static Value reduced(Writer *w, const char *op, Value x, AxisSet axes) {
   int64_t list[MAX_RANK];
@@ -105,7 +106,7 @@ static Value write_argsort(Writer *w, const Node *node, Value x) {
 static bool is_one_matrix(const Writer *w, const Node *x) {
   Narrow narrow = narrow_of(w, x);
   int rows = x->shape.rank - 2;
-  return narrow.rank >= 2 && narrow.whole >> rows == 3 && !(narrow.varying & (bit(rows) - 1));
+  return narrow.rank >= 2 && narrow.whole >> rows == 3 && !(narrow.varying & all_axes(rows));
 }
 
 static Value write_matmul(Writer *w, const Node *node, Value a) {

@@ -3,6 +3,7 @@
 
 #include "onnx/save/writer.h"
 #include "onnx/storage.h"
+#include "ops/composite/composite.h"
 
 // Those that mean the same as an operator, on floats at least.
 static const char *const operators[OP_COUNT] = {
@@ -186,7 +187,7 @@ static Value computed(Writer *w, const Node *node, const Value *operands) {
 }
 
 static Narrow looped(const Node *node, Value value) {
-  AxisSet axes = (AxisSet)(bit(node->shape.rank) - 1);
+  AxisSet axes = all_axes(node->shape.rank);
   return (Narrow){value, node->shape.rank, axes, axes};
 }
 

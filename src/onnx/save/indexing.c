@@ -42,8 +42,10 @@ static bool takes_along(const Writer *w, const Node *node, int axis) {
   if (added < -1) return false;
   for (int other = 0; other < rank; other++)
     if (other != axis && !passes_to(node, other, other < axis ? other : other + added)) return false;
-  AxisSet own = (AxisSet)(bit(axis + added + 1) - bit(axis));
-  return !(narrow_of(w, node->operands[1 + axis]).varying & ~own);
+  AxisSet varying = narrow_of(w, node->operands[1 + axis]).varying;
+  for (int to = 0; to < MAX_RANK; to++)
+    if (has_axis(varying, to) && (to < axis || to > axis + added)) return false;
+  return true;
 }
 
 static Value write_take(Writer *w, const Node *node, int axis) {

@@ -1,5 +1,6 @@
 // Movements. What Slice cannot say plainly is a Gather at positions that a formula gives.
 #include "onnx/save/writer.h"
+#include "ops/composite/composite.h"
 
 Value reshaped(Writer *w, Value x, const Shape *shape) {
   return emit(w, "Reshape", x.dtype, encode_int(w->arena, "allowzero", 1),
@@ -21,7 +22,7 @@ Value permuted(Writer *w, Value x, const int64_t *order, int rank) {
 
 static Value taken(Writer *w, Value x, int axis, const Shape *shape, Expr position) {
   Narrow positions = write_formula(w, shape, position, TG_I64);
-  bool is_whole = positions.whole == bit(shape->rank) - 1;
+  bool is_whole = positions.whole == all_axes(shape->rank);
   return apply_along(w, "Gather", axis, x, is_whole ? positions.value : expanded(w, positions.value, shape));
 }
 
