@@ -145,7 +145,11 @@ static tg_status bind_program(Call *call, tg_program *program, tg_error *error) 
 static tg_status bind_steered(tg_call *call, tg_error *error) {
   tg_status status = bind_plan(&call->call, call->program->plan, error);
   call->call.is_bound = false;
-  if (!status) status = variants_choose(call->program, &call->call, &call->variant, error);
+  bool has_symbols = !status || status == TG_ERROR_GUARD || status == TG_ERROR_VARIANT;
+  if (!has_symbols) return status;
+  if (needs_no_variant(call->program, &call->call)) return bind_program(&call->call, call->program, error);
+  // A variant checks again whichever of those conditions it shares.
+  status = variants_choose(call->program, &call->call, &call->variant, error);
   return status ? status : bind_program(&call->call, variant_program(call->variant), error);
 }
 
@@ -190,7 +194,7 @@ void tg_call_cancel(tg_call *call) {
 size_t tg_call_working_bytes(const tg_call *call) {
   size_t bytes = call ? call->call.scratch.bytes : 0;
   for (int i = 0; call && i < call->call.room.stages; i++) bytes += call->call.stages[i].arena.bytes;
-for (int i = 0; call && i < call->call.room.carried; i++) bytes += call->call.carried[i].pages.bytes;
+  for (int i = 0; call && i < call->call.room.carried; i++) bytes += call->call.carried[i].pages.bytes;
   return bytes;
 }
 

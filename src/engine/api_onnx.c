@@ -12,7 +12,7 @@ struct tg_model {
   tg_context *context;
   tg_tensor **inputs, **outputs, **variables;
   int input_count, output_count, variable_count;
-  const Blueprint *blueprint;  // where import has stopped at a value that calls bring; else NULL
+  const Blueprint *blueprint;  // where a call's values or sizes can steer import; else NULL
 };
 
 typedef struct {
@@ -108,12 +108,14 @@ static tg_model *import_model(tg_context *context, Arena *scratch, const Request
   OnnxImport imported = onnx_try_import(scratch, context->graph, source);
   if (!imported.stop && onnx_prove_dimension_names(scratch, &imported, &source.steering->fixed)) {
     source.steering->fixed.variable_patterns.count = 0;  // the variables exist by now
+    source.steering->guesses.count = 0;
     imported = onnx_try_import(scratch, context->graph, source);
   }
   tg_model *model = model_new(context, &imported);
-  if (imported.stop) {
+  if (imported.stop || source.steering->guesses.count) {
+    ExprList guesses = imported.stop ? (ExprList){0} : source.steering->guesses;
     Blueprint blueprint = blueprint_copy(
-        &context->arena, &(Blueprint){source, source.steering->fixed, imported.declared_outputs});
+        &context->arena, &(Blueprint){source, source.steering->fixed, imported.declared_outputs, guesses});
     model->blueprint = COPY_ARRAY(&context->arena, Blueprint, &blueprint, 1);
   }
   return model;
@@ -211,13 +213,16 @@ tg_program *tg_model_compile(const tg_model *model, const tg_compile_options *op
     set_error(error, TG_ERROR_ARGUMENT, "the model is NULL");
     return NULL;
   }
-  if (!model->blueprint)
+  bool forbids = copy_options(&own, sizeof own, options) && own.forbid_variants;
+  bool has_graph = !model->outputs[0]->error;
+  if (has_graph && (forbids || !model->blueprint))
     return tg_compile(model->inputs, model->input_count, model->outputs, model->output_count, options, error);
-  if (copy_options(&own, sizeof own, options) && own.forbid_variants) {
+  if (forbids) {
     const char *cause = model->outputs[0]->error->message;
     set_error(error, TG_ERROR_VARIANT, "every call needs a further compilation, which is forbidden: %.*s",
               (int)(strrchr(cause, ';') - cause), cause);
     return NULL;
   }
-  return compile_steered(model->inputs, model->input_count, model->blueprint, options, error);
+  return compile_steered(model->inputs, model->input_count, model->outputs,
+                         has_graph ? model->output_count : 0, model->blueprint, options, error);
 }

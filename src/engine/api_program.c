@@ -54,9 +54,7 @@ const char *tg_statistic_name(tg_statistic statistic) {
   return is_index((int)statistic, COUNT_OF(names)) ? names[statistic] : NULL;
 }
 
-int64_t tg_program_statistic(const tg_program *program, tg_statistic statistic) {
-  if (!program) return 0;
-  if (program->variants) return variants_statistic(program->variants, statistic);
+static int64_t own_statistic(const tg_program *program, tg_statistic statistic) {
   switch (statistic) {
     case TG_STAT_COMPILATIONS:
     case TG_STAT_VARIANTS: return program->general_plan ? 2 : 1;
@@ -68,4 +66,10 @@ int64_t tg_program_statistic(const tg_program *program, tg_statistic statistic) 
     case TG_STAT_CACHE_MISSES: return program->plan->compiled_count;
     default: return 0;
   }
+}
+
+int64_t tg_program_statistic(const tg_program *program, tg_statistic statistic) {
+  if (!program) return 0;
+  int64_t own = own_statistic(program, statistic);
+  return program->variants ? variants_statistic(program->variants, statistic, own) : own;
 }

@@ -56,7 +56,7 @@ static Recipe recipe_of_inputs(Arena *arena, const Request *request) {
 }
 
 static Recipe recipe_of(Arena *arena, const Request *request) {
-  if (request->blueprint) return recipe_of_inputs(arena, request);
+  if (request->blueprint && !request->output_count) return recipe_of_inputs(arena, request);
   check_tensors(request->outputs, request->output_count, NULL, "output");
   if (!request->output_count) raise_error(TG_ERROR_ARGUMENT, "a program needs an output");
   const tg_context *context = request->outputs[0]->context;
@@ -175,9 +175,11 @@ tg_program *tg_compile(tg_tensor *const *inputs, int input_count, tg_tensor *con
   return compile((Request){inputs, outputs, input_count, .output_count = output_count}, options, error);
 }
 
-tg_program *compile_steered(tg_tensor *const *inputs, int input_count, const Blueprint *blueprint,
-                            const tg_compile_options *options, tg_error *error) {
-  return compile((Request){inputs, .input_count = input_count, .blueprint = blueprint}, options, error);
+tg_program *compile_steered(tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
+                            int output_count, const Blueprint *blueprint, const tg_compile_options *options,
+                            tg_error *error) {
+  return compile((Request){inputs, outputs, input_count, output_count, .blueprint = blueprint}, options,
+                 error);
 }
 
 void program_init_like(tg_program *program, const tg_program *other) {

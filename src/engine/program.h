@@ -21,7 +21,7 @@ struct tg_program {
   _Atomic(const Plan *) general_plan;
   Arena general_arena;
   pthread_mutex_t compiling;
-  // Of a model that a call's values steer; else NULL. The program's own plan then only binds the symbols.
+  // Of a model that a call's values steer; else NULL. The program's own plan then binds the symbols.
   Variants *variants;
 };
 
@@ -31,9 +31,10 @@ Recipe recipe_of_tensors(Arena *arena, tg_tensor *const *inputs, int input_count
 
 typedef struct Blueprint Blueprint;
 
-// tg_compile for a model that needs variants, and so has no outputs yet.
-tg_program *compile_steered(tg_tensor *const *inputs, int input_count, const Blueprint *blueprint,
-                            const tg_compile_options *options, tg_error *error);
+// tg_compile for a model that may need variants. If every call does, it has no outputs yet.
+tg_program *compile_steered(tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
+                            int output_count, const Blueprint *blueprint, const tg_compile_options *options,
+                            tg_error *error);
 // For a program inside another: gives a zeroed one the other's options, and frees what it has come to hold.
 void program_init_like(tg_program *program, const tg_program *other);
 void program_destroy(tg_program *program);

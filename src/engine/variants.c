@@ -16,24 +16,24 @@ typedef struct {
   tg_array value;
 } KeyInput;
 
-// A condition on the symbols, such as "n == 3", which every call of the variant meets.
+// What the calls of one plan have in common.
 typedef struct {
-  Expr condition;
-  bool holds;
-} KeyCondition;
+  LIST(KeyInput) inputs;
+  ExprList conditions;  // such as "n == 3"
+  Expr *symbols;        // the plan's, in the conditions' pool
+} Key;
 
 struct Variant {
   tg_program program;
   atomic_int holders;  // the cache, and calls
   uint64_t last_use;
-  LIST(KeyInput) inputs;
-  LIST(KeyCondition) conditions;
-  Expr *symbols;  // the plan's, in the conditions' pool
+  Key key;
 };
 
 struct Variants {
   Blueprint blueprint;
   const char *facts;
+  const Key *own_key;    // of the program's own plan; NULL if that only binds the symbols
   pthread_mutex_t lock;  // guards what follows; changing the list takes the program's `compiling` too
   Variant *cached[MOST_VARIANTS];
   int count;
@@ -58,6 +58,8 @@ Blueprint blueprint_copy(Arena *arena, const Blueprint *blueprint) {
                                .data_folder = absolute_path(arena, source->data_folder)}};
   blob_share(arena, source->bytes);
   fixings_add(arena, &copy.fixed, &blueprint->fixed);
+  Rewriter copier = {.arena = arena, .pool = blueprint->guesses.count ? expr_pool_new(arena) : NULL};
+  FOR_EACH (guess, &blueprint->guesses) PUSH(arena, &copy.guesses, expr_rewrite(&copier, *guess));
   FOR_EACH (output, &blueprint->outputs) {
     PUSH(arena, &copy.outputs, *output);
     copy.outputs.items[copy.outputs.count - 1].name = arena_format(arena, "%s", output->name);
@@ -81,12 +83,25 @@ static tg_port unknown_output(const DeclaredPort *declared) {
   return port;
 }
 
+static Key key_of_conditions(Arena *arena, ExprPool *pool, ExprList conditions, const Plan *plan) {
+  Key key = {.conditions = conditions, .symbols = NEW_ARRAY(arena, Expr, plan->symbols.count)};
+  for (int i = 0; i < plan->symbols.count; i++)
+    key.symbols[i] = expr_symbol(pool, plan->symbols.items[i].name);
+  return key;
+}
+
 void program_add_variants(tg_program *program, Plan *plan, const Blueprint *blueprint, const char *facts) {
   Arena *arena = &program->arena;
   Variants *variants = NEW(arena, Variants);
   variants->blueprint = blueprint_copy(arena, blueprint);
   variants->facts = facts ? arena_format(arena, "%s", facts) : NULL;
   FOR_EACH (output, &variants->blueprint.outputs) PUSH(arena, &plan->outputs, unknown_output(output));
+  ExprList guesses = variants->blueprint.guesses;
+  if (guesses.count) {
+    Key key = key_of_conditions(arena, guesses.items[0]->pool, guesses, plan);
+    variants->own_key = COPY_ARRAY(arena, Key, &key, 1);
+  }
+  variants->weight_bytes = (int64_t)program->recipe.weight_bytes;
   pthread_mutex_init(&variants->lock, NULL);
   arena_defer(arena, free_variants, variants);
   program->variants = variants;
@@ -103,7 +118,7 @@ void variant_release(Variant *variant) {
 // ---- Keys ----
 
 bool variant_fits_inputs(const Variant *variant, const Call *call) {
-  FOR_EACH (key, &variant->inputs) {
+  FOR_EACH (key, &variant->key.inputs) {
     const InputBinding *input = &call->inputs[key->index];
     uint64_t elements[MOST_STEERING_ELEMENTS];
     if (!input->is_set || input->array.dtype != key->value.dtype ||
@@ -115,45 +130,47 @@ bool variant_fits_inputs(const Variant *variant, const Call *call) {
   return true;
 }
 
-static bool meets_conditions(const Variant *variant, const Bindings *bindings) {
-  FOR_EACH (key, &variant->conditions) {
-    if (expr_evaluate(key->condition, bindings) != key->holds) return false;
+static bool all_hold(const ExprList *conditions, const Bindings *bindings) {
+  FOR_EACH (condition, conditions) {
+    if (!expr_evaluate(*condition, bindings)) return false;
   }
   return true;
 }
 
-static bool fits(const Variant *variant, const Call *call) {
-  if (!variant_fits_inputs(variant, call)) return false;
-  Bindings bindings = {variant->symbols, call->symbol_values, call->symbol_count, NULL};
+static bool meets_conditions(const Key *key, const Call *call) {
+  Bindings bindings = {key->symbols, call->symbol_values, call->symbol_count, NULL};
   Trap trap;
   if (TRAPPED(&trap, NULL)) return false;  // an overflow, which importing will report
-  bool meets = meets_conditions(variant, &bindings);
+  bool meets = all_hold(&key->conditions, &bindings);
   trap_leave(&trap);
   return meets;
 }
 
-static void record_key(Variant *variant, Arena *scratch, const tg_program *program,
-                       const Steering *steering) {
-  Arena *arena = &variant->program.arena;
+static bool fits(const Variant *variant, const Call *call) {
+  return variant_fits_inputs(variant, call) && meets_conditions(&variant->key, call);
+}
+
+bool needs_no_variant(const tg_program *program, const Call *call) {
+  return program->variants->own_key && meets_conditions(program->variants->own_key, call);
+}
+
+static Key key_of(Arena *arena, Arena *scratch, const tg_program *program, const Steering *steering) {
   const Fixings *ahead = &program->variants->blueprint.fixed, *fixed = &steering->fixed;
   Rewriter copier = {.arena = scratch, .pool = expr_pool_new(arena)};
+  ExprList conditions = {0};
+  for (int i = ahead->symbols.count; i < fixed->symbols.count; i++) {
+    FixedSymbol symbol = fixed->symbols.items[i];
+    PUSH(arena, &conditions,
+         expr_equal(expr_symbol(copier.pool, symbol.name), expr_constant(copier.pool, symbol.value)));
+  }
+  FOR_EACH (answer, &steering->answers) PUSH(arena, &conditions, expr_rewrite(&copier, *answer));
+  Key key = key_of_conditions(arena, copier.pool, conditions, program->plan);
   for (int i = ahead->inputs.count; i < fixed->inputs.count; i++) {
     tg_array value = fixed->inputs.items[i].value;
     value.data = arena_copy(arena, value.data, array_bytes(&value) + 1, 1);
-    PUSH(arena, &variant->inputs,
-         (KeyInput){tg_program_find_input(program, fixed->inputs.items[i].name), value});
+    PUSH(arena, &key.inputs, (KeyInput){tg_program_find_input(program, fixed->inputs.items[i].name), value});
   }
-  for (int i = ahead->symbols.count; i < fixed->symbols.count; i++) {
-    FixedSymbol symbol = fixed->symbols.items[i];
-    Expr equal = expr_equal(expr_symbol(copier.pool, symbol.name), expr_constant(copier.pool, symbol.value));
-    PUSH(arena, &variant->conditions, (KeyCondition){equal, true});
-  }
-  FOR_EACH (answer, &steering->answers)
-    PUSH(arena, &variant->conditions,
-         (KeyCondition){expr_rewrite(&copier, answer->condition), answer->holds});
-  variant->symbols = NEW_ARRAY(arena, Expr, steering->call->count);
-  for (int i = 0; i < steering->call->count; i++)
-    variant->symbols[i] = expr_symbol(copier.pool, steering->call->items[i].name);
+  return key;
 }
 
 // ---- Compiling ----
@@ -230,12 +247,13 @@ static size_t build_variant(Variant *variant, Arena *scratch, const tg_program *
   Steering steering = {.call = &symbols};
   fixings_add(scratch, &steering.fixed, &variants->blueprint.fixed);
   Recipe source = import_for_call(scratch, program, call, &steering);
-  record_key(variant, scratch, program, &steering);
+  variant->key = key_of(&variant->program.arena, scratch, program, &steering);
 
   ExprList facts =
       variants->facts ? expr_parse_list(scratch, source.graph->pool, variants->facts) : (ExprList){0};
   Recipe prepared = recipe_prepare(scratch, scratch, &source, &facts, &program->target);
   RecipeList recipes = cached_recipes(scratch, variants);
+  if (variants->own_key) PUSH(scratch, &recipes, &program->recipe);
   tg_program *own = &variant->program;
   own->recipe = recipe_sharing_weights(&own->arena, scratch, &prepared, &recipes);
   PUSH(scratch, &recipes, &own->recipe);
@@ -323,20 +341,23 @@ tg_status variants_choose(tg_program *program, const Call *call, Variant **held,
   return TG_OK;
 }
 
-static int64_t statistic_of(const Variants *variants, tg_statistic statistic) {
-  int64_t plans = 0;
+static int64_t statistic_of(const Variants *variants, tg_statistic statistic, int64_t own) {
+  int64_t plans = variants->own_key ? own : 0;
   for (int i = 0; i < variants->count; i++) plans += compilations_of(variants->cached[i]);
   switch (statistic) {
     case TG_STAT_COMPILATIONS: return variants->compilations + plans;
     case TG_STAT_VARIANTS: return plans;
     case TG_STAT_WEIGHT_BYTES: return variants->weight_bytes;
-    default: return variants->count ? tg_program_statistic(&variants->cached[0]->program, statistic) : 0;
+    default:
+      return variants->own_key || !variants->count
+                 ? own
+                 : tg_program_statistic(&variants->cached[0]->program, statistic);
   }
 }
 
-int64_t variants_statistic(Variants *variants, tg_statistic statistic) {
+int64_t variants_statistic(Variants *variants, tg_statistic statistic, int64_t own) {
   pthread_mutex_lock(&variants->lock);
-  int64_t value = statistic_of(variants, statistic);
+  int64_t value = statistic_of(variants, statistic, own);
   pthread_mutex_unlock(&variants->lock);
   return value;
 }

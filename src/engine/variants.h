@@ -9,22 +9,26 @@
 struct Blueprint {
   OnnxSource source;
   Fixings fixed;
-  DeclaredPorts outputs;  // as the file declares them
+  DeclaredPorts outputs;  // as the file declares them, where import has stopped short of them
+  ExprList guesses;       // where it has not: the conditions under which its graph serves a call
 };
 
 Blueprint blueprint_copy(Arena *arena, const Blueprint *blueprint);
 
 typedef struct Variant Variant;
 
-// Makes `program`, whose recipe has inputs alone, choose among variants of the model. Raises.
+// Makes `program`, whose recipe has inputs alone or rests on guesses, choose among variants. Raises.
 void program_add_variants(tg_program *program, Plan *plan, const Blueprint *blueprint, const char *facts);
 
 // Whether the call's inputs have the values that the variant was made for. Its sizes are not looked at.
 bool variant_fits_inputs(const Variant *variant, const Call *call);
+// Whether the program's own plan, by which the call's symbols have been bound, can run it too.
+bool needs_no_variant(const tg_program *program, const Call *call);
 // Replaces `*held`, which may be NULL, by the variant for a call that is bound to the program's own plan.
 tg_status variants_choose(tg_program *program, const Call *call, Variant **held, tg_error *error);
 // It has the same ports and symbols as the program that it belongs to.
 tg_program *variant_program(Variant *variant);
 void variant_release(Variant *variant);  // NULL is allowed
 
-int64_t variants_statistic(Variants *variants, tg_statistic statistic);
+// `own` is the figure of the program's own plan.
+int64_t variants_statistic(Variants *variants, tg_statistic statistic, int64_t own);

@@ -84,6 +84,14 @@ int64_t known_size(const Operation *op, Expr size, const char *role) {
                                 : steer_by_size(op->arena, op->storage->source.steering, size, role);
 }
 
+bool usually_holds(const Operation *op, Expr condition, const char *meaning) {
+  Steering *steering = condition->has_sources ? NULL : op->storage->source.steering;
+  if (expr_is_constant(condition) || (steering && steering->call)) return known_size(op, condition, meaning);
+  require(graph_conditions(op->graph), condition, "%s", meaning);
+  if (steering) PUSH(op->arena, &steering->guesses, condition);
+  return true;
+}
+
 IntegerList known_integers(const Operation *op, Node *x, const char *role) {
   ExprList sizes = sizes_of(op, x, role);
   IntegerList values = {0};

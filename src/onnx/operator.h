@@ -34,9 +34,9 @@ struct Operator {
   Builder *build;
   int least_inputs, most_inputs;
   const char *attributes;  // those that the builder honours, between spaces; any other is refused
-  bool passes_contents;  // it takes sequences and empty optionals too, for which `inputs` has NULL
-bool checks_omissions;  // the builder does, since optional inputs come before required ones
-// For builders that serve several operators.
+  bool passes_contents;    // it takes sequences and empty optionals too, for which `inputs` has NULL
+  bool checks_omissions;   // the builder does, since optional inputs come before required ones
+                           // For builders that serve several operators.
   Op primitive;
   Node *(*function)(Node *x);
   Node *(*reduction)(Node *x, AxisSet axes, bool keep);
@@ -86,7 +86,8 @@ void require_one_dtype(const Operation *op, int first, int end);
 // An input of one element at rank 0, or NULL when it is omitted.
 Node *scalar_input(const Operation *op, int index);
 // Builds a subgraph in place, and returns its outputs. Raises unless it has as many of both.
-const Content *import_subgraph(Operation *op, OnnxGraph *graph, const Content *inputs, int input_count, int output_count);
+const Content *import_subgraph(Operation *op, OnnxGraph *graph, const Content *inputs, int input_count,
+                               int output_count);
 
 // ---- Attributes ----
 
@@ -115,6 +116,9 @@ Shape shape_from(const Operation *op, Node *x);
 // Where import needs numbers. Values that come from small inputs of the graph, or from its sizes, make a
 // variant of the program each; others are refused as unsupported.
 int64_t known_size(const Operation *op, Expr size, const char *role);
+// Whether a condition holds that nearly always does. Import goes on as if it did, under a guard; a model's
+// program has variants for the other calls, unless the condition depends on data.
+bool usually_holds(const Operation *op, Expr condition, const char *meaning);
 IntegerList known_integers(const Operation *op, Node *x, const char *role);
 int64_t known_integer(const Operation *op, Node *x, const char *role);
 FloatList known_floats(const Operation *op, Node *x, const char *role);

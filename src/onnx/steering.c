@@ -126,7 +126,7 @@ int64_t steer_by_size(Arena *arena, Steering *steering, Expr size, const char *r
   bool is_condition = !size->has_sources && size->bounds.low >= 0 && size->bounds.high <= 1;
   if (is_condition && steering && steering->call) {
     bool holds = holds_for_symbols(arena, size, steering->call);
-    PUSH(arena, &steering->answers, (Answer){size, holds});
+    PUSH(arena, &steering->answers, holds ? size : expr_not(size));
     return holds;
   }
   Trace trace = {.arena = arena, .role = role};

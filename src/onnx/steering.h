@@ -34,19 +34,15 @@ typedef struct {
   LIST(NamedVariable) variables;  // made by the first import, and shared by the others
 } Fixings;
 
-// A condition on sizes is answered by a call's symbols without fixing them, so that one variant serves all
-// sizes that give this answer.
-typedef struct {
-  Expr condition;
-  bool holds;
-} Answer;
-
-typedef LIST(Answer) AnswerList;
-
 typedef struct {
   Fixings fixed;
   const FixedSymbols *call;  // the symbols of the call that a variant is for, or NULL
-  AnswerList answers;
+  // Conditions that hold in that call. They are answered without fixing its symbols, so that one variant
+  // serves all sizes that give this answer.
+  ExprList answers;
+  ExprList
+      guesses;  // conditions that import has guarded for want of a call, and that a variant can do without
+
   NameList wanted_inputs, wanted_symbols;
 } Steering;
 

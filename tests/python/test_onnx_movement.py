@@ -117,8 +117,10 @@ def test_a_computed_zero_in_a_reshape_copies_the_size():
     compare(model, [{"x": x, "like": np.zeros(c, np.float32)} for c in (6, 0, 2)])
 
 
-def test_squeezing_all_refuses_a_size_that_would_change_the_rank():
-    session = tgjit.Session(node_model("Squeeze", [Input("n", 1, 3)]).SerializeToString())
+def test_squeezing_all_without_variants_refuses_a_size_that_would_change_the_rank():
+    session = tgjit.Session(
+        node_model("Squeeze", [Input("n", 1, 3)]).SerializeToString(), forbid_variants=True
+    )
     with pytest.raises(tgjit.Error, match="Squeeze"):
         session.run(None, {"x0": np.zeros((1, 1, 3), np.float32)})
     assert session.run(None, {"x0": np.zeros((2, 1, 3), np.float32)})[0].shape == (2, 3)

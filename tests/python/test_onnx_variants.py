@@ -81,3 +81,17 @@ def test_the_cache_is_bounded_while_threads_use_it():
         list(pool.map(call, [axes for axes in choices for _ in range(2)] + choices[:2]))
     assert ours.stats()["variants"] == 32
     assert ours.stats()["compilations"] >= 36
+
+
+def test_squeezing_a_size_that_turns_out_to_be_one():
+    text = "(float[n, 1, m] x, float[k] b) => (y) { s = Add(x, b) y = Squeeze(s) }"
+    sizes = [(2, 3, 3), (1, 3, 3), (1, 4, 1), (4, 1, 1), (2, 5, 1), (1, 1, 1), (2, 3, 3)]
+    calls = [{"x": weights(n, 1, m), "b": weights(k)} for n, m, k in sizes]
+    compare(text_model(text), calls)
+    ours = session(text)
+    assert (ours.stats()["compilations"], len(ours.get_outputs()[0].shape)) == (1, 2)
+    for feeds in calls[:2]:
+        ours.run(None, feeds)
+    assert ours.stats()["compilations"] == 2
+    with pytest.raises(tgjit.Error, match="would change the result's rank"):
+        session(text, forbid_variants=True).run(None, calls[1])

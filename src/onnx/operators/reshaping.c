@@ -68,12 +68,14 @@ Node *onnx_squeeze(Operation *op) {
   Node *x = op->inputs[0];
   IntegerList axes = axes_argument(op, 1);
   if (axes.count) return nd_squeeze(x, resolve_axes(axes.items, axes.count, x->shape.rank));
-  for (int axis = 0; axis < x->shape.rank; axis++)
-    if (!expr_is(node_size(x, axis), 1))
-      require(graph_conditions(op->graph), expr_not(is_value(node_size(x, axis), 1)),
-              "with no axes given, a size of 1 on axis %d of %s would change the result's rank", axis,
-              node_type_text(x));
-  return nd_squeeze(x, unit_axes(x));
+  AxisSet units = 0;
+  for (int axis = 0; axis < x->shape.rank; axis++) {
+    const char *meaning = arena_format(
+        op->arena, "with no axes given, a size of 1 on axis %d of %s would change the result's rank", axis,
+        node_type_text(x));
+    if (!usually_holds(op, expr_not(is_value(node_size(x, axis), 1)), meaning)) units |= (AxisSet)bit(axis);
+  }
+  return nd_squeeze(x, units);
 }
 
 Node *onnx_unsqueeze(Operation *op) {
