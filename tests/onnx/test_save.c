@@ -58,8 +58,8 @@ static Dense *evaluated(Arena *arena, NodeList inputs, const Dense *values, Node
       PUSH(arena, &symbols, node_size(inputs.items[i], axis));
       PUSH(arena, &sizes, values[i].sizes[axis]);
     }
-  ReferenceCall call = {
-      inputs.items, values, inputs.count, {symbols.items, sizes.items, symbols.count, NULL}};
+  ReferenceCall call = {inputs.items, values, inputs.count,
+                        .symbols = {symbols.items, sizes.items, symbols.count, NULL}};
   Dense *results = NEW_ARRAY(arena, Dense, outputs.count);
   reference_evaluate(arena, &call, outputs.items, outputs.count, results);
   return results;

@@ -139,3 +139,13 @@ def test_guards_are_saved(save, tmp_path):
         for n, m in ((2, 3), (3, 2)):
             with pytest.raises(Exception, match="MatMul 'dot"):
                 session.run(None, {"a": np.ones(n, "f"), "b": np.ones(m, "f")})
+
+
+def test_a_callback_is_refused_by_name_and_the_old_file_stays(tmp_path):
+    (tmp_path / "model.onnx").write_text("old")
+    with tgjit.Context():
+        x = tgjit.input("x", "n")
+        y = tgjit.custom_op("sorted_by_numpy", run=np.sort, shape=lambda x: x)(x)
+        with pytest.raises(tgjit.Error, match=r"sorted_by_numpy.*no form for a callback"):
+            tgjit.save_onnx(tmp_path / "model.onnx", x, y)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
