@@ -4,6 +4,7 @@
 
 #include "display/subject.h"
 #include "display/text.h"
+#include "ops/draft.h"
 #include "ops/reference.h"
 
 enum { LONGEST_LITERAL = 8, MOST_OPTION_VALUES = 16 };
@@ -93,7 +94,7 @@ static EntryKind kind_of(Layer *layer) {
 static const void *storage_of(const Layer *layer, const Node *node) {
   if (node->op == OP_VARIABLE) return node->attributes.variable;
   // Equal small constants are one node, and yet several weights.
-  bool is_shared = node->op == OP_CONSTANT && node->attributes.constant.blob;
+  bool is_shared = node->op == OP_CONSTANT && !has_at_most(&node->shape, FEW_ELEMENTS);
   return is_shared ? (const void *)node : layer;
 }
 

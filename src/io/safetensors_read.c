@@ -46,8 +46,8 @@ static json_t *parse_header(Arena *scratch, const char *text, size_t length) {
   json_t *header = json_loadb(text, length, JSON_REJECT_DUPLICATES, &fault);
   if (!header && json_error_code(&fault) != json_error_out_of_memory)
     raise_error(TG_ERROR_FORMAT, "the header is damaged at its byte %d: %s", fault.position, fault.text);
-  if (!json_is_object(json_own(scratch, header)))
-    raise_error(TG_ERROR_FORMAT, "the header is not a JSON object");
+  json_own(scratch, header);
+  if (!json_is_object(header)) raise_error(TG_ERROR_FORMAT, "the header is not a JSON object");
   return header;
 }
 
