@@ -140,6 +140,8 @@ static tg_tensor *build(const Request *request) {
                              .tensors = request->operands};
   if (!application.op) raise_error(TG_ERROR_ARGUMENT, "there is no such operation");
   Layer *layer = graph_begin_layer(application.graph, request->name, NULL, (SourcePosition){0});
+  layer->origin.seed = request->context->seed;
+  layer->origin.draw = request->context->draws;
   read_operands(&application, request);
   read_attributes(&application, request);
   bool is_weak = settle_scalars(&application, request);

@@ -210,6 +210,7 @@ tg_tensor *tg_uniform_sized(tg_context *context, tg_dtype dtype, tg_expr *const 
 void tg_context_seed(tg_context *context, uint64_t seed) {
   if (!context) return;
   context->seed = seed;
+  context->replayed_seed = context->replayed_draw = NULL;
   context->draws = 0;
   reset_generator(context);
 }

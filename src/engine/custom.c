@@ -172,6 +172,7 @@ typedef struct {
   const CustomOp *op;
   tg_op_arguments arguments;
   Mark mark;
+  uint64_t seed, draw;  // before the user's functions drew
   tg_tensor **shapes, **composed;
 } Use;
 
@@ -205,7 +206,7 @@ static Node *build_custom(Application *a) {
   const CustomOp *op = use->op;
   int count = op->definition.result_count;
   Layer *layer = a->graph->layer;
-  layer->origin.custom_op = op;
+  layer->origin = (LayerOrigin){.custom_op = op, .seed = use->seed, .draw = use->draw};
   record_attributes(a->context, &use->arguments);
   if (use->shapes) absorb(a->context, layer, use->mark, use->shapes, count);
   if (use->composed) absorb(a->context, layer, use->mark, use->composed, count);
@@ -266,7 +267,9 @@ tg_tensor *custom_op_apply(tg_context *context, const CustomOp *op, tg_tensor *c
                            int operand_count, tg_attribute *const *attributes, int attribute_count) {
   Use use = {op,
              {op->definition.data, context, operands, operand_count, attributes, attribute_count},
-             mark_of(context->graph)};
+             mark_of(context->graph),
+             context->seed,
+             context->draws};
   context->builders++;
   tg_scope_begin(context);
   tg_error error;

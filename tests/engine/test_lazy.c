@@ -276,7 +276,7 @@ Test(lazy, replays_registered_operations_where_that_is_right) {
     cr_assert_eq(tg_op_register(context, &definition, &error), TG_OK);
     for (int length = 2; length < 4; length++)
       expect_as_compiled(tg_apply(context, "mine", TG_LIST(noise(TG_SIZES(length))), NULL, 0));
-    cr_expect_eq(statistic(TG_CONTEXT_COMPILATIONS), 1 + 2 * i);
+    cr_expect_eq(statistic(TG_CONTEXT_COMPILATIONS), ((int[]){1, 3, 4})[i]);
   }
 }
 
