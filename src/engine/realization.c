@@ -11,6 +11,8 @@
 #include "engine/api_expr.h"
 #include "engine/program.h"
 #include "engine/replay.h"
+#include "ops/draft.h"
+#include "ops/tap.h"
 #include "tgjit/variable.h"
 
 enum { MOST_PROGRAMS = 128, MOST_IDLE_BYTES = 64 << 20 };
@@ -282,10 +284,38 @@ static Elements *compute(const Realization *r) {
 
 // ---- What needs no program ----
 
+static bool is_inert(const Layer *layer) {
+  return !layer->conditions.guards.count && !layer->assignments.count;
+}
+
+// Whether a call would have nothing to check or assign for it. For a scalar, such as sqrt(2), it looks one
+// operation back.
+static bool has_inert_history(const tg_tensor *tensor) {
+  const Layer *layer = tensor->layer;
+  if (layer->inputs.count && !tensor->is_weak) return false;
+  FOR_EACH (input, &layer->inputs)
+    if (input->layer && (input->layer->inputs.count || !is_inert(input->layer))) return false;
+  return is_inert(layer);
+}
+
+// Such as ones, which are filled in sooner than a kernel is compiled.
+static bool is_filled(Node *node, Scalar *value) {
+  enum { MOST_FILLED = 1 << 24 };
+  return has_at_most(&node->shape, MOST_FILLED) && node_uniform_value(node_untapped(node), value);
+}
+
 static bool is_stored(const tg_tensor *tensor) {
   Elements elements;
-  return tg_is_variable(tensor) || (!tensor->layer->inputs.count && !tensor->layer->conditions.guards.count &&
-                                    elements_of(tensor->node, &elements));
+  Scalar value;
+  return tg_is_variable(tensor) || (has_inert_history(tensor) && (elements_of(tensor->node, &elements) ||
+                                                                  is_filled(tensor->node, &value)));
+}
+
+static void fill(const tg_array *array, Scalar value) {
+  size_t bytes = array_bytes(array);
+  if (bytes) scalar_store(array->dtype, array->data, value);
+  for (size_t done = tg_dtype_size(array->dtype); done < bytes; done *= 2)
+    memcpy((char *)array->data + done, array->data, done < bytes - done ? done : bytes - done);
 }
 
 static Elements stored_elements(const Realization *r, Node *node) {
@@ -295,10 +325,16 @@ static Elements stored_elements(const Realization *r, Node *node) {
     blob_share(r->scratch, elements.blob);
     return elements;
   }
-  Variable *variable = node->attributes.variable;
-  tg_array array = array_like(node->dtype, &node->shape, variable_data(variable));
+  tg_array array = array_like(node->dtype, &node->shape, NULL);
   graph_check_room(r->context->graph, array_bytes(&array));
   elements = elements_allocate(r->scratch, &array);
+  Scalar value;
+  if (is_filled(node, &value)) {
+    fill(&elements.array, value);
+    return elements;
+  }
+  Variable *variable = node->attributes.variable;
+  array.data = variable_data(variable);
   variable_lock(variable, false);
   array_copy_row_major(elements.array.data, &array);
   variable_unlock(variable);
