@@ -94,7 +94,8 @@ struct Builtin {
 };
 
 // Each ends with an entry that has no name.
-extern const Builtin general_builtins[], training_builtins[], custom_builtins[], file_builtins[];
+extern const Builtin general_builtins[], training_builtins[], custom_builtins[], file_builtins[],
+    checkpoint_builtins[];
 // NULL past the last.
 const Builtin *builtin_at(int index);
 

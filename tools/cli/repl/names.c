@@ -14,8 +14,8 @@ static const struct {
 static const char *const modules[] = {"np", "ops", NULL};
 
 const Builtin *builtin_at(int index) {
-  const Builtin *const families[] = {general_builtins, training_builtins, custom_builtins, file_builtins,
-                                     NULL};
+  const Builtin *const families[] = {general_builtins, training_builtins,   custom_builtins,
+                                     file_builtins,    checkpoint_builtins, NULL};
   for (const Builtin *const *family = families; *family; family++)
     for (const Builtin *builtin = *family; builtin->name; builtin++)
       if (index-- == 0) return builtin;
