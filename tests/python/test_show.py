@@ -185,7 +185,8 @@ def test_json_loads_back(command, save, tmp_path, name):
     assert json.loads((tmp_path / "graph.json").read_text())["version"] == 1
     for kind in ("tree", "loops", "json"):
         before, after = (
-            re.sub(r"measured_\d+", "", command("show", file, "--as", kind)) for file in (path, "graph.json")
+            re.sub(r"(measured|step)_\d+", "", command("show", file, "--as", kind))
+            for file in (path, "graph.json")
         )
         assert after == before
 
