@@ -107,7 +107,8 @@ BRANCHES = """(float[n] x, int64 k) => (float[m] y)
     y = If(c) <then_branch = t () => (float[m] a) { a = Concat<axis = 0>(x, x) },
         else_branch = e () => (float[m] b)
             { r = Reshape(x, rows) s = Transpose(r) b = Reshape(s, flat) }> }"""
-GROWTH = """(float[n] x, int64 k) => (float[m] y, float[j] sums) <bool yes = {1}, int64 nine = {9}> {
+GROWTH = """(float[n] x, int64 k) => (float[m] y, float[j] sums)
+    <bool yes = {1}, int64 nine = {9}> {
     y, sums = Loop(k, yes, x) <body = b (int64 i, bool c, float[a] s)
         => (bool d, float[b] t, float sum) {
         t = Concat<axis = 0>(s, s) sum = ReduceSum<keepdims = 0>(t) size = Size(t) d = Less(size, nine) }> }"""
@@ -143,9 +144,8 @@ def test_guards_are_saved(save, tmp_path):
 
 def test_a_callback_is_refused_by_name_and_the_old_file_stays(tmp_path):
     (tmp_path / "model.onnx").write_text("old")
-    with tgjit.Context():
-        x = tgjit.input("x", "n")
-        y = tgjit.custom_op("sorted_by_numpy", run=np.sort, shape=lambda x: x)(x)
-        with pytest.raises(tgjit.Error, match=r"sorted_by_numpy.*no form for a callback"):
-            tgjit.save_onnx(tmp_path / "model.onnx", x, y)
+    x = tgjit.input("x", "n")
+    y = tgjit.custom_op("sorted_by_numpy", run=np.sort, shape=lambda x: x)(x)
+    with pytest.raises(tgjit.Error, match=r"sorted_by_numpy.*no form for a callback"):
+        tgjit.save_onnx(tmp_path / "model.onnx", x, y)
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -85,7 +85,8 @@ static const char *file_name_of(const char *path) {
 
 static bool has_data_in(Arena *arena, const char *path, const char *data_path) {
   Blob *file = blob_map_file(arena, path);
-  FOR_EACH (tensor, &onnx_decode(arena, blob_data(file), blob_bytes(file)).graph->initializers) {
+  OnnxGraph *graph = onnx_decode(arena, blob_data(file), blob_bytes(file)).graph;
+  FOR_EACH (tensor, &graph->initializers) {
     if ((*tensor)->is_external && strcmp((*tensor)->location, file_name_of(data_path)) == 0) return true;
   }
   return false;

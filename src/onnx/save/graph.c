@@ -104,7 +104,8 @@ static NodeList *members_of(Writer *w, const Node *loop) {
 }
 
 void write_loop_body(Writer *w, const Node *loop) {
-  FOR_EACH (node, members_of(w, loop)) write_primitive(w, *node);
+  const NodeList *members = members_of(w, loop);
+  FOR_EACH (node, members) write_primitive(w, *node);
 }
 
 // A body is written at its loop's end, which comes after all that the body reads.
