@@ -36,20 +36,12 @@ static bool can_fail(const Group *group) {
   return false;
 }
 
-static bool run_in_step(const Nest *a, const Nest *b) {
-  if (a->kind != NEST_MAP || b->kind != NEST_MAP || a->rank != b->rank || a->row_rank != b->row_rank)
-    return false;
-  for (int axis = 0; axis < a->rank; axis++)
-    if (a->extents[axis] != b->extents[axis]) return false;
-  return true;
-}
-
 // Whether the writer's own kernel reads each old element only just before it replaces it.
 static bool reads_only_what_it_replaces(const Nest *writer, const Buffer *old) {
   FOR_EACH (nest, &writer->group->nests) {
     FOR_EACH (part, &(*nest)->parts) {
       if ((*part)->buffer != old) continue;
-      if ((*nest)->id > writer->id || !run_in_step(*nest, writer) || writer->stores.count > 1 ||
+      if ((*nest)->id > writer->id || !nests_run_in_step(*nest, writer) || writer->stores.count > 1 ||
           (*part)->expr != writer->stores.items[0].offset)
         return false;
     }

@@ -46,6 +46,14 @@ void nest_update(Terms *terms, Nest *nest) {
   FOR_EACH (root, &roots) term_collect(terms->arena, &seen, **root, &nest->parts);
 }
 
+bool nests_run_in_step(const Nest *a, const Nest *b) {
+  if (a->kind != NEST_MAP || b->kind != NEST_MAP || a->rank != b->rank || a->row_rank != b->row_rank)
+    return false;
+  for (int axis = 0; axis < a->rank; axis++)
+    if (a->extents[axis] != b->extents[axis]) return false;
+  return true;
+}
+
 // New axes for a nest, and each old index in terms of them.
 typedef struct {
   int count;

@@ -62,6 +62,9 @@ Expr nest_position(ExprPool *pool, const Nest *nest, int first, int end);
 Expr nest_add_depth(Nest *nest, Expr extent);
 void nest_update(Terms *terms, Nest *nest);
 
+// Whether both are maps with the same axes and rows.
+bool nests_run_in_step(const Nest *a, const Nest *b);
+
 // ---- Reshaping a nest, which does not change what it stores ----
 
 // Drops axes of size 1, and splits axes at the factors that reshapes divide them by.

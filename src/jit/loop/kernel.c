@@ -8,6 +8,7 @@
 // first-level cache. Attention is nothing more than a group of this kind with two products.
 #include <stddef.h>
 
+#include "jit/fusion/merge.h"
 #include "jit/loop/multiply.h"
 #include "jit/loop/product.h"
 #include "runtime/task.h"
@@ -68,7 +69,9 @@ static Nest *copy_out(Emitter *e, const Nest *product) {
 
 static void list_nests(Outline *o) {
   FOR_EACH (nest, &o->e.group->nests) {
-    PUSH(o->e.arena, &o->nests, *nest);
+    Nest *merged = o->nests.count ? nests_merged(o->e.terms, o->nests.items[o->nests.count - 1], *nest) : NULL;
+    o->nests.count -= merged != NULL;
+    PUSH(o->e.arena, &o->nests, merged ? merged : *nest);
     if ((*nest)->kind == NEST_PRODUCT && (*nest)->stores.items[0].buffer->escapes)
       PUSH(o->e.arena, &o->nests, copy_out(&o->e, *nest));
   }

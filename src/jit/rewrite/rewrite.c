@@ -46,10 +46,11 @@ Node *rewrite_matmul(Weights *weights, Node *left, Node *right) {
 static Node *reduce_in_chunks(Op combine, Node *x, int axis) {
   Graph *graph = x->graph;
   Expr length = node_size(x, axis), chunks = expr_ceil_div(length, REDUCTION_CHUNK);
-  Expr missing = expr_sub(expr_times(chunks, REDUCTION_CHUNK), length);
+  Expr chunk = expr_min(length, graph_integer(graph, REDUCTION_CHUNK));
+  Expr missing = expr_sub(expr_mul(chunks, chunk), length);
   Shape shape = with_unit_axis(x, axis)->shape;
   shape.sizes[axis] = chunks;
-  shape.sizes[axis + 1] = graph_integer(graph, REDUCTION_CHUNK);
+  shape.sizes[axis + 1] = chunk;
   Node *padded = op_pad(x, axis, graph_integer(graph, 0), missing, nd_identity(graph, combine, x->dtype));
   Node *partial = op_reduce(combine, op_reshape(padded, &shape), (AxisSet)bit(axis + 1));
   shape = x->shape;
