@@ -41,6 +41,7 @@ if(TGJIT_WERROR)
 endif()
 
 include(cmake/library.cmake)
+include(cmake/runtime.cmake)
 if(TGJIT_BUILD_TOOLS)
   add_subdirectory(tools/cli)
   add_subdirectory(examples)

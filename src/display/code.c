@@ -25,17 +25,18 @@ void report_code(Text *out, Fusion *fusion, CodeFormat format) {
     PUSH(arena, sharers, kernel_heading(fusion, *fused));
   }
   FOR_EACH (routine, &routines) {
-    PUSH(arena, &headings[planner.codes.count], "a routine that products call");
-    PUSH(arena, &planner.codes,
+    PUSH(arena, &headings[planner.linkage.codes.count], "a routine that products call");
+    PUSH(arena, &planner.linkage.codes,
          (Code){.function = schedule_multiply(arena, &fusion->target, *routine), .name = (*routine)->name});
   }
-  if (!planner.codes.count) return;
-  backend_compile(arena, &fusion->target, planner.codes.items, planner.codes.count, format, 1);
+  if (!planner.linkage.codes.count) return;
+  backend_compile(arena, &fusion->target, planner.linkage.codes.items, planner.linkage.codes.count, format,
+                  1);
   const char *comment = format == EMIT_IR ? ";" : fusion->target.isa == ISA_NEON ? "//" : "#";
-  for (int i = 0; i < planner.codes.count; i++) {
+  for (int i = 0; i < planner.linkage.codes.count; i++) {
     if (i) text_append(out, "\n");
     FOR_EACH (heading, &headings[i]) write_line(out, "%s %s", comment, *heading);
-    text_append(out, "%.*s", (int)planner.codes.items[i].object_bytes,
-                (const char *)planner.codes.items[i].object);
+    text_append(out, "%.*s", (int)planner.linkage.codes.items[i].object_bytes,
+                (const char *)planner.linkage.codes.items[i].object);
   }
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "engine/variants.h"
+#include "engine/program.h"
 
 struct tg_call {
   tg_program *program;
@@ -26,7 +26,7 @@ tg_call *tg_call_new(tg_program *program) {
 void tg_call_free(tg_call *call) {
   if (!call) return;
   call_destroy(&call->call);
-  variant_release(call->variant);
+  if (call->variant) call->program->compiler->release(call->variant);
   memory_free(call);
 }
 
@@ -138,8 +138,9 @@ static tg_status bind_program(Call *call, tg_program *program, tg_error *error) 
   const Plan *plan = program->plan;
   tg_status status = bind_plan(call, plan, error);
   if (status != TG_ERROR_VARIANT) return status;
-  status = program_general_plan(program, &plan, error);
-  return status ? status : bind_plan(call, plan, error);
+  plan = program->general_plan;
+  if (!plan && program->compiler) status = program->compiler->general_plan(program, &plan, error);
+  return plan ? bind_plan(call, plan, error) : status;
 }
 
 static tg_status bind_steered(tg_call *call, tg_error *error) {
@@ -147,14 +148,16 @@ static tg_status bind_steered(tg_call *call, tg_error *error) {
   call->call.is_bound = false;
   bool has_symbols = !status || status == TG_ERROR_GUARD || status == TG_ERROR_VARIANT;
   if (!has_symbols) return status;
-  if (needs_no_variant(call->program, &call->call)) return bind_program(&call->call, call->program, error);
+
   // A variant checks again whichever of those conditions it shares.
-  status = variants_choose(call->program, &call->call, &call->variant, error);
-  return status ? status : bind_program(&call->call, variant_program(call->variant), error);
+  tg_program *chosen = NULL;
+  status = call->program->compiler->choose(call->program, &call->call, &call->variant, &chosen, error);
+  return status ? status : bind_program(&call->call, chosen, error);
 }
 
 static tg_status bind_variant(tg_call *call, tg_error *error) {
-  if (call_is_bound(&call->call) && (!call->variant || variant_fits_inputs(call->variant, &call->call)))
+  if (call_is_bound(&call->call) &&
+      (!call->variant || call->program->compiler->fits_inputs(call->variant, &call->call)))
     return TG_OK;
   return call->program->variants ? bind_steered(call, error)
                                  : bind_program(&call->call, call->program, error);

@@ -1,8 +1,8 @@
-// What a program says of itself.
+// What a program says of itself, and its end.
 #include <string.h>
 
 #include "base/integer.h"
-#include "engine/variants.h"
+#include "engine/program.h"
 
 static bool is_index(int index, int count) { return index >= 0 && index < count; }
 
@@ -71,5 +71,16 @@ static int64_t own_statistic(const tg_program *program, tg_statistic statistic) 
 int64_t tg_program_statistic(const tg_program *program, tg_statistic statistic) {
   if (!program) return 0;
   int64_t own = own_statistic(program, statistic);
-  return program->variants ? variants_statistic(program->variants, statistic, own) : own;
+  return program->variants ? program->compiler->statistic(program->variants, statistic, own) : own;
+}
+
+void program_destroy(tg_program *program) {
+  arena_free(&program->general_arena);
+  arena_free(&program->arena);
+  pthread_mutex_destroy(&program->compiling);
+}
+
+void tg_program_free(tg_program *program) {
+  if (program) program_destroy(program);
+  memory_free(program);
 }

@@ -125,12 +125,41 @@ Plan *program_compile_plan(tg_program *program, Arena *scratch, const Plan *sibl
   return compile_variant(program, scratch, sibling, false);
 }
 
+static void try_building_general_plan(tg_program *program, Arena *scratch, tg_error *error) {
+  Trap trap;
+  if (TRAPPED(&trap, error)) return;
+  program->general_plan = compile_variant(program, scratch, program->plan, true);
+  trap_leave(&trap);
+}
+
+// Fills `*plan` with the general variant. `error` holds why it is needed.
+static tg_status general_plan(tg_program *program, const Plan **plan, tg_error *error) {
+  if (program->forbids_variants) {
+    prefix_error(error, "the call needs a further compilation, which is forbidden");
+    return TG_ERROR_VARIANT;
+  }
+  if (!program->general_plan) {
+    Arena scratch = {0};
+    pthread_mutex_lock(&program->compiling);
+    if (!program->general_plan) try_building_general_plan(program, &scratch, error);
+    if (!program->general_plan) arena_free(&program->general_arena);
+    pthread_mutex_unlock(&program->compiling);
+    arena_free(&scratch);
+  }
+  *plan = program->general_plan;
+  return *plan ? TG_OK : error->code;
+}
+
+static const Compiler compiler = {general_plan, variants_choose, variant_fits_inputs, variant_release,
+                                  variants_statistic};
+
 static void build_program(tg_program *program, Arena *scratch, const Request *request) {
   const tg_compile_options *options = &request->options;
   if (options->threads < 0 || options->threads > MOST_THREADS)
     raise_error(TG_ERROR_ARGUMENT, "threads must be from 1 to %d, or 0 for the default; got %d", MOST_THREADS,
                 options->threads);
   program->budget.size = options->threads ? options->threads : team_default_size();
+  program->compiler = &compiler;
   program->forbids_variants = options->forbid_variants;
   program->target = target_detect(&program->arena, options->cpu ? options->cpu : getenv("TGJIT_CPU"));
   Recipe source = recipe_of(scratch, request);
@@ -184,41 +213,7 @@ tg_program *compile_steered(tg_tensor *const *inputs, int input_count, tg_tensor
 
 void program_init_like(tg_program *program, const tg_program *other) {
   pthread_mutex_init(&program->compiling, NULL);
+  program->compiler = other->compiler;
   program->target = other->target;
   program->budget.size = other->budget.size;
-}
-
-void program_destroy(tg_program *program) {
-  arena_free(&program->general_arena);
-  arena_free(&program->arena);
-  pthread_mutex_destroy(&program->compiling);
-}
-
-void tg_program_free(tg_program *program) {
-  if (program) program_destroy(program);
-  memory_free(program);
-}
-
-static void try_building_general_plan(tg_program *program, Arena *scratch, tg_error *error) {
-  Trap trap;
-  if (TRAPPED(&trap, error)) return;
-  program->general_plan = compile_variant(program, scratch, program->plan, true);
-  trap_leave(&trap);
-}
-
-tg_status program_general_plan(tg_program *program, const Plan **plan, tg_error *error) {
-  if (program->forbids_variants) {
-    prefix_error(error, "the call needs a further compilation, which is forbidden");
-    return TG_ERROR_VARIANT;
-  }
-  if (!program->general_plan) {
-    Arena scratch = {0};
-    pthread_mutex_lock(&program->compiling);
-    if (!program->general_plan) try_building_general_plan(program, &scratch, error);
-    if (!program->general_plan) arena_free(&program->general_arena);
-    pthread_mutex_unlock(&program->compiling);
-    arena_free(&scratch);
-  }
-  *plan = program->general_plan;
-  return *plan ? TG_OK : error->code;
 }

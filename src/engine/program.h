@@ -9,8 +9,21 @@
 #include "tgjit/program.h"
 
 typedef struct Variants Variants;
+typedef struct Variant Variant;
+
+// All that calls ask of the compiler. They reach it through this alone, so that api_call.c and api_program.c
+// link into libtgjit_runtime without it. variants.h describes all but the first.
+typedef struct {
+  tg_status (*general_plan)(tg_program *program, const Plan **plan, tg_error *error);
+  tg_status (*choose)(tg_program *program, const Call *call, Variant **held, tg_program **chosen,
+                      tg_error *error);
+  bool (*fits_inputs)(const Variant *variant, const Call *call);
+  void (*release)(Variant *variant);
+  int64_t (*statistic)(Variants *variants, tg_statistic statistic, int64_t own);
+} Compiler;
 
 struct tg_program {
+  const Compiler *compiler;  // NULL for one that was exported, which has all its plans and no recipe
   Arena arena;
   Target target;
   ThreadBudget budget;
@@ -44,9 +57,6 @@ Plan *program_compile_plan(tg_program *program, Arena *scratch, const Plan *sibl
 
 // The `facts` of compile options, which may be NULL. Raises for a symbol that the recipe lacks.
 ExprList parse_facts(Arena *arena, const Recipe *recipe, const char *text);
-
-// Fills `*plan` with the general variant. `error` holds why it is needed.
-tg_status program_general_plan(tg_program *program, const Plan **plan, tg_error *error);
 
 // The runtime's side of a call.
 Call *call_inner(tg_call *call);

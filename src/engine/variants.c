@@ -107,8 +107,6 @@ void program_add_variants(tg_program *program, Plan *plan, const Blueprint *blue
   program->variants = variants;
 }
 
-tg_program *variant_program(Variant *variant) { return &variant->program; }
-
 void variant_release(Variant *variant) {
   if (!variant || atomic_fetch_sub(&variant->holders, 1) > 1) return;
   program_destroy(&variant->program);
@@ -150,7 +148,7 @@ static bool fits(const Variant *variant, const Call *call) {
   return variant_fits_inputs(variant, call) && meets_conditions(&variant->key, call);
 }
 
-bool needs_no_variant(const tg_program *program, const Call *call) {
+static bool needs_no_variant(const tg_program *program, const Call *call) {
   return program->variants->own_key && meets_conditions(program->variants->own_key, call);
 }
 
@@ -326,7 +324,7 @@ static Variant *find(Variants *variants, const Call *call) {
   return found;
 }
 
-tg_status variants_choose(tg_program *program, const Call *call, Variant **held, tg_error *error) {
+static tg_status hold_variant(tg_program *program, const Call *call, Variant **held, tg_error *error) {
   if (*held && fits(*held, call)) return TG_OK;
   Variant *variant = find(program->variants, call);
   if (!variant) {
@@ -339,6 +337,15 @@ tg_status variants_choose(tg_program *program, const Call *call, Variant **held,
   variant_release(*held);
   *held = variant;
   return TG_OK;
+}
+
+tg_status variants_choose(tg_program *program, const Call *call, Variant **held, tg_program **chosen,
+                          tg_error *error) {
+  *chosen = program;
+  if (needs_no_variant(program, call)) return TG_OK;
+  tg_status status = hold_variant(program, call, held, error);
+  if (!status) *chosen = &(*held)->program;
+  return status;
 }
 
 static int64_t statistic_of(const Variants *variants, tg_statistic statistic, int64_t own) {

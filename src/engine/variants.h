@@ -15,19 +15,15 @@ struct Blueprint {
 
 Blueprint blueprint_copy(Arena *arena, const Blueprint *blueprint);
 
-typedef struct Variant Variant;
-
 // Makes `program`, whose recipe has inputs alone or rests on guesses, choose among variants. Raises.
 void program_add_variants(tg_program *program, Plan *plan, const Blueprint *blueprint, const char *facts);
 
 // Whether the call's inputs have the values that the variant was made for. Its sizes are not looked at.
 bool variant_fits_inputs(const Variant *variant, const Call *call);
-// Whether the program's own plan, by which the call's symbols have been bound, can run it too.
-bool needs_no_variant(const tg_program *program, const Call *call);
-// Replaces `*held`, which may be NULL, by the variant for a call that is bound to the program's own plan.
-tg_status variants_choose(tg_program *program, const Call *call, Variant **held, tg_error *error);
-// It has the same ports and symbols as the program that it belongs to.
-tg_program *variant_program(Variant *variant);
+// Chooses what runs a call that is bound to the program's own plan: the program itself, or a variant with
+// the same ports and symbols, which then replaces `*held`. That may be NULL.
+tg_status variants_choose(tg_program *program, const Call *call, Variant **held, tg_program **chosen,
+                          tg_error *error);
 void variant_release(Variant *variant);  // NULL is allowed
 
 // `own` is the figure of the program's own plan.

@@ -1,5 +1,5 @@
 // A plan is a compiled graph as plain data. All its numbers and addresses are slots in one table of
-// values, of which each call has its own copy.
+// values, of which each call has its own copy. exported.c stores plans, so a new field belongs there too.
 #pragma once
 
 #include "base/arena.h"
@@ -74,6 +74,7 @@ typedef struct {
 typedef struct {
   KernelFunction *run;
   const Slot *arguments;
+  int argument_count;
   Work work;
   Slot scratch_bytes;
   // For profiles
@@ -132,7 +133,7 @@ typedef struct {
 
 // What can run before the next size has to be read from data.
 typedef struct {
-  const PlanWhile *loop;  // of which it is the first stage, or the one after
+  const PlanWhile *loop;            // of which it is the first stage, or the one after
   Slot measured, measured_address;  // the symbol that any other stage but the first begins by reading
   LIST(SizeOp) ops;
   LIST(Check) checks;

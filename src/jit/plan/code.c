@@ -17,8 +17,8 @@ static bool has_fingerprint(const void *item, const void *key) {
 }
 
 static int add_code(Planner *p, const Function *function, const char *name) {
-  PUSH(p->scratch, &p->codes, (Code){.function = function, .name = name});
-  return p->codes.count - 1;
+  PUSH(p->scratch, &p->linkage.codes, (Code){.function = function, .name = name});
+  return p->linkage.codes.count - 1;
 }
 
 int share_code(Planner *p, const Function *function) {
@@ -38,19 +38,28 @@ int share_code(Planner *p, const Function *function) {
   return known->code;
 }
 
-void compile_and_link(Planner *p, int threads) {
-  Slot routine_slots[MULTIPLY_ROUTINES];
-  int kernels = p->codes.count;
-  for (const Routine *routine = multiply_routines; routine < multiply_routines + MULTIPLY_ROUTINES; routine++)
-    if (find_slot(p, routine, &routine_slots[p->codes.count - kernels]))
-      add_code(p, schedule_multiply(p->scratch, p->target, routine), routine->name);
-  if (!p->target->runs_here)
-    raise_error(TG_ERROR_UNSUPPORTED, "code for '%s' cannot run on this machine", p->target->cpu);
-  if (!p->codes.count) return;
-  int cached = cache_compile(p->scratch, p->target, p->codes.items, p->codes.count, threads);
-  p->plan->compiled_count = p->codes.count - cached;
-  backend_load(p->owner, p->codes.items, p->codes.count);
-  FOR_EACH (step, &p->plan->steps) step->run = (KernelFunction *)p->codes.items[step->kernel].address;
-  for (int i = kernels; i < p->codes.count; i++)
-    p->plan->values.items[routine_slots[i - kernels]] = (int64_t)p->codes.items[i].address;
+void add_routines(Planner *p) {
+  for (const Routine *routine = multiply_routines; routine < multiply_routines + MULTIPLY_ROUTINES;
+       routine++) {
+    Slot slot = 0;
+    if (!find_slot(p, routine, &slot)) continue;
+    int code = add_code(p, schedule_multiply(p->scratch, p->target, routine), routine->name);
+    PUSH(p->scratch, &p->linkage.routines, (RoutineUse){slot, code});
+  }
+}
+
+Plan *compile_plan(Arena *owner, Arena *scratch, const Recipe *variant, const Target *target,
+                   const Plan *sibling, int threads) {
+  if (!target->runs_here)
+    raise_error(TG_ERROR_UNSUPPORTED, "code for '%s' cannot run on this machine", target->cpu);
+  Linkage linkage;
+  Plan *plan = draft_plan(owner, scratch, variant, target, sibling, &linkage);
+  Code *codes = linkage.codes.items;
+  int count = linkage.codes.count;
+  if (!count) return plan;
+  plan->compiled_count = count - cache_compile(scratch, target, codes, count, threads);
+  backend_load(owner, codes, count);
+  FOR_EACH (step, &plan->steps) step->run = (KernelFunction *)codes[step->kernel].address;
+  FOR_EACH (use, &linkage.routines) plan->values.items[use->slot] = (int64_t)codes[use->code].address;
+  return plan;
 }

@@ -1,4 +1,4 @@
-// Turns fused groups into the steps, levels and stages of a plan, and has their kernels compiled.
+// Turns fused groups into the steps, levels and stages of a plan.
 
 #include "jit/compile.h"
 #include "jit/plan/planner.h"
@@ -38,7 +38,9 @@ static void add_step(Planner *p, const Group *group) {
   Slot *arguments = NEW_ARRAY(p->owner, Slot, kernel.arguments.count);
   for (int i = 0; i < kernel.arguments.count; i++)
     bind_argument(p, &kernel.arguments.items[i], &arguments[i]);
-  Step step = {.arguments = arguments, .scratch_bytes = size_slot(p, kernel.scratch_bytes)};
+  Step step = {.arguments = arguments,
+               .argument_count = kernel.arguments.count,
+               .scratch_bytes = size_slot(p, kernel.scratch_bytes)};
   describe_step(p, group, &kernel, &step);
   step.kernel = share_code(p, kernel.function);
   PUSH(p->owner, &p->plan->steps, step);
@@ -95,7 +97,8 @@ static void add_sections(Planner *p, const Recipe *recipe, const SectionList *se
     if (section->fence->op == OP_CALLBACK) add_callback(p, section);
     if (section->fence->op == OP_LOOP) begin_loop(p, &loops, section->fence);
     if (section->fence->op == OP_LOOP_END) end_loop(p, &loops);
-    if (section->fence->op == OP_MEASURE || section->fence->op == OP_WHILE || section->fence->op == OP_WHILE_END)
+    if (section->fence->op == OP_MEASURE || section->fence->op == OP_WHILE ||
+        section->fence->op == OP_WHILE_END)
       begin_later_stage(p, recipe, section, sections->items + sections->count);
   }
   plan_updates(p);
@@ -113,8 +116,8 @@ SectionList fuse_recipe(Terms *terms, const Recipe *recipe, UpdateList *updates)
   return sections;
 }
 
-Plan *compile_plan(Arena *owner, Arena *scratch, const Recipe *variant, const Target *target,
-                   const Plan *sibling, int threads) {
+Plan *draft_plan(Arena *owner, Arena *scratch, const Recipe *variant, const Target *target,
+                 const Plan *sibling, Linkage *linkage) {
   Planner p = {
       owner, scratch, target, {.arena = scratch, .pool = variant->graph->pool}, .plan = NEW(owner, Plan)};
   p.plan->operations_per_cycle = 2 * target_lanes(target, TG_F32);
@@ -127,6 +130,7 @@ Plan *compile_plan(Arena *owner, Arena *scratch, const Recipe *variant, const Ta
   plan_outputs(&p, variant);
   SectionList sections = fuse_recipe(&p.terms, variant, &p.updates);
   add_sections(&p, variant, &sections);
-  compile_and_link(&p, threads);
+  add_routines(&p);
+  *linkage = p.linkage;
   return p.plan;
 }

@@ -1,7 +1,7 @@
 // What the files that assemble a plan share.
 #pragma once
 
-#include "jit/llvm/backend.h"
+#include "jit/compile.h"
 #include "jit/loop/kernel.h"
 #include "jit/recipe.h"
 #include "runtime/plan.h"
@@ -21,11 +21,11 @@ typedef struct {
   Map slots;  // from whatever has a value in the table to its Slot
   Map lifetime_of;
   LIST(Lifetime *) lifetimes;  // of the current stage, in order of first use
-  LIST(Code) codes;
+  Linkage linkage;
   Table fingerprints;
   UpdateList updates;
   ExprList computed;  // the sizes that stages compute, in order
-  Map whiles;  // from a WHILE to its PlanWhile
+  Map whiles;         // from a WHILE to its PlanWhile
 
 } Planner;
 
@@ -90,7 +90,8 @@ void assign_regions(Planner *p);
 
 // The number of the code for a kernel. If an equal one exists, the kernel's own arena is freed.
 int share_code(Planner *p, const Function *function);
-void compile_and_link(Planner *p, int threads);
+// After the last step.
+void add_routines(Planner *p);
 
 // ---- Costs (cost.c) ----
 

@@ -30,6 +30,8 @@ static Slot constant_address(Planner *p, const Buffer *buffer) {
   if (!blob)
     data = arena_copy(p->owner, data, (size_t)buffer->count->value, (size_t)dtype_bytes(buffer->dtype));
   slot = new_slot(p, (int64_t)(uintptr_t)data);
+  PUSH(p->scratch, &p->linkage.constants,
+       (ConstantUse){slot, (size_t)buffer->count->value * (size_t)dtype_bytes(buffer->dtype)});
   set_slot(p, buffer, slot);
   return slot;
 }
@@ -41,7 +43,7 @@ void bind_buffer(Planner *p, const Buffer *buffer, Slot *address) {
     case BUFFER_CONSTANT: *address = constant_address(p, buffer); break;
     case BUFFER_VARIABLE: *address = variable_address(p, buffer->source); break;
     case BUFFER_CARRIED: *address = carried_address(p, buffer->source); break;
-case BUFFER_TEMPORARY: use_temporary(p, buffer, address); break;
+    case BUFFER_TEMPORARY: use_temporary(p, buffer, address); break;
   }
 }
 
