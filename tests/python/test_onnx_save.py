@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import ml_dtypes
@@ -85,11 +86,18 @@ def faults_of(path):
                 yield f"{first.name}, {port.name}: {fault}"
 
 
+@pytest.fixture
+def folder():
+    """In memory where it can be, since each of thousands of saves waits for the disk."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm" if os.access("/dev/shm", os.W_OK) else None) as name:
+        yield Path(name)
+
+
 @pytest.mark.parametrize("tests", ["test_onnx", "test_engine"])
-def test_the_cases_of_the_c_tests(build, tmp_path, tests):
-    environment = os.environ | {"TGJIT_SAVED_CASES": str(tmp_path)}
+def test_the_cases_of_the_c_tests(build, folder, tests):
+    environment = os.environ | {"TGJIT_SAVED_CASES": str(folder)}
     subprocess.run([build / "tests" / tests, "--filter", "save/*"], env=environment, check=True)
-    paths = sorted(tmp_path.glob("*.onnx"))
+    paths = sorted(folder.glob("*.onnx"))
     assert len(paths) > 13
     assert [fault for path in paths for fault in faults_of(path)] == []
 
@@ -111,7 +119,8 @@ GROWTH = """(float[n] x, int64 k) => (float[m] y, float[j] sums)
     <bool yes = {1}, int64 nine = {9}> {
     y, sums = Loop(k, yes, x) <body = b (int64 i, bool c, float[a] s)
         => (bool d, float[b] t, float sum) {
-        t = Concat<axis = 0>(s, s) sum = ReduceSum<keepdims = 0>(t) size = Size(t) d = Less(size, nine) }> }"""
+        t = Concat<axis = 0>(s, s) sum = ReduceSum<keepdims = 0>(t)
+        size = Size(t) d = Less(size, nine) }> }"""
 COUNTED = """(float[n] x, int64 k) => (float[n] y) <bool yes = {1}> {
     y = Loop(k, yes, x) <body = b (int64 i, bool c, float[n] s) => (bool d, float[n] t) {
         d = Identity(c) t = Tanh(s) }> }"""
