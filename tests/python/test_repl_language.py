@@ -24,17 +24,18 @@ f"{1 / 3:.2f} {5:4d}|{-5:04d}|{0.256:.1%}|{'a':>3}|{2e5:+.1e}|{{}}{[1, 2][1]}", 
 # Each is also NumPy, given the arrays below.
 AS_IN_NUMPY = """
 x[1, ::-1, 1:-1]; x[..., None, -1]; x[-9:9, 5:]; x[:, [2, 0]]; x[[0, 1], :, [1, 3]]; x[:, [[0], [2]], [1, 3]]
-x[0, :, [1, 2]]; x[x > 0.5]; x[:, np.array([True, False, True])]; x[[0], None, [1]]; x[:, [], 0]
-x.T; x.mT; x.reshape(4, -1); x.reshape((-1, 6)); x.transpose(1, 0, 2); np.transpose(x, axes=[2, 0, 1])
-x.sum(); x.sum(axis=(0, 2), keepdims=True); x.mean(1); x.max(axis=-1); np.min(x, 0); x.prod(axis=0)
+x[0, :, [1, 2]]; x[x > 0.5]; x[:, np.array([True, False, True])]; x[[0], None, [1]]; x[:, [], 0]; x.T; x.mT
+x.reshape(4, -1); x.reshape((-1, 6)); x.transpose(1, 0, 2); np.transpose(x, axes=[2, 0, 1]); x.sum()
+x.sum(axis=(0, 2), keepdims=True); x.mean(1); x.max(axis=-1); np.min(x, 0); x.prod(axis=0)
 x.var(axis=1, ddof=1); x.std(); x.argmax(); x.argmin(axis=1, keepdims=True); x.cumsum(); np.cumsum(x, axis=1)
-k / 2; k // 2; k % 3; k ** 2; -k; ~k; (k > 1) & (k < 4); k << 1; 1 - x * 2; x.astype(np.int32); k.astype(float)
-x[0] @ x[1].T; np.dot(k, k.T); np.outer(k[0], k[1]); np.einsum("ij,kj->ik", k, k); np.where(k > 0, k, 0.5)
-np.pad(k, [[0, 1], [2, 0]]); np.pad(k, 1, constant_values=7); np.pad(k, (1, 2), mode="edge")
-np.concatenate([k, k], 1); np.stack([k, k], axis=-1); np.split(x, [1, 3], axis=2)[1]; np.split(x, 2)[1]
-np.repeat(k, 2); np.repeat(k, 2, axis=0); np.tile(k, (2, 1)); np.take(k, [4, 1]); np.flip(k, 1); np.tril(k, k=1)
-np.arange(4); np.arange(7, 1, -2); np.arange(0, 1, 0.3); np.linspace(-1, 1, 5); np.eye(2, 3); np.full((2, 1), 2.5)
-np.zeros_like(k); np.clip(x, 0, None); np.expand_dims(k, axis=1); np.round(x, 1); np.isclose(x, x[0]); np.sort(k)
+k / 2; k // 2; k % 3; k ** 2; -k; ~k; (k > 1) & (k < 4); k << 1; 1 - x * 2; x.astype(np.int32)
+k.astype(float); x[0] @ x[1].T; np.dot(k, k.T); np.outer(k[0], k[1]); np.einsum("ij,kj->ik", k, k)
+np.where(k > 0, k, 0.5); np.pad(k, [[0, 1], [2, 0]]); np.pad(k, 1, constant_values=7)
+np.pad(k, (1, 2), mode="edge"); np.concatenate([k, k], 1); np.stack([k, k], axis=-1)
+np.split(x, [1, 3], axis=2)[1]; np.split(x, 2)[1]; np.repeat(k, 2); np.repeat(k, 2, axis=0)
+np.tile(k, (2, 1)); np.take(k, [4, 1]); np.flip(k, 1); np.tril(k, k=1); np.arange(4); np.arange(7, 1, -2)
+np.arange(0, 1, 0.3); np.linspace(-1, 1, 5); np.eye(2, 3); np.full((2, 1), 2.5); np.zeros_like(k)
+np.clip(x, 0, None); np.expand_dims(k, axis=1); np.round(x, 1); np.isclose(x, x[0]); np.sort(k)
 np.array([k[0], k[1] * 2]); x * [0.1, 0.2, 0.3, 0.4]; np.maximum(k, 1); np.ones([2] * 2, np.int8)
 """
 X = np.sin(np.arange(24, dtype=np.float32)).reshape(2, 3, 4) * 3
@@ -179,10 +180,11 @@ def test_a_tensor_keeps_its_values_when_a_variable_changes(run):
         run("""
 v = variable([1.0, 2.0])
 old, live = v * 2, v * input([], name="x");
+both = (old, live); both(1);
 v += 1
-print(old, v, live(10))
+print(old, v, live(10), both(1))
 """)
-        == "[2. 4.] [2. 3.] [20. 30.]\n"
+        == "[2. 4.] [2. 3.] [20. 30.] ([2. 4.], [2. 3.])\n"
     )
 
 

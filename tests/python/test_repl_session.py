@@ -237,7 +237,7 @@ def test_errors_are_coloured_and_lose_nothing(open_terminal):
 
 
 def test_the_manuals_transcripts(open_terminal, root):
-    """In the manual, <...> stands for what varies, such as a time; a block goes on where the last left off."""
+    """<...> stands for what varies, such as a time. Each block goes on where the last left off."""
     terminal = open_terminal(NO_COLOR="1")
     blocks = re.findall(
         r"^```text\n(>>> .*?)^```", (root / "docs/repl.md").read_text(), re.MULTILINE | re.DOTALL

@@ -81,7 +81,7 @@ static void perform_display(Session *session, const Invocation *invocation) {
   display.options.input_count = ports.input_count;
   char *text = defer(session, free_text,
                      tg_display(ports.outputs, ports.output_count, format, &display.options, &error));
-  check_status(session, text ? TG_OK : error.code, &error);
+  if (!text) refuse(session, "%s", error.message);
   if (!display.path) fputs(text, stdout);  // the library has escaped it
   if (display.path && !write_file(display.path, text)) refuse(session, "cannot write '%s': %m", display.path);
 }

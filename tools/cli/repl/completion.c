@@ -28,7 +28,9 @@ static Value *entries_beside(Session *session, const char *path, const char *nam
   for (const struct dirent *entry; folder && (entry = readdir(folder));) {
     if (entry->d_name[0] == '.' && *name != '.') continue;
     struct stat status;
-    bool is_folder = fstatat(dirfd(folder), entry->d_name, &status, 0) == 0 && S_ISDIR(status.st_mode);
+    bool is_folder =
+        stat(formatted(session, "%.*s%s", (int)(name - path), path, entry->d_name), &status) == 0 &&
+        S_ISDIR(status.st_mode);
     add_word(session, words, formatted(session, "%s%s", entry->d_name, is_folder ? "/" : ""));
   }
   return words;

@@ -142,18 +142,18 @@ static tg_status save_graph(Session *session, const char *path, FileKind kind, V
 static Value *builtin_save(Session *session, Value **given) {
   const char *path = to_text(session, given[0]);
   FileKind kind = kind_of(session, path);
-  Value *only = given[1]->count == 1 && !given[2]->count ? given[1]->items[0] : NULL,
-        *entries = value_new(session, VALUE_DICT);
-  if (kind == FILE_NPY && !only) refuse(session, "an .npy file holds one tensor, without a name");
-  if (!only || kind == FILE_SAFETENSORS) {
+  bool is_single = given[1]->count == 1 && !given[2]->count;
+  Value *entries = value_new(session, VALUE_DICT);
+  if (kind == FILE_NPY && !is_single) refuse(session, "an .npy file holds one tensor, without a name");
+  if (!is_single || kind == FILE_SAFETENSORS) {
     add_entries(session, entries, given[1]);
     add_entries(session, entries, given[2]);
   }
+  Value *subject = is_single ? given[1]->items[0] : entries;
   tg_error error;
-  tg_status status = kind == FILE_NPY ? tg_npy_save(path, to_array(session, only), &error)
-                     : kind == FILE_SAFETENSORS
-                         ? save_safetensors(session, path, entries, &error)
-                         : save_graph(session, path, kind, only ? only : entries, &error);
+  tg_status status = kind == FILE_NPY           ? tg_npy_save(path, to_array(session, subject), &error)
+                     : kind == FILE_SAFETENSORS ? save_safetensors(session, path, entries, &error)
+                                                : save_graph(session, path, kind, subject, &error);
   check_status(session, status, &error);
   return none_value(session);
 }

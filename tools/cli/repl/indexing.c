@@ -213,15 +213,15 @@ static Value *index_tensor(Session *session, Value *x, Value *subscripts) {
 }
 
 Value *apply_index(Session *session, Value *object, Value *subscripts) {
-  Value *only = subscripts->count == 1 ? subscripts->items[0] : NULL;
+  bool is_single = subscripts->count == 1;
+  Value *only = is_single ? subscripts->items[0] : subscripts;
+  if (object->kind == VALUE_TENSOR) return index_tensor(session, object, subscripts);
   bool has_keys = object->kind == VALUE_DICT || object->kind == VALUE_MODEL;
-  if (only && (has_keys || (object->kind == VALUE_TUPLE && only->kind == VALUE_TEXT)))
+  if (is_single && (has_keys || (object->kind == VALUE_TUPLE && only->kind == VALUE_TEXT)))
     return item_by_key(session, object, to_text(session, only));
   bool has_items = is_sequence(object) || object->kind == VALUE_RANGE;
-  if (has_items && only && only->kind == VALUE_SLICE) return slice_items(session, object, only);
-  if (has_items && only && is_whole(only))
-    return item_at(session, object, position_in(session, object, only));
-  if (!has_items && object->kind != VALUE_TENSOR)
-    refuse(session, "%s takes no such subscripts", kind_text(object));
+  if (has_items && only->kind == VALUE_SLICE) return slice_items(session, object, only);
+  if (has_items && is_whole(only)) return item_at(session, object, position_in(session, object, only));
+  if (!has_items) refuse(session, "%s takes no such subscripts", kind_text(object));
   return index_tensor(session, to_tensor(session, object), subscripts);
 }

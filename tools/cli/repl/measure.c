@@ -243,21 +243,21 @@ static void check_case(Session *session, const Trial *trial, int index) {
     inputs = bind_case(session, trial, i, index);
     check_status(session, tg_call_run(trial->programs[i]->call, &error), &error);
   }
-  const tg_array *reference =
-      trial->subjects->count == 1 ? reference_results(session, trial, inputs, index) : NULL;
+  const Compiled *other = trial->programs[1];
+  const tg_array *reference = other ? NULL : reference_results(session, trial, inputs, index);
   int count = tg_program_output_count(trial->programs[0]->program);
-  if (!reference && tg_program_output_count(trial->programs[1]->program) != count)
+  if (other && tg_program_output_count(other->program) != count)
     refuse(session, "they differ in their number of results");
   double largest = 0;
   for (int i = 0; i < count; i++) {
     const tg_array *actual = tg_call_output(trial->programs[0]->call, i);
-    const tg_array *expected = reference ? &reference[i] : tg_call_output(trial->programs[1]->call, i);
+    const tg_array *expected = other ? tg_call_output(other->call, i) : &reference[i];
     if (tg_array_compare(actual, expected, trial->relative, trial->absolute, &error))
       refuse(session, "%s: %s%s", label, count > 1 ? formatted(session, "result %d: ", i) : "",
              error.message);
     largest = fmax(largest, largest_difference(actual, expected));
   }
-  say("%s: %s; the largest difference is %.2g", label, reference ? "agrees with the reference" : "they agree",
+  say("%s: %s; the largest difference is %.2g", label, other ? "they agree" : "agrees with the reference",
       largest);
 }
 

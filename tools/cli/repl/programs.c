@@ -60,9 +60,12 @@ static tg_program *compile(Session *session, Value *subject, tg_error *error) {
 
 Compiled *compiled_of(Session *session, Value *subject) {
   Compiled *compiled = &subject->compiled;
+  // One of a container's tensors may have been replaced by its values since.
+  if (lineage_of(session, &subject, 1).cut_at > compiled->born) compiled_free(compiled);
   if (!compiled->program) {
     tg_error error;
     compiled->program = compile(session, subject, &error);
+    compiled->born = session->clock;
     check_status(session, compiled->program ? TG_OK : error.code, &error);
     session->compilations += tg_program_statistic(compiled->program, TG_STAT_COMPILATIONS);
   }
@@ -159,7 +162,7 @@ Value *call_tensors(Session *session, Value *subject, Arguments arguments) {
     Ports ports = ports_of(session, subject);
     preserve_readers(session, ports.outputs, ports.output_count);
   }
-  if (!lineage.is_open) compiled_free(&subject->compiled);  // its items may have been cut since
+
   const Compiled *compiled = compiled_of(session, subject);
   Value *named = arguments_by_name(session, compiled->program, arguments);
   for (int i = 0; i < named->count; i++) bind_argument(session, compiled, named->keys[i], named->items[i]);

@@ -40,6 +40,7 @@ typedef struct {
 typedef struct {
   tg_program *program;
   tg_call *call;
+  int64_t born;
 } Compiled;
 
 typedef struct Builtin Builtin;

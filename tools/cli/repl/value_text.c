@@ -75,7 +75,7 @@ static void write_tensor(Session *session, FILE *out, Value *value, Style style)
   } else {
     tg_error error;
     char *text = tg_array_text(to_array(session, value), &error);
-    check_status(session, text ? TG_OK : error.code, &error);
+    if (!text) refuse(session, "%s", error.message);
     fputs(text, out);
     tg_text_free(text);
   }
