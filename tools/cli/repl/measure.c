@@ -81,12 +81,11 @@ static Trial trial_new(Session *session, const Invocation *invocation, int most_
                  0.2,
                  1e-4,
                  1e-5};
-  for (int i = 0; i < trial.subjects->count; i++) {
-    if (lineage_of(session, &trial.subjects->items[i], 1).assigns)
-      refuse(session, "this would assign variables, from made-up inputs; give :%s the loss or its gradients",
-             invocation->node->text);
-    trial.programs[i] = compiled_of(session, trial.subjects->items[i]);
-  }
+  if (lineage_of(session, &trial.subjects, 1).assigns)
+    refuse(session, "this would assign variables, from made-up inputs; give :%s the loss or its gradients",
+           invocation->node->text);
+  trial.programs[0] = compiled_of(session, trial.subjects->items[0]);
+  if (trial.subjects->count > 1) trial.programs[1] = compiled_of(session, trial.subjects->items[1]);
   for (int i = 0; i < invocation->options->count; i++)
     read_option(session, &trial, invocation->options->keys[i], invocation->options->items[i]);
   for (int i = 0; i < trial.subjects->count; i++)
@@ -235,20 +234,25 @@ static double largest_difference(const tg_array *a, const tg_array *b) {
   return largest;
 }
 
+// Returns the inputs.
+static const tg_array *run_case(Session *session, const Trial *trial, int subject, int index) {
+  const tg_array *inputs = bind_case(session, trial, subject, index);
+  tg_error error;
+  check_status(session, tg_call_run(trial->programs[subject]->call, &error), &error);
+  return inputs;
+}
+
 static void check_case(Session *session, const Trial *trial, int index) {
   const char *label = case_label(session, trial, index);
-  const tg_array *inputs = NULL;
-  tg_error error;
-  for (int i = 0; i < trial->subjects->count; i++) {
-    inputs = bind_case(session, trial, i, index);
-    check_status(session, tg_call_run(trial->programs[i]->call, &error), &error);
-  }
   const Compiled *other = trial->programs[1];
+  const tg_array *inputs = run_case(session, trial, 0, index);
+  if (other) run_case(session, trial, 1, index);
   const tg_array *reference = other ? NULL : reference_results(session, trial, inputs, index);
   int count = tg_program_output_count(trial->programs[0]->program);
   if (other && tg_program_output_count(other->program) != count)
     refuse(session, "they differ in their number of results");
   double largest = 0;
+  tg_error error;
   for (int i = 0; i < count; i++) {
     const tg_array *actual = tg_call_output(trial->programs[0]->call, i);
     const tg_array *expected = other ? tg_call_output(other->call, i) : &reference[i];
