@@ -1,5 +1,7 @@
 # One Criterion executable a folder: tests/ops becomes <build>/tests/test_ops.
 
+add_subdirectory(fuzz)
+
 pkg_check_modules(CRITERION QUIET IMPORTED_TARGET criterion)
 if(NOT CRITERION_FOUND)
   message(STATUS "Criterion (libcriterion-dev) was not found: the tests will not be built")

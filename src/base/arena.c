@@ -9,6 +9,21 @@
 #include "base/integer.h"
 #include "base/memory.h"
 
+// AddressSanitizer sees only whole chunks, unless it is told where the allocations in them end.
+#ifdef __has_feature
+#define ADDRESSES_CHECKED __has_feature(address_sanitizer)
+#else
+#define ADDRESSES_CHECKED __SANITIZE_ADDRESS__
+#endif
+#if ADDRESSES_CHECKED
+#include <sanitizer/asan_interface.h>
+enum { GAP = 1 };
+#else
+#define ASAN_POISON_MEMORY_REGION(address, bytes) (void)0
+#define ASAN_UNPOISON_MEMORY_REGION(address, bytes) (void)0
+enum { GAP = 0 };
+#endif
+
 enum { SMALLEST_CHUNK = 4 << 10, LARGEST_CHUNK = 256 << 10 };
 
 typedef struct ArenaChunk {
@@ -31,16 +46,18 @@ static char *add_chunk(Arena *arena, size_t bytes) {
   return chunk->bytes;
 }
 
-static void *try_allocate(Arena *arena, size_t bytes) {
-  bytes = (size_t)round_up(max_i64((int64_t)bytes, 1), alignof(max_align_t));
+static void *try_allocate(Arena *arena, size_t asked) {
+  size_t bytes = (size_t)round_up(max_i64((int64_t)asked + GAP, 1), alignof(max_align_t));
   if (!arena->next || bytes > (size_t)(arena->end - arena->next)) {
     size_t chunk_bytes = (size_t)clamp_i64((int64_t)arena->bytes, SMALLEST_CHUNK, LARGEST_CHUNK);
-    if (bytes > chunk_bytes / 4) return add_chunk(arena, bytes);
+    if (bytes > chunk_bytes / 4) return add_chunk(arena, GAP ? asked : bytes);
     char *chunk = add_chunk(arena, chunk_bytes);
     if (!chunk) return NULL;
+    ASAN_POISON_MEMORY_REGION(chunk, chunk_bytes);
     arena->next = chunk;
     arena->end = chunk + chunk_bytes;
   }
+  ASAN_UNPOISON_MEMORY_REGION(arena->next, asked);
   arena->next += bytes;
   return arena->next - bytes;
 }
