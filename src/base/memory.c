@@ -8,7 +8,7 @@
 
 #include "base/integer.h"
 
-enum { SMALL_PAGE = 4096, HUGE_PAGE = 2 << 20 };
+enum { SMALL_PAGE = 4096 };
 
 static AllocationHook *allocation_hook;
 

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { CACHE_LINE = 64 };
+enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
 
 // Asked before each allocation, which fails when it answers false. Set it while the library is idle.
 typedef bool AllocationHook(size_t bytes);

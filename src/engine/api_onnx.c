@@ -207,6 +207,10 @@ tg_tensor *tg_model_value(const tg_model *model, const char *name) {
 
 // ---- Compiling ----
 
+ExprList model_guesses(const tg_model *model) {
+  return model->blueprint ? model->blueprint->guesses : (ExprList){0};
+}
+
 tg_program *tg_model_compile(const tg_model *model, const tg_compile_options *options, tg_error *error) {
   tg_compile_options own;
   if (!model) {

@@ -2,14 +2,17 @@
 #pragma once
 
 #include "onnx/check/check.h"
-#include "onnx/import.h"
 #include "onnx/encode.h"
+#include "onnx/import.h"
 
 // A model's bytes, with what the options fix. Raises.
 OnnxSource source_with_options(Arena *arena, Blob *bytes, const char *path, const tg_onnx_options *options);
 // tg_onnx_load, for bytes that are at hand. `path` may be NULL.
 tg_model *model_load(tg_context *context, Blob *bytes, const char *path, const tg_onnx_options *options,
                      tg_error *error);
+
+// The conditions under which its graph serves a call; each call that breaks one needs a variant.
+ExprList model_guesses(const tg_model *model);
 
 typedef struct {
   const char *name;

@@ -1,4 +1,4 @@
-// What a program says of itself, and its end.
+// What a program says of itself, and its beginning and end.
 #include <string.h>
 
 #include "base/integer.h"
@@ -72,6 +72,26 @@ int64_t tg_program_statistic(const tg_program *program, tg_statistic statistic) 
   if (!program) return 0;
   int64_t own = own_statistic(program, statistic);
   return program->variants ? program->compiler->statistic(program->variants, statistic, own) : own;
+}
+
+// ---- Its life ----
+
+tg_program *program_new(tg_error *error) {
+  tg_program *program = memory_allocate(sizeof *program);
+  if (!program) {
+    set_error(error, TG_ERROR_MEMORY, "out of memory");
+    return NULL;
+  }
+  pthread_mutex_init(&program->compiling, NULL);
+  return program;
+}
+
+void program_set_threads(tg_program *program, int threads) {
+  enum { MOST_THREADS = 1024 };
+  if (threads < 0 || threads > MOST_THREADS)
+    raise_error(TG_ERROR_ARGUMENT, "threads must be from 1 to %d, or 0 for the default; got %d", MOST_THREADS,
+                threads);
+  program->budget.size = threads ? threads : team_default_size();
 }
 
 void program_destroy(tg_program *program) {

@@ -7,8 +7,6 @@
 #include "engine/variants.h"
 #include "ops/fold/fold.h"
 
-enum { MOST_THREADS = 1024 };
-
 typedef struct {
   tg_tensor *const *inputs, *const *outputs;
   int input_count, output_count;
@@ -155,10 +153,7 @@ static const Compiler compiler = {general_plan, variants_choose, variant_fits_in
 
 static void build_program(tg_program *program, Arena *scratch, const Request *request) {
   const tg_compile_options *options = &request->options;
-  if (options->threads < 0 || options->threads > MOST_THREADS)
-    raise_error(TG_ERROR_ARGUMENT, "threads must be from 1 to %d, or 0 for the default; got %d", MOST_THREADS,
-                options->threads);
-  program->budget.size = options->threads ? options->threads : team_default_size();
+  program_set_threads(program, options->threads);
   program->compiler = &compiler;
   program->forbids_variants = options->forbid_variants;
   program->target = target_detect(&program->arena, options->cpu ? options->cpu : getenv("TGJIT_CPU"));
@@ -185,12 +180,8 @@ static tg_program *compile(Request request, const tg_compile_options *options, t
     set_error(error, TG_ERROR_ARGUMENT, "the options' size is not that of a tg_compile_options");
     return NULL;
   }
-  tg_program *program = memory_allocate(sizeof *program);
-  if (!program) {
-    set_error(error, TG_ERROR_MEMORY, "out of memory");
-    return NULL;
-  }
-  pthread_mutex_init(&program->compiling, NULL);
+  tg_program *program = program_new(error);
+  if (!program) return NULL;
   Arena scratch = {0};
   bool succeeded = try_building_program(program, &scratch, &request, error);
   arena_free(&scratch);

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include "base/options.h"
 
 #include "engine/scope.h"
 #include "ops/graph.h"
@@ -50,10 +51,6 @@ struct tg_tensor {
   bool awaits_position;   // fresh from the builder that made or poisoned it; see tg_locate
   int result_count;       // of the layer, where tg_result leads to its other results; else 0
 };
-
-// Copies an options struct, which begins with its size, into `own`; what it lacks becomes zero, as does
-// everything for NULL. False when its size is impossible, or it sets fields that this version lacks.
-bool copy_options(void *own, size_t own_size, const void *given);
 
 // Frees what no handle reaches. False, with nothing changed, during a builder or when memory runs out.
 bool context_collect(tg_context *context);

@@ -38,6 +38,11 @@ struct tg_program {
   Variants *variants;
 };
 
+// An empty one; NULL when memory runs out.
+tg_program *program_new(tg_error *error);
+// As its options give them. Raises.
+void program_set_threads(tg_program *program, int threads);
+
 // What tg_compile would compile, in the tensors' own graph. Raises.
 Recipe recipe_of_tensors(Arena *arena, tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
                          int output_count);

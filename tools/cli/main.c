@@ -26,12 +26,16 @@ static const Command commands[] = {
      "List all of a model's faults, or else its shapes and guards", "--input x=x.npy"},
     {"show", command_show, TAKES_MODEL | TAKES_DISPLAY,
      "Draw a model, from ONNX or JSON, or report how it compiles", "--as table --dim batch=1"},
+    {"export", command_export, TAKES_PATH | TAKES_EXPORT,
+     "Compile a model to an object file and a header, which run without LLVM", "-o model --cpu x86-64-v4"},
+    {"cache", command_cache, TAKES_ACTION, "Show or clear the disk cache of machine code", NULL},
     {0},
 };
 
 static void describe_all(void) {
   say("usage: tgjit [SCRIPT.tg | -e TEXT | -]... [-i]");
   say("       tgjit COMMAND MODEL.onnx [OPTION]...");
+  say("       tgjit cache info|clear");
   say("       tgjit --help | --version");
   puts("\nCompiles tensor code or a model once, and runs it at any size.\n");
   say("Without arguments, opens the REPL, whose :help teaches the language, or runs piped input.");
@@ -43,6 +47,14 @@ static void describe_all(void) {
     say("  %-10s%s", command->name, command->summary);
   puts("\n'tgjit COMMAND --help' lists a command's options.");
   say("The exit status is 0 for success, 1 for a failure and 2 for bad usage.");
+}
+
+static void describe_cache(const Command *command) {
+  printf("usage: tgjit cache info|clear\n\n%s.\n\n", command->summary);
+  say("  %-10s%s", "info", "Show its folder, how much it holds, and its limit");
+  say("  %-10s%s", "clear", "Remove its kernels, and no other files");
+  puts("\nIt lies in $TGJIT_CACHE_DIR, else in $XDG_CACHE_HOME/tgjit, else in ~/.cache/tgjit.");
+  puts("$TGJIT_CACHE_MB is its limit, and 0 turns it off.");
 }
 
 static void describe(const Command *command) {
@@ -62,7 +74,7 @@ static int perform(int argc, char **argv) {
   if (!command->name) fail_usage("unknown %s '%s'", argv[0][0] == '-' ? "option" : "command", argv[0]);
   Options options = options_parse(argc, argv, command->option_groups);
   if (options.help) {
-    describe(command);
+    (command->option_groups & TAKES_ACTION ? describe_cache : describe)(command);
   } else {
     command->perform(&options);
   }

@@ -5,6 +5,7 @@
 #include <limits.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "terminal.h"
 
@@ -21,6 +22,10 @@ typedef enum {
   WIDTH,
   LEFT_TO_RIGHT,
   BOX_KERNELS,
+  EXPORTED_NAME,
+  EXPORTED_CPU,
+  FIXED_DIM,
+  FIXED_INPUT,
   THREADS,
   CPU,
   FACTS,
@@ -49,9 +54,14 @@ static const struct {
     [WIDTH] = {"width", "N", TAKES_DISPLAY, "fit N columns (default: the terminal's)"},
     [LEFT_TO_RIGHT] = {"left-to-right", NULL, TAKES_DISPLAY, "lay a diagram out sideways"},
     [BOX_KERNELS] = {"box-kernels", NULL, TAKES_DISPLAY, "draw a box around each fused kernel"},
+    [EXPORTED_NAME] = {"output", "NAME", TAKES_EXPORT, "or -o: write NAME.o and NAME.h"},
+    [EXPORTED_CPU] = {"cpu", "NAME", TAKES_EXPORT,
+                      "for this processor, or native (default on x86: x86-64-v3)"},
+    [FIXED_DIM] = {"dim", "NAME=SIZE", TAKES_EXPORT, "make a dimension a number"},
+    [FIXED_INPUT] = {"input", "NAME=FILE", TAKES_EXPORT, "make an input a constant, from an .npy file"},
     [THREADS] = {"threads", "N", TAKES_MODEL, "use at most N threads"},
     [CPU] = {"cpu", "NAME", TAKES_MODEL, "compile for this processor, such as x86-64-v3"},
-    [FACTS] = {"facts", "TEXT", TAKES_MODEL, "rely on facts such as 'batch == 1, seq <= 512'"},
+    [FACTS] = {"facts", "TEXT", TAKES_MODEL | TAKES_EXPORT, "rely on facts such as 'batch == 1, seq <= 512'"},
     [HELP] = {"help", NULL, UINT_MAX, "show this help"},
 };
 
@@ -83,19 +93,23 @@ static double parse_seconds(const char *text) {
 static void apply(Options *options, OptionId id, const char *value) {
   if (table[id].argument && !*value) fail_usage("--%s needs %s", table[id].name, table[id].argument);
   switch (id) {
+    case FIXED_INPUT:
     case INPUT: options->inputs[options->input_count++] = value; break;
     case DIM:
+    case FIXED_DIM:
     case SHOWN_DIM: dims_add(&options->dims, value); break;
     case OUTPUT_DIR: options->output_dir = value; break;
     case SECONDS: options->seconds = parse_seconds(value); break;
     case STEPS: options->steps = true; break;
     case JSON: options->json = true; break;
     case AS: options->format = value; break;
+    case EXPORTED_NAME:
     case OUTPUT: options->output = value; break;
     case WIDTH: options->width = parse_count(id, value); break;
     case LEFT_TO_RIGHT: options->left_to_right = true; break;
     case BOX_KERNELS: options->box_kernels = true; break;
     case THREADS: options->compile.threads = parse_count(id, value); break;
+    case EXPORTED_CPU:
     case CPU: options->compile.cpu = value; break;
     case FACTS: options->compile.facts = value; break;
     default: options->help = true;
@@ -103,8 +117,9 @@ static void apply(Options *options, OptionId id, const char *value) {
 }
 
 static void add_operand(Options *options, const char *text, unsigned groups) {
-  if (options->model || !(groups & (TAKES_MODEL | TAKES_PATH))) fail_usage("unexpected argument '%s'", text);
-  options->model = text;
+  const char **operand = groups & TAKES_ACTION ? &options->action : &options->model;
+  if (*operand) fail_usage("unexpected argument '%s'", text);
+  *operand = text;
 }
 
 Options options_parse(int argc, char **argv, unsigned groups) {
@@ -116,22 +131,29 @@ Options options_parse(int argc, char **argv, unsigned groups) {
 
   Options options = {.compile.size = sizeof options.compile, .seconds = 1};
   options.inputs = allocate((size_t)argc, sizeof *options.inputs);
-  for (int code, at = 1; (code = getopt_long(argc, argv, "-:h", known, NULL)) != -1; at = optind) {
+  const char *letters = groups & TAKES_EXPORT ? "-:ho:" : "-:h";
+  for (int code, at = 1; (code = getopt_long(argc, argv, letters, known, NULL)) != -1; at = optind) {
     switch (code) {
       case '?': fail_usage("%s does not take '%s'", argv[0], argv[at]);
       case ':': fail_usage("%s needs a value", argv[at]);
       case 'h': options.help = true; break;
+      case 'o': apply(&options, EXPORTED_NAME, optarg); break;
       case 1: add_operand(&options, optarg, groups); break;
       default: apply(&options, code - FIRST_CODE, optarg);
     }
   }
   for (int i = optind; i < argc; i++) add_operand(&options, argv[i], groups);
-  if (groups & (TAKES_MODEL | TAKES_PATH) && !options.model && !options.help)
-    fail_usage("%s needs a model", argv[0]);
+  if (!options.model && !options.action && !options.help)
+    fail_usage("%s needs %s", argv[0], groups & TAKES_ACTION ? "info or clear" : "a model");
   return options;
 }
 
 void options_free(Options *options) {
   free(options->inputs);
   dims_free(&options->dims);
+}
+
+bool is_json_path(const char *path) {
+  const char *ending = strrchr(path, '.');
+  return ending && strcasecmp(ending, ".json") == 0;
 }

@@ -14,10 +14,12 @@ typedef enum {
   TAKES_DISPLAY = 32,
   TAKES_PATH = 64,  // of a model that is not compiled
   TAKES_ARRAYS = 128,
+  TAKES_EXPORT = 256,
+  TAKES_ACTION = 512,  // in place of a model
 } OptionGroup;
 
 typedef struct {
-  const char *model;
+  const char *model, *action;
   tg_compile_options compile;
   const char **inputs;  // each NAME=FILE, or FILE alone
   int input_count;
@@ -33,3 +35,5 @@ typedef struct {
 Options options_parse(int argc, char **argv, unsigned groups);
 void options_free(Options *options);
 void options_describe(unsigned groups);
+// Whether a model is a graph that was saved as JSON.
+bool is_json_path(const char *path);

@@ -28,16 +28,11 @@ static tg_binding *bindings_of(const Dims *dims) {
   return bindings;
 }
 
-static bool is_json(const char *path) {
-  const char *ending = strrchr(path, '.');
-  return ending && strcasecmp(ending, ".json") == 0;
-}
-
 // A model that does not import is still shown, as a tree unless another format was asked for.
 static char *faulty_model_text(const Options *options, tg_format format, tg_error *error) {
   bool wants_tree = !options->format || format == TG_FORMAT_TREE;
   tg_onnx_graph *graph =
-      wants_tree && !is_json(options->model) ? tg_onnx_graph_open(options->model, error) : NULL;
+      wants_tree && !is_json_path(options->model) ? tg_onnx_graph_open(options->model, error) : NULL;
   char *text = graph ? tg_onnx_graph_display(graph, NULL, TG_FORMAT_TREE, NULL, error) : NULL;
   tg_onnx_graph_free(graph);
   return text;
@@ -57,8 +52,8 @@ void command_show(const Options *options) {
   tg_context *context = tg_context_new(NULL);
   if (!context) fail("out of memory");
   tg_error error;
-  tg_model *model = is_json(options->model) ? tg_json_load(context, options->model, &error)
-                                            : tg_onnx_load(context, options->model, NULL, &error);
+  tg_model *model = is_json_path(options->model) ? tg_json_load(context, options->model, &error)
+                                                 : tg_onnx_load(context, options->model, NULL, &error);
   if (model && format == TG_FORMAT_JSON && options->output) {
     check(tg_json_save_model(options->output, model, &error), &error);
   } else {

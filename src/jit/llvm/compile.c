@@ -1,19 +1,10 @@
 // Compiles functions into object files, side by side. Nothing raises while threads run.
-#include <llvm-c/Analysis.h>
-#include <llvm-c/Transforms/PassBuilder.h>
 #include <pthread.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "base/integer.h"
-#include "jit/llvm/backend.h"
-#include "jit/llvm/machine.h"
-#include "jit/llvm/translate.h"
-
-// The loop IR arrives hoisted and without repeats, so more passes would only cost time.
-#define PASSES "function(mem2reg,instsimplify,simplifycfg)"
+#include "jit/llvm/module.h"
 
 typedef struct {
   Code *code;
@@ -36,56 +27,6 @@ typedef struct {
   tg_error error;
 } Worker;
 
-static void set_attribute(LLVMValueRef function, const char *key, const char *value) {
-  LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(function));
-  LLVMAttributeRef attribute =
-      value ? LLVMCreateStringAttribute(context, key, (unsigned)strlen(key), value, (unsigned)strlen(value))
-            : LLVMCreateEnumAttribute(context, LLVMGetEnumAttributeKindForName(key, strlen(key)), 0);
-  LLVMAddAttributeAtIndex(function, (LLVMAttributeIndex)LLVMAttributeFunctionIndex, attribute);
-}
-
-static void build_module(LLVMModuleRef module, LLVMTargetMachineRef machine, const Target *target,
-                         const Job *job) {
-  LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine);
-  LLVMSetTarget(module, target->triple);
-  LLVMSetModuleDataLayout(module, layout);
-  LLVMDisposeTargetData(layout);
-  LLVMValueRef function = translate_function(module, job->code->function, job->code->name, job->values);
-  char bits[16];
-  snprintf(bits, sizeof bits, "%d", 8 * target->vector_bytes);
-  set_attribute(function, "prefer-vector-width", bits);
-  set_attribute(function, "nounwind", NULL);
-}
-
-static tg_status take_failure(bool failed, char *message, tg_error *error) {
-  if (failed) set_error(error, TG_ERROR_INTERNAL, "LLVM: %s", message);
-  LLVMDisposeMessage(message);
-  return failed ? TG_ERROR_INTERNAL : TG_OK;
-}
-
-static tg_status print_module(LLVMModuleRef module, Job *job) {
-  char *text = LLVMPrintModuleToString(module);
-  job->output = LLVMCreateMemoryBufferWithMemoryRangeCopy(text, strlen(text), "");
-  LLVMDisposeMessage(text);
-  return TG_OK;
-}
-
-static tg_status emit(LLVMModuleRef module, LLVMTargetMachineRef machine, CodeFormat format, Job *job,
-                      tg_error *error) {
-  char *message = NULL;
-  bool failed = LLVMVerifyModule(module, LLVMReturnStatusAction, &message);
-  if (take_failure(failed, message, error)) return error->code;
-  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-  tg_status status = machine_status(LLVMRunPasses(module, PASSES, machine, options), error);
-  LLVMDisposePassBuilderOptions(options);
-  if (status) return status;
-  if (format == EMIT_IR) return print_module(module, job);
-  message = NULL;
-  LLVMCodeGenFileType type = format == EMIT_OBJECT ? LLVMObjectFile : LLVMAssemblyFile;
-  failed = LLVMTargetMachineEmitToMemoryBuffer(machine, module, type, &message, &job->output);
-  return take_failure(failed, message, error);
-}
-
 static void *work(void *argument) {
   Worker *worker = argument;
   Queue *queue = worker->queue;
@@ -94,9 +35,10 @@ static void *work(void *argument) {
   LLVMContextRef context = LLVMContextCreate();
   LLVMContextSetDiscardValueNames(context, true);
   for (int i = 0; !worker->error.code && (i = atomic_fetch_add(&queue->next, 1)) < queue->count;) {
-    LLVMModuleRef module = LLVMModuleCreateWithNameInContext("tgjit", context);
-    build_module(module, machine, queue->target, &queue->jobs[i]);
-    emit(module, machine, queue->format, &queue->jobs[i], &worker->error);
+    Job *job = &queue->jobs[i];
+    LLVMModuleRef module = module_new(context, machine, queue->target);
+    module_add_function(module, queue->target, job->code, job->values);
+    module_emit(module, machine, queue->format, &job->output, &worker->error);
     LLVMDisposeModule(module);
   }
   LLVMContextDispose(context);
