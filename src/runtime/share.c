@@ -26,7 +26,8 @@ static double share_level(const Call *call, const Level *level, int threads, int
     Share *share = &call->shares[i];
     share->grid = grid_of(call, &call->plan->steps.items[i].work);
     share->partition = partition_grid(&share->grid, threads);
-    share->first_thread = dealt % threads;
+    // Where all threads take part, each gets the same part as in other levels, which is still in its cache.
+    share->first_thread = partition_count(share->partition) == threads ? 0 : dealt % threads;
     dealt += partition_count(share->partition);
     alone += partition_grid(&share->grid, 1).cycles;
     together += share->partition.cycles * partition_count(share->partition);

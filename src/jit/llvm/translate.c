@@ -181,8 +181,8 @@ static LLVMValueRef store(const Translator *t, Value x) {
 }
 
 static LLVMValueRef prefetch(const Translator *t, Value x) {
-  enum { FOR_READING = 0, INTO_SECOND_LEVEL = 2, OF_DATA = 1 };
-  LLVMValueRef arguments[] = {operand(t, x, 0), int32(t, FOR_READING), int32(t, INTO_SECOND_LEVEL),
+  enum { INTO_SECOND_LEVEL = 2, OF_DATA = 1 };
+  LLVMValueRef arguments[] = {operand(t, x, 0), int32(t, (int)x->immediate.i), int32(t, INTO_SECOND_LEVEL),
                               int32(t, OF_DATA)};
   LLVMTypeRef type = LLVMTypeOf(arguments[0]);
   return intrinsic(t, "llvm.prefetch", &type, 1, arguments, COUNT_OF(arguments));

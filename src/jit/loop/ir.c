@@ -118,6 +118,10 @@ void ir_prefetch(Function *f, Value address) {
   place_here(f, (struct Instruction){IR_PREFETCH, OPERANDS(address)});
 }
 
+void ir_prefetch_to_write(Function *f, Value address) {
+  place_here(f, (struct Instruction){IR_PREFETCH, OPERANDS(address), .immediate.i = 1});
+}
+
 Value ir_stack_array(Function *f, int bytes) {
   return append(f->entry,
                 create(f, &(struct Instruction){IR_STACK_ARRAY, address_type(), .immediate.i = bytes}));

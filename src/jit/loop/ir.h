@@ -174,6 +174,7 @@ void ir_store(Function *f, Value address, Value value, Value mask);
 Value ir_read(Function *f, Type type, Value array, Value index);
 void ir_write(Function *f, Value array, Value index, Value value);
 void ir_prefetch(Function *f, Value address);
+void ir_prefetch_to_write(Function *f, Value address);
 Value ir_stack_array(Function *f, int bytes);
 
 Value ir_variable(Function *f, Type type);

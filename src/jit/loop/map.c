@@ -1,4 +1,5 @@
 // The map-and-reduce schedule: loops over the rows and inner axes of a nest, the last one in vectors.
+
 #include "base/memory.h"
 #include "jit/loop/emitter.h"
 
@@ -8,6 +9,7 @@ enum {
   HUGE_ELEMENT = 80,  // this much has enough independent work, and code, in one vector
 
   PREFETCHED_ROWS = 8,
+  ROWS_CLAIMED_AHEAD = 4,
 };
 
 typedef struct {
@@ -39,6 +41,23 @@ static void emit_prefetching_element(Scope *s, void *data) {
     for (int at = 0; at < bytes; at += CACHE_LINE)
       ir_prefetch(s->f, ir_advance(s->f, address, ir_index(s->f, at), 1));
   }
+  emit_element(s, data);
+}
+
+static bool updates_variables(const Nest *nest) {
+  FOR_EACH (store, &nest->stores) {
+    if (store->buffer->kind != BUFFER_VARIABLE) return false;
+  }
+  return true;
+}
+
+// Other cores have read a variable since its last update, and a plain store would wait for each line in turn.
+static void emit_updating_element(Scope *s, void *data) {
+  int row = s->nest->row_rank - 1;
+  Scope ahead = scope_with(s, row, ir_plus(s->f, s->indices[row], ROWS_CLAIMED_AHEAD));
+  ahead.vector_axis = -1;
+  FOR_EACH (store, &s->nest->stores)
+    ir_prefetch_to_write(s->f, emit_address(&ahead, store->buffer, store->offset));
   emit_element(s, data);
 }
 
@@ -101,6 +120,7 @@ void emit_nest(Emitter *e, const Nest *nest, Span rows, const Span *columns, boo
   if (columns) spans[nest->rank - 1] = *columns;
   Loops loops = {spans, -1, max_int(nest->row_rank - 1, 0),
                  prefetches ? emit_prefetching_element : emit_element};
+  if (columns && nest->row_rank && updates_variables(nest)) loops.vector_body = emit_updating_element;
   if (nest->row_rank < nest->rank && !is_short(nest, nest->rank - 1))
     loops.read_axis = nest_transposed_read_axis(nest);
   emit_stretches(&s, rows, nest->row_rank ? &spans[nest->row_rank - 1] : &no_rows, emit_loops, &loops);

@@ -3,7 +3,7 @@
 #include "jit/plan/planner.h"
 
 // Per element, beside the arithmetic.
-enum { ACCESS_COST = 3, FETCH_COST = 6, PACK_COST = 16, SERIAL_COST = 32, ROW_COST = 200 };
+enum { ACCESS_COST = 3, FETCH_COST = 6, PACK_COST = 16, MOVE_COST = 64, SERIAL_COST = 32, ROW_COST = 200 };
 
 typedef struct {
   Expr element, row, column, batch_rows, flops;
@@ -61,6 +61,20 @@ static void list_layers(Planner *p, const Group *group, Step *step) {
   }
 }
 
+// Threads share a product by columns. Where those are a variable's rows, each thread keeps its own in its
+// cache, and moving them to another core and back can cost more than updating them. So the update pays for
+// cutting rows.
+static void keep_variables_on_their_cores(Planner *p, const Group *group, const Nest *nest, Costs *costs) {
+  const Buffer *read = nest->kind == NEST_PRODUCT ? nest->right->buffer : NULL;
+  Expr stride = NULL, rest = NULL;
+  if (read && read->kind == BUFFER_VARIABLE &&
+      expr_split_linear(nest->right->expr, nest->rank - 1, &stride, &rest) && !expr_is(stride, 1))
+    map_add(p->scratch, &p->shared_by_rows, read->source);
+  const Buffer *written = nest->stores.items[0].buffer;
+  if (group->kind == GROUP_TILES && written->source && map_get(&p->shared_by_rows, written->source))
+    add_to(&costs->row, group->columns, MOVE_COST);
+}
+
 static Expr bytes_touched(const Planner *p, const Kernel *kernel) {
   Expr bytes = expr_constant(p->terms.pool, 0);
   FOR_EACH (argument, &kernel->arguments) {
@@ -84,7 +98,10 @@ static Expr columns_to_run(const Planner *p, const Group *group) {
 void describe_step(Planner *p, const Group *group, const Kernel *kernel, Step *step) {
   Expr zero = expr_constant(p->terms.pool, 0);
   Costs costs = {zero, zero, zero, group->rows, zero};
-  FOR_EACH (nest, &group->nests) add_nest(p, group, *nest, &costs);
+  FOR_EACH (nest, &group->nests) {
+    add_nest(p, group, *nest, &costs);
+    keep_variables_on_their_cores(p, group, *nest, &costs);
+  }
   Work *work = &step->work;
   work->rows = size_slot(p, group->rows);
   work->columns = size_slot(p, columns_to_run(p, group));

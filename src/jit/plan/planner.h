@@ -24,8 +24,9 @@ typedef struct {
   Linkage linkage;
   Table fingerprints;
   UpdateList updates;
-  ExprList computed;  // the sizes that stages compute, in order
-  Map whiles;         // from a WHILE to its PlanWhile
+  Map shared_by_rows;  // the variables whose rows a product has dealt out among threads
+  ExprList computed;   // the sizes that stages compute, in order
+  Map whiles;          // from a WHILE to its PlanWhile
 
 } Planner;
 
