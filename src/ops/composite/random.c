@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "base/integer.h"
 #include "ops/composite/composite.h"
 #include "ops/tap.h"
 
@@ -86,6 +87,18 @@ Node *nd_uniform(Graph *graph, tg_dtype dtype, const Shape *shape, double low, d
                                : uniform_integers(bits, dtype, low, high);
 }
 
+// Distributed like the cosine of any angle: the sine of one within a quarter turn, from the word's low bits.
+// There Taylor's series is as good as f32, and much cheaper than a sine that takes any angle.
+static Node *projection_in_f32(Node *bits) {
+  Node *whole = op_cast(op_bitcast(op_cast(bits, TG_U32), TG_I32), TG_F32);
+  Node *angle = nd_times(whole, ldexp(M_PI, -32)), *square = nd_square(angle),
+       *series = nd_number(angle, 1 / 39916800.);
+  static const double factorials[] = {362880, 5040, 120, 6, 1};
+  for (int i = 0; i < COUNT_OF(factorials); i++)
+    series = nd_sub(nd_number(angle, 1 / factorials[i]), nd_mul(series, square));
+  return nd_mul(series, angle);
+}
+
 // The Box-Muller transform.
 Node *nd_normal(Graph *graph, tg_dtype dtype, const Shape *shape, double mean, double deviation, Draw draw) {
   if (!dtype_is_float(dtype))
@@ -95,8 +108,10 @@ Node *nd_normal(Graph *graph, tg_dtype dtype, const Shape *shape, double mean, d
   Node *bits = nd_random_bits(graph, shape, draw);
   Node *unit = unit_interval(bits, dtype);
   Node *radius = op_unary(OP_SQRT, nd_times(op_unary(OP_LOG, nd_sub(nd_number(unit, 1), unit)), -2));
-  Node *angle = nd_times(unit_interval(scramble(bits), dtype), 2 * M_PI);
-  return op_cast(nd_plus(nd_times(nd_mul(radius, op_unary(OP_COS, angle)), deviation), mean), dtype);
+  Node *projection = dtype == TG_F64
+                         ? op_unary(OP_COS, nd_times(unit_interval(scramble(bits), dtype), 2 * M_PI))
+                         : projection_in_f32(bits);
+  return op_cast(nd_plus(nd_times(nd_mul(radius, projection), deviation), mean), dtype);
 }
 
 Node *nd_dropout(Node *x, double rate, Node *generator) {
