@@ -1,6 +1,7 @@
 // The C library does the rounding. Its decimal point is skipped when reading, and never written.
 #include "base/decimal.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,13 +39,21 @@ static bool reads_as(const Decimal *decimal, double value, tg_dtype dtype) {
   return scalar_narrow(dtype, (Scalar){.f = strtod(text, NULL)}).f == fabs(value);
 }
 
+// Every decimal this short survives a trip through a normal float, so rounding to that many digits finds it.
+static int digits_that_survive(double value, tg_dtype dtype) {
+  if (dtype == TG_F64) return isnormal(value) ? DBL_DIG : 1;
+  return dtype == TG_F32 && isnormal((float)value) ? FLT_DIG : 1;
+}
+
 Decimal decimal_shortest(double value, tg_dtype dtype) {
-  for (int count = 1; count < DIGITS_OF_ANY_DOUBLE; count++) {
+  // Floats lie twice as far apart above a power of two, so the next decimal up may do where the nearest
+  // fails.
+  bool is_power_of_two = frexp(fabs(value), &(int){0}) == 0.5;
+  for (int count = digits_that_survive(value, dtype); count < DIGITS_OF_ANY_DOUBLE; count++) {
     Decimal decimal = decimal_round(value, count);
-    if (reads_as(&decimal, value, dtype)) return decimal;
-    // Floats lie twice as far apart above a power of two, so the next decimal up may do where the nearest
-    // fails.
-    if (decimal.digits[count - 1]++ != '9' && reads_as(&decimal, value, dtype)) return decimal;
+    if (reads_as(&decimal, value, dtype) ||
+        (is_power_of_two && decimal.digits[count - 1]++ != '9' && reads_as(&decimal, value, dtype)))
+      return decimal_trim(decimal);
   }
   return decimal_round(value, DIGITS_OF_ANY_DOUBLE);
 }
