@@ -51,6 +51,12 @@ static Expr size_from_end(const Shape *shape, int distance) {
   return distance <= shape->rank ? shape->sizes[shape->rank - distance] : expr_constant(shape->pool, 1);
 }
 
+Expr usual_broadcast(Expr a, Expr b) {
+  if ((a->bounds.high <= 1) == (b->bounds.high <= 1)) return expr_equal(a, b);
+  Expr single = a->bounds.high <= 1 ? a : b;
+  return expr_is_constant(single) ? expr_equal(a, b) : is_one(single);
+}
+
 static Expr broadcast_axis(Conditions *conditions, const Shape *a, const Shape *b, int distance) {
   Expr x = size_from_end(a, distance), y = size_from_end(b, distance);
   if (absorbs(x, y)) return x;
@@ -60,8 +66,9 @@ static Expr broadcast_axis(Conditions *conditions, const Shape *a, const Shape *
   require(conditions, expr_or(compatible, is_one(y)),
           "cannot broadcast %s with %s: the sizes %s and %s must be equal, or one of them 1",
           shape_text(arena, a), shape_text(arena, b), expr_text(arena, x), expr_text(arena, y));
-  assume(conditions, equal);
-  return guarded_size(x, y);
+  assume(conditions, usual_broadcast(x, y));
+  // Where the assumption is that a size is 1, the result must ask that same question.
+  return y->bounds.high <= 1 && !expr_is_constant(x) ? guarded_size(y, x) : guarded_size(x, y);
 }
 
 Shape shape_broadcast(Conditions *conditions, const Shape *a, const Shape *b) {

@@ -88,7 +88,7 @@ void check_expand(Conditions *conditions, const Shape *source, const Shape *shap
     Expr unchanged = expr_equal(from, to);
     require_for(&change, expr_or(unchanged, expr_equal(from, expr_constant(shape->pool, 1))),
                 "only a size of 1 can change");
-    assume(conditions, unchanged);
+    assume(conditions, usual_broadcast(from, to));
   }
 }
 

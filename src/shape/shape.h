@@ -51,6 +51,9 @@ typedef struct {
 PRINTF_LIKE(3) void require(Conditions *conditions, Expr condition, const char *format, ...);
 void assume(Conditions *conditions, Expr condition);
 
+// What to assume of two sizes that meet: that they are equal, or that one which cannot pass 1, such as that
+// of x[-1:], is 1.
+Expr usual_broadcast(Expr a, Expr b);
 // NumPy's rule, in its general form: sizes that are not provably equal give select(a == 1, b, a),
 // the guard that they are equal or one is 1, and the assumption that they are equal.
 Shape shape_broadcast(Conditions *conditions, const Shape *a, const Shape *b);

@@ -54,6 +54,15 @@ def test_dimensions_that_are_wrongly_named_alike(save):
     assert tgjit.Session(path, separate_dimensions=True).run(None, feeds)[0].shape == (5,)
 
 
+def test_dividing_by_the_last_element_needs_no_variant(save):
+    graph = """(float[n] x) => (float[n] y) <int64[1] last = {-1}, int64[1] end = {9223372036854775807}>
+        { total = Slice(x, last, end) y = Div(x, total) }"""
+    x = models.floats(5)
+    np.testing.assert_allclose(
+        tgjit.Session(save(graph), forbid_variants=True).run(None, {"x": x})[0], x / x[-1]
+    )
+
+
 def test_stale_types_are_ignored(save):
     model = models.parse("(float[n, 3] x) => (float[1, 9] y) <int64[5] t> { t = Neg(x) y = Relu(t) }")
     x = models.floats(4, 3)
