@@ -16,7 +16,8 @@ typedef struct tg_program tg_program;
 
 typedef struct tg_compile_options {
   size_t size;
-  /* The most threads that work on a call. Default: as many as OpenMP would use. */
+  /* The threads that its calls share. A call always has its caller's, and takes those that are left over.
+   * Default: $OMP_NUM_THREADS, else the processors that affinity and cgroup quotas allow. */
   int threads;
   /* An LLVM processor name such as "x86-64-v3". Default: $TGJIT_CPU, else this machine's. */
   const char *cpu;
@@ -25,6 +26,9 @@ typedef struct tg_compile_options {
   const char *facts;
   /* Fail with TG_ERROR_VARIANT where a call would need a further compilation. */
   bool forbid_variants;
+  /* The most bytes that one call may need for its working memory and outputs, in whoever's buffers. Sizes
+   * that need more fail with TG_ERROR_MEMORY before anything is allocated for them. Default: no limit. */
+  size_t memory_limit;
 } tg_compile_options;
 
 /* Compiles `outputs` as a function of `inputs`, which come from tg_input. NULL on failure, which
@@ -67,7 +71,8 @@ typedef enum tg_statistic {
   TG_STAT_LEVELS = 4,               /* sets of steps that run side by side */
   TG_STAT_INTERMEDIATE_BUFFERS = 5, /* tensors that pass from step to step through memory */
   TG_STAT_WEIGHT_BYTES = 6,
-  TG_STAT_CACHE_MISSES = 7 /* kernels and routines that had to be compiled */
+  TG_STAT_CACHE_MISSES = 7, /* kernels and routines that had to be compiled */
+  TG_STAT_THREADS = 8       /* that its calls share */
 } tg_statistic;
 
 /* A statistic's name, such as "compilations"; NULL past the last, so that they can be listed. */
@@ -113,8 +118,11 @@ TG_API tg_status tg_call_run(tg_call *call, tg_error *error);
 TG_API const tg_array *tg_call_output(const tg_call *call, int index);
 /* Stops the run in progress, or else the next one. Any thread or a signal handler may call it. */
 TG_API void tg_call_cancel(tg_call *call);
-/* Bytes of working memory that the call holds: intermediate buffers and scratch, not outputs. */
+/* Bytes of working memory that the call holds: intermediate buffers, scratch and copies of inputs. */
 TG_API size_t tg_call_working_bytes(const tg_call *call);
+/* Gives those back to the system, with the room that larger outputs once took. The bindings and the last
+ * run's outputs stay valid. */
+TG_API void tg_call_trim(tg_call *call);
 
 /* ---- Profiles ---- */
 

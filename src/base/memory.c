@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/integer.h"
 
@@ -39,16 +40,31 @@ static char *map_huge_pages(size_t bytes) {
   return mapped + before;
 }
 
+// What has grown once, as a decoder's buffers do at every token, will grow again.
+static size_t with_headroom(const Pages *pages, size_t bytes) {
+  return pages->data && bytes < PTRDIFF_MAX ? bytes + bytes / 8 : bytes;
+}
+
+size_t pages_growth(const Pages *pages, size_t bytes) {
+  return pages->bytes >= bytes ? 0 : with_headroom(pages, bytes) - pages->bytes;
+}
+
 bool pages_reserve(Pages *pages, size_t bytes) {
   if (pages->data && pages->bytes >= bytes) return true;
-  // What has grown once, as a decoder's buffers do at every token, will grow again.
-  if (pages->data && bytes < PTRDIFF_MAX) bytes += bytes / 8;
+  bytes = with_headroom(pages, bytes);
   pages_free(pages);
   if (!allowed(bytes)) return false;
   bytes = (size_t)round_up(max_i64((int64_t)bytes, 1), bytes >= SMALL_PAGE ? SMALL_PAGE : CACHE_LINE);
   pages->data = bytes >= HUGE_PAGE ? map_huge_pages(bytes) : aligned_alloc(CACHE_LINE, bytes);
   pages->bytes = pages->data ? bytes : 0;
   return pages->data != NULL;
+}
+
+void pages_discard_from(const Pages *pages, size_t offset) {
+  size_t page = (size_t)sysconf(_SC_PAGESIZE);
+  offset += -((uintptr_t)pages->data + offset) % page;
+  if (offset + page <= pages->bytes)
+    madvise(pages->data + offset, (pages->bytes - offset) / page * page, MADV_DONTNEED);
 }
 
 void pages_clear(const Pages *pages) {

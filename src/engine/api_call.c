@@ -18,7 +18,9 @@ tg_call *tg_call_new(tg_program *program) {
   tg_call *call = program ? memory_allocate(sizeof *call) : NULL;
   if (!call) return NULL;
   call->program = program;
-  if (call_init(&call->call, program->plan, &program->budget)) return call;
+  bool is_made = call_init(&call->call, program->plan, &program->budget);
+  call->call.memory_limit = program->memory_limit;
+  if (is_made) return call;
   tg_call_free(call);
   return NULL;
 }
@@ -194,11 +196,12 @@ void tg_call_cancel(tg_call *call) {
   if (call) call->call.is_cancelled = true;
 }
 
-size_t tg_call_working_bytes(const tg_call *call) {
-  size_t bytes = call ? call->call.scratch.bytes : 0;
-  for (int i = 0; call && i < call->call.room.stages; i++) bytes += call->call.stages[i].arena.bytes;
-  for (int i = 0; call && i < call->call.room.carried; i++) bytes += call->call.carried[i].pages.bytes;
-  return bytes;
+size_t tg_call_working_bytes(const tg_call *call) { return call ? call_working_bytes(&call->call) : 0; }
+
+void tg_call_trim(tg_call *call) {
+  if (!call) return;
+  call_trim(&call->call);
+  memory_return_freed();
 }
 
 // ---- Profiles ----

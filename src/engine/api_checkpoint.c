@@ -9,6 +9,7 @@
 #include "engine/api_tensor.h"
 #include "io/file.h"
 #include "io/safetensors.h"
+#include "runtime/forks.h"
 #include "tgjit/variable.h"
 
 #define VERSION_KEY "tgjit.checkpoint"
@@ -156,12 +157,15 @@ static void load(Arena *scratch, const char *path, void *request) {
   lock_all(scratch, checkpoint, true);
 
   // Nothing fails from here on.
+  forks_hold_off();
   FOR_EACH (variable, &checkpoint->variables)
     array_copy_row_major(variable_data(storage_of(*variable)), safetensors_array(file, (*variable)->name));
-  if (!random) return;
-  checkpoint->context->seed = state.seed;
-  checkpoint->context->draws = state.draws;
-  memcpy(variable_data(checkpoint->generator), state.generator, sizeof state.generator);
+  if (random) {
+    checkpoint->context->seed = state.seed;
+    checkpoint->context->draws = state.draws;
+    memcpy(variable_data(checkpoint->generator), state.generator, sizeof state.generator);
+  }
+  forks_allow();
 }
 
 tg_status tg_checkpoint_load(const char *path, tg_tensor *const *variables, int count, tg_error *error) {

@@ -48,9 +48,9 @@ const char *tg_port_size_text(const tg_port *port, int axis) {
 }
 
 const char *tg_statistic_name(tg_statistic statistic) {
-  static const char *const names[] = {"compilations", "variants",    "kernels",
-                                      "steps",        "levels",      "intermediate_buffers",
-                                      "weight_bytes", "cache_misses"};
+  static const char *const names[] = {"compilations", "variants",     "kernels",
+                                      "steps",        "levels",       "intermediate_buffers",
+                                      "weight_bytes", "cache_misses", "threads"};
   return is_index((int)statistic, COUNT_OF(names)) ? names[statistic] : NULL;
 }
 
@@ -58,6 +58,7 @@ static int64_t own_statistic(const tg_program *program, tg_statistic statistic) 
   switch (statistic) {
     case TG_STAT_COMPILATIONS:
     case TG_STAT_VARIANTS: return program->general_plan ? 2 : 1;
+    case TG_STAT_THREADS: return program->budget.size;
     case TG_STAT_KERNELS: return program->plan->kernel_count;
     case TG_STAT_STEPS: return program->plan->steps.count;
     case TG_STAT_LEVELS: return program->plan->level_count;

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "engine/api_ops.h"
+#include "runtime/forks.h"
 #include "tgjit/lazy.h"
 #include "tgjit/variable.h"
 
@@ -105,7 +106,9 @@ tg_status tg_variable_write(tg_tensor *variable, tg_array values, tg_error *erro
   if (status) return status;
   Variable *storage = variable->node->attributes.variable;
   variable_lock(storage, true);
+  forks_hold_off();
   array_copy_row_major(variable_data(storage), &values);
+  forks_allow();
   variable_unlock(storage);
   return TG_OK;
 }

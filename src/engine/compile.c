@@ -6,6 +6,7 @@
 #include "engine/context.h"
 #include "engine/variants.h"
 #include "ops/fold/fold.h"
+#include "runtime/forks.h"
 
 typedef struct {
   tg_tensor *const *inputs, *const *outputs;
@@ -138,10 +139,10 @@ static tg_status general_plan(tg_program *program, const Plan **plan, tg_error *
   }
   if (!program->general_plan) {
     Arena scratch = {0};
-    pthread_mutex_lock(&program->compiling);
+    lock_without_forks(&program->compiling);
     if (!program->general_plan) try_building_general_plan(program, &scratch, error);
     if (!program->general_plan) arena_free(&program->general_arena);
-    pthread_mutex_unlock(&program->compiling);
+    unlock_and_allow_forks(&program->compiling);
     arena_free(&scratch);
   }
   *plan = program->general_plan;
@@ -155,6 +156,7 @@ static void build_program(tg_program *program, Arena *scratch, const Request *re
   const tg_compile_options *options = &request->options;
   program_set_threads(program, options->threads);
   program->compiler = &compiler;
+  program->memory_limit = options->memory_limit;
   program->forbids_variants = options->forbid_variants;
   program->target = target_detect(&program->arena, options->cpu ? options->cpu : getenv("TGJIT_CPU"));
   Recipe source = recipe_of(scratch, request);
@@ -183,7 +185,9 @@ static tg_program *compile(Request request, const tg_compile_options *options, t
   tg_program *program = program_new(error);
   if (!program) return NULL;
   Arena scratch = {0};
+  forks_hold_off();  // LLVM has locks of its own
   bool succeeded = try_building_program(program, &scratch, &request, error);
+  forks_allow();
   arena_free(&scratch);
   memory_return_freed();  // compiling leaves megabytes, which a long-lived program would never use again
   if (!succeeded) tg_program_free(program);

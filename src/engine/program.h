@@ -27,13 +27,14 @@ struct tg_program {
   Arena arena;
   Target target;
   ThreadBudget budget;
+  size_t memory_limit;  // of each call; 0 for none
   bool forbids_variants;
   Recipe recipe;
   const Plan *plan;  // for calls that meet the assumptions
   // For those that do not; compiled when the first of them comes.
   _Atomic(const Plan *) general_plan;
   Arena general_arena;
-  pthread_mutex_t compiling;
+  pthread_mutex_t compiling;  // taken with lock_without_forks
   // Of a model that a call's values steer; else NULL. The program's own plan then binds the symbols.
   Variants *variants;
 };

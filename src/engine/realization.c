@@ -30,21 +30,6 @@ typedef struct KeptProgram {
 
 // ---- Running ----
 
-static size_t add_bytes(size_t total, int64_t bytes) {
-  return __builtin_add_overflow(total, (size_t)max_i64(bytes, 0), &total) ? SIZE_MAX : total;
-}
-
-// As far as that is known before the run.
-static size_t bytes_needed(const Call *call) {
-  size_t bytes = call->stages[0].scratch_bytes * (size_t)call->stages[0].threads;
-  FOR_EACH (region, &call->plan->stages.items[0].regions)
-    bytes = add_bytes(bytes, call->values[region->bytes]);
-  for (int i = 0; i < call->plan->outputs.count; i++)
-    if (!array_validate_shape(&call->outputs[i].array, NULL))
-      bytes = add_bytes(bytes, (int64_t)array_bytes(&call->outputs[i].array));
-  return bytes;
-}
-
 // Runs a prepared call with `plan`, which is its own but for the variables.
 static tg_status execute(tg_context *context, tg_call *call, const Plan *plan, tg_error *error) {
   Call *inner = call_inner(call);
@@ -62,7 +47,7 @@ static tg_status execute(tg_context *context, tg_call *call, const Plan *plan, t
 
 // The results whose sizes are known are written straight to their blobs.
 static Elements *place_results(const Realization *r, tg_call *call) {
-  graph_check_room(r->context->graph, bytes_needed(call_inner(call)));
+  graph_check_room(r->context->graph, stage_needed_bytes(call_inner(call), 0));
   Elements *results = NEW_ARRAY(r->scratch, Elements, r->count);
   for (int i = 0; i < r->count; i++) {
     const tg_array *shape = tg_call_output(call, i);

@@ -8,6 +8,7 @@
 #include "base/array.h"
 #include "base/integer.h"
 #include "engine/shared_weights.h"
+#include "runtime/forks.h"
 
 enum { MOST_VARIANTS = 32 };
 
@@ -277,7 +278,7 @@ static int compilations_of(const Variant *variant) { return variant->program.gen
 // Calls that hold the evicted variant keep it alive.
 static void insert(Variants *variants, Variant *variant, size_t weight_bytes) {
   Variant *evicted = NULL;
-  pthread_mutex_lock(&variants->lock);
+  lock_without_forks(&variants->lock);
   if (variants->count == MOST_VARIANTS) {
     int oldest = 0;
     for (int i = 1; i < variants->count; i++)
@@ -290,7 +291,7 @@ static void insert(Variants *variants, Variant *variant, size_t weight_bytes) {
   variant->last_use = ++variants->clock;
   variants->cached[variants->count++] = variant;
   variants->weight_bytes = (int64_t)weight_bytes;
-  pthread_mutex_unlock(&variants->lock);
+  unlock_and_allow_forks(&variants->lock);
   variant_release(evicted);
 }
 
@@ -313,14 +314,14 @@ static Variant *compile_for_call(const tg_program *program, const Call *call, tg
 
 static Variant *find(Variants *variants, const Call *call) {
   Variant *found = NULL;
-  pthread_mutex_lock(&variants->lock);
+  lock_without_forks(&variants->lock);
   for (int i = 0; !found && i < variants->count; i++)
     if (fits(variants->cached[i], call)) found = variants->cached[i];
   if (found) {
     found->holders++;
     found->last_use = ++variants->clock;
   }
-  pthread_mutex_unlock(&variants->lock);
+  unlock_and_allow_forks(&variants->lock);
   return found;
 }
 
@@ -328,10 +329,10 @@ static tg_status hold_variant(tg_program *program, const Call *call, Variant **h
   if (*held && fits(*held, call)) return TG_OK;
   Variant *variant = find(program->variants, call);
   if (!variant) {
-    pthread_mutex_lock(&program->compiling);
+    lock_without_forks(&program->compiling);
     variant = find(program->variants, call);  // another call may have brought it meanwhile
     if (!variant) variant = compile_for_call(program, call, error);
-    pthread_mutex_unlock(&program->compiling);
+    unlock_and_allow_forks(&program->compiling);
   }
   if (!variant) return error->code;
   variant_release(*held);
@@ -363,8 +364,8 @@ static int64_t statistic_of(const Variants *variants, tg_statistic statistic, in
 }
 
 int64_t variants_statistic(Variants *variants, tg_statistic statistic, int64_t own) {
-  pthread_mutex_lock(&variants->lock);
+  lock_without_forks(&variants->lock);
   int64_t value = statistic_of(variants, statistic, own);
-  pthread_mutex_unlock(&variants->lock);
+  unlock_and_allow_forks(&variants->lock);
   return value;
 }

@@ -160,7 +160,7 @@ tg_status bind_stage(Call *call, int stage, int first_op, tg_error *error) {
       call->outputs[i].array = tg_array_wrap(NULL, port->dtype, port->sizes, port->rank);
   }
   share_steps(call, stage);
-  return TG_OK;
+  return admit_stage(call, stage, error);
 }
 
 bool call_is_bound(const Call *call) {

@@ -11,15 +11,16 @@ static void free_plan_state(const Call *call) {
   memory_free(call->values);
   memory_free(call->shares);
   memory_free(call->stages);
-memory_free(call->carried);
+  memory_free(call->carried);
   memory_free(call->profile);
 }
 
 static bool make_room(Call *call, int values, int steps, int stages, int carried) {
-  if (call->values && values == call->room.values && steps == call->room.steps && stages == call->room.stages && carried == call->room.carried)
+  if (call->values && values == call->room.values && steps == call->room.steps &&
+      stages == call->room.stages && carried == call->room.carried)
     return true;
   Call next = {.room = {values, steps, stages, carried},
-.carried = allocate_array(carried, sizeof(CarriedStore)),
+               .carried = allocate_array(carried, sizeof(CarriedStore)),
                .values = allocate_array(values, sizeof(int64_t)),
                .shares = allocate_array(steps, sizeof(Share)),
                .stages = allocate_array(stages, sizeof(StageState)),
@@ -29,13 +30,13 @@ static bool make_room(Call *call, int values, int steps, int stages, int carried
     return false;
   }
   for (int i = 0; i < call->room.stages; i++) next.stages[i] = call->stages[i];
-for (int i = 0; i < call->room.carried; i++) next.carried[i] = call->carried[i];
+  for (int i = 0; i < call->room.carried; i++) next.carried[i] = call->carried[i];
   free_plan_state(call);
   call->room = next.room;
   call->values = next.values;
   call->shares = next.shares;
   call->stages = next.stages;
-call->carried = next.carried;
+  call->carried = next.carried;
   call->profile = next.profile;
   return true;
 }
@@ -43,8 +44,8 @@ call->carried = next.carried;
 bool call_use_plan(Call *call, const Plan *plan) {
   if (call->plan == plan) return true;
   if (!make_room(call, max_int(call->room.values, plan->values.count),
-                 max_int(call->room.steps, plan->steps.count),
-                 max_int(call->room.stages, plan->stages.count), max_int(call->room.carried, plan->carried_count)))
+                 max_int(call->room.steps, plan->steps.count), max_int(call->room.stages, plan->stages.count),
+                 max_int(call->room.carried, plan->carried_count)))
     return false;
   memcpy(call->values, plan->values.items, sizeof(int64_t) * (size_t)plan->values.count);
   call->plan = plan;
@@ -63,12 +64,10 @@ bool call_init(Call *call, const Plan *plan, ThreadBudget *budget) {
 }
 
 void call_destroy(Call *call) {
-  for (int i = 0; call->plan && i < call->plan->inputs.count; i++) pages_free(&call->inputs[i].copy);
   for (int i = 0; call->plan && i < call->plan->outputs.count; i++) pages_free(&call->outputs[i].own);
-  for (int i = 0; i < call->room.stages; i++) pages_free(&call->stages[i].arena);
-for (int i = 0; i < call->room.carried; i++) pages_free(&call->carried[i].pages);
+  if (call->plan) call_trim(call);
   free_plan_state(call);
-  pages_free(&call->scratch);
+
   memory_free(call->inputs);
   memory_free(call->outputs);
   memory_free(call->symbols);

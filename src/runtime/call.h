@@ -18,6 +18,7 @@ typedef struct {
   void *callers_data;
   size_t callers_bytes;
   Pages own;
+  size_t own_bytes;  // that the last run filled
 } OutputBinding;
 
 typedef struct {
@@ -43,11 +44,13 @@ typedef struct {
   Pages arena;
   int threads;
   size_t scratch_bytes;  // per thread
+  size_t admitted_bytes;
 } StageState;
 
 typedef struct {
- Pages pages;
- size_t used; // by the rows kept so far
+  Pages pages;
+  size_t used;  // by the rows kept so far
+  size_t admitted_bytes;
 } CarriedStore;
 
 struct tg_step_profile {
@@ -58,6 +61,8 @@ struct tg_step_profile {
 typedef struct {
   const Plan *plan;
   ThreadBudget *budget;
+  size_t memory_limit;    // 0 for none
+  size_t admitted_bytes;  // under that limit, for this run: the sum over its stages and stores
   // These outlast a change of plan, since all variants have the same ports and symbols.
   InputBinding *inputs;
   OutputBinding *outputs;
@@ -74,7 +79,7 @@ typedef struct {
   int64_t *values;
   Share *shares;
   StageState *stages;
-CarriedStore *carried;
+  CarriedStore *carried;
   tg_step_profile *profile;
   bool is_bound;  // the first stage is ready for the sizes in `values`
 } Call;
@@ -94,6 +99,13 @@ tg_status call_input_shape(Call *call, int input, tg_array *array, tg_error *err
 // After call_bind.
 tg_status call_execute(Call *call, bool profiles, tg_error *error);
 
+// What a stage that is bound needs in all.
+size_t stage_needed_bytes(const Call *call, int stage);
+// All that it holds but its outputs.
+size_t call_working_bytes(const Call *call);
+// Keeps only the outputs of the last run.
+void call_trim(Call *call);
+
 // ---- Shared inside the runtime ----
 
 // Evaluates a stage's sizes from op `first_op` on, checks its guards, and shares out its steps.
@@ -101,7 +113,18 @@ tg_status bind_stage(Call *call, int stage, int first_op, tg_error *error);
 // A port's dtype and present sizes, without data.
 tg_array port_array(const Call *call, const tg_port *port);
 // At a stage that has a loop: begins the loop or ends an iteration, and moves to the stage that comes next.
-tg_status follow_loop(const Call *call, int *stage, tg_error *error);
+tg_status follow_loop(Call *call, int *stage, tg_error *error);
 void share_steps(Call *call, int stage);
 // Gives every buffer of a stage its address.
 tg_status place_stage(Call *call, int stage, tg_error *error);
+bool input_needs_copy(const Call *call, int input);
+
+size_t region_bytes(const Call *call, const Region *region);
+size_t stage_arena_bytes(const Call *call, int stage);
+size_t stage_scratch_bytes(const Call *call, int stage);
+// Makes `*share`, which is one of the call's admitted_bytes, as large as `bytes`, if the limit allows.
+tg_status admit_bytes(Call *call, size_t *share, size_t bytes, tg_error *error);
+// The first stage begins the count anew.
+tg_status admit_stage(Call *call, int stage, tg_error *error);
+// Frees what earlier runs have left if, with this run's, it would pass the limit. Inputs are placed first.
+void drop_leftovers_over_limit(Call *call);

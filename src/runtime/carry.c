@@ -30,10 +30,11 @@ static bool make_room(CarriedStore *store, size_t bytes) {
   return true;
 }
 
-static tg_status carry(const Call *call, const PlanWhile *loop, tg_error *error) {
+static tg_status carry(Call *call, const PlanWhile *loop, tg_error *error) {
   FOR_EACH (value, &loop->values) {
     CarriedStore *store = &call->carried[value->store];
     size_t bytes = (size_t)call->values[value->next_bytes];
+    if (admit_bytes(call, &store->admitted_bytes, store->used + bytes, error)) return TG_ERROR_MEMORY;
     if (!make_room(store, store->used + bytes))
       return set_error(error, TG_ERROR_MEMORY, "out of memory: %zu bytes for what a loop carries",
                        store->used + bytes);
@@ -45,7 +46,7 @@ static tg_status carry(const Call *call, const PlanWhile *loop, tg_error *error)
   return TG_OK;
 }
 
-tg_status follow_loop(const Call *call, int *stage, tg_error *error) {
+tg_status follow_loop(Call *call, int *stage, tg_error *error) {
   const PlanWhile *loop = call->plan->stages.items[*stage].loop;
   if (*stage == loop->first_stage) {
     enter(call, loop);

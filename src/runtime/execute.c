@@ -5,16 +5,25 @@
 
 #include "base/integer.h"
 #include "runtime/call.h"
+#include "runtime/forks.h"
 
 enum { NEIGHBOURS_HELPED = 3, PIECE_BITS = 8 };
+
+// How far a stage has come.
+typedef struct {
+  int level;
+  int64_t counters[MAX_LOOP_DEPTH];
+  bool has_committed;
+} Progress;
 
 typedef struct {
   Call *call;
   int stage;
   bool profiles;
+  Progress progress;
   atomic_flag has_fault;
   Fault fault;
-  bool was_stopped;
+  unsigned news;      // on which the last team ended
   tg_error *failure;  // of a callback
 } Execution;
 
@@ -94,7 +103,7 @@ static void profile_step(Worker *worker, int index) {
   const Call *call = worker->call;
   double start = omp_get_wtime();
   run_steps(worker, index, 1);
-  team_meet(worker->member, false);
+  team_meet(worker->member, 0);
   if (worker->member->number != 0) return;
   tg_step_profile *profile = &call->profile[index];
   profile->seconds += omp_get_wtime() - start;
@@ -104,19 +113,29 @@ static void profile_step(Worker *worker, int index) {
 
 static void *address_in(const Call *call, Slot slot) { return (void *)(uintptr_t)call->values[slot]; }
 
+static bool assigns(const Plan *plan) {
+  FOR_EACH (variable, &plan->variables) {
+    if (variable->is_assigned) return true;
+  }
+  return false;
+}
+
+// A callback can fail, so no variable has changed yet, and a fork finds them whole.
 static tg_status run_callback(const Call *call, const PlanCallback *callback, tg_error *error) {
   tg_array arrays[MAX_CALLBACK_ARRAYS];
   for (int i = 0; i < callback->array_count; i++) {
     arrays[i] = port_array(call, &callback->arrays[i]);
     arrays[i].data = address_in(call, callback->arrays[i].address);
   }
+  if (assigns(call->plan)) forks_allow();
   if (callback_run(callback->function, arrays, callback->operand_count, error))
     prefix_error(error, "%s", callback->description);
+  if (assigns(call->plan)) forks_hold_off();
   return error->code;
 }
 
-// False when the team is to stop.
-static bool run_level(Execution *execution, Worker *worker, const Level *level) {
+// Returns the team's news.
+static unsigned run_level(Execution *execution, Worker *worker, const Level *level) {
   for (int i = 0; execution->profiles && i < level->step_count; i++)
     profile_step(worker, level->first_step + i);
   if (!execution->profiles) run_steps(worker, level->first_step, level->step_count);
@@ -126,47 +145,67 @@ static bool run_level(Execution *execution, Worker *worker, const Level *level) 
                                run_callback(worker->call, level->callback, execution->failure));
   worker->has_committed |= level->commits;
   bool is_cancelled = atomic_load_explicit(&worker->call->is_cancelled, memory_order_relaxed);
-  return !team_meet(worker->member, fails || (is_cancelled && !worker->has_committed));
+  unsigned news = fails || (is_cancelled && !worker->has_committed) ? TEAM_STOPS : 0;
+  // A barrier is slow when a member has to wait for a core, so a team makes way for further callers.
+  if (worker->member->number == 1 && !execution->profiles && team_is_crowded(worker->call->budget))
+    news |= TEAM_REGROUPS;
+  return team_meet(worker->member, news);
 }
 
 static void run_levels(Member *member, void *data) {
   Execution *execution = data;
   const Call *call = execution->call;
   const Stage *stage = &call->plan->stages.items[execution->stage];
-  Worker worker = {call, member, .scratch_bytes = call->stages[execution->stage].scratch_bytes};
+  Worker worker = {call, member, call->stages[execution->stage].scratch_bytes,
+                   .has_committed = execution->progress.has_committed};
   worker.task.scratch = (char *)(claims_of(call, worker.scratch_bytes, member->number) + 1);
-  int64_t *counters = worker.task.counters;
-  if (execution->profiles) team_meet(member, false);
-  for (int at = 0; at < stage->levels.count; at++) {
+  int64_t *counters = memcpy(worker.task.counters, execution->progress.counters, sizeof worker.task.counters);
+  if (execution->profiles) team_meet(member, 0);
+  unsigned news = 0;
+  int at = execution->progress.level;
+  for (; !news && at < stage->levels.count; at++) {
     const Level *level = &stage->levels.items[at];
     if (level->kind == LEVEL_LOOP) {
       counters[level->depth] = 0;
       if (call->values[level->iterations] <= 0) at = level->other_end;
     } else if (level->kind == LEVEL_LOOP_END) {
       if (++counters[level->depth] < call->values[level->iterations]) at = level->other_end;
-    } else if (!run_level(execution, &worker, level)) {
-      if (member->number == 0) execution->was_stopped = true;
-      return;
+    } else {
+      news = run_level(execution, &worker, level);
     }
   }
+  if (!news || member->number != 0) return;
+  execution->news = news;
+  execution->progress = (Progress){at, .has_committed = worker.has_committed};
+  memcpy(execution->progress.counters, counters, sizeof worker.task.counters);
+}
+
+// False if it was stopped.
+static bool run_teams(Execution *execution) {
+  const Call *call = execution->call;
+  const StageState *state = &call->stages[execution->stage];
+  do {
+    for (int i = 0; i < state->threads; i++)
+      memset(claims_of(call, state->scratch_bytes, i), 0, sizeof(Claims));
+    execution->news = 0;
+    team_run(call->budget, state->threads, run_levels, execution);
+  } while (execution->news == TEAM_REGROUPS &&
+           execution->progress.level < call->plan->stages.items[execution->stage].levels.count);
+  return !(execution->news & TEAM_STOPS);
 }
 
 static tg_status run_stage(Call *call, int stage, bool profiles, tg_error *error) {
   tg_error failure;
   failure.code = TG_OK;
   Execution execution = {call, stage, profiles, .has_fault = ATOMIC_FLAG_INIT, .failure = &failure};
-  const StageState *state = &call->stages[stage];
-  for (int i = 0; i < state->threads; i++)
-    memset(claims_of(call, state->scratch_bytes, i), 0, sizeof(Claims));
-  execution.was_stopped = call->is_cancelled;
-  if (!execution.was_stopped) team_run(call->budget, state->threads, run_levels, &execution);
+  bool has_finished = !call->is_cancelled && run_teams(&execution);
   const Fault *fault = &execution.fault;
   if (fault->site)
     return set_error(error, TG_ERROR_INDEX,
                      "%s: index %" PRId64 " is out of range for an axis of size %" PRId64,
                      call->plan->fault_sites.items[fault->site - 1], fault->index, fault->size);
   if (failure.code) return copy_error(error, &failure);
-  if (!execution.was_stopped) return TG_OK;
+  if (has_finished) return TG_OK;
   call->is_cancelled = false;
   return set_error(error, TG_ERROR_CANCELLED, "the call was cancelled");
 }
@@ -174,7 +213,8 @@ static tg_status run_stage(Call *call, int stage, bool profiles, tg_error *error
 static tg_status begin_later_stage(Call *call, int *index, tg_error *error) {
   const Stage *stage = &call->plan->stages.items[*index];
   if (stage->loop && follow_loop(call, index, error)) return TG_ERROR_MEMORY;
-  if (!stage->loop) call->values[stage->measured] = *(const int64_t *)address_in(call, stage->measured_address);
+  if (!stage->loop)
+    call->values[stage->measured] = *(const int64_t *)address_in(call, stage->measured_address);
   return bind_stage(call, *index, 0, error);
 }
 
@@ -184,6 +224,7 @@ tg_status call_execute(Call *call, bool profiles, tg_error *error) {
     call->profile[i] = (tg_step_profile){.step = &plan->steps.items[i]};
   tg_status status = TG_OK;
   FOR_EACH (variable, &plan->variables) variable_lock(variable->storage, variable->is_assigned);
+  if (assigns(plan)) forks_hold_off();
   for (int stage = 0; !status && stage < plan->stages.count; stage++) {
     if (stage > 0) status = begin_later_stage(call, &stage, error);
     if (!status) status = place_stage(call, stage, error);
@@ -195,5 +236,6 @@ tg_status call_execute(Call *call, bool profiles, tg_error *error) {
              variable_bytes(variable->storage));
     variable_unlock(variable->storage);
   }
+  if (assigns(plan)) forks_allow();
   return status;
 }

@@ -2,7 +2,7 @@
 #include <stdint.h>
 
 #include "base/array.h"
-#include "base/integer.h"
+
 #include "runtime/call.h"
 
 static void set_address(const Call *call, Slot slot, const void *address) {
@@ -27,11 +27,15 @@ static bool lies_in_own_output(const Call *call, const InputBinding *input) {
   return false;
 }
 
+bool input_needs_copy(const Call *call, int input) {
+  return !array_is_row_major(&call->inputs[input].array) || lies_in_own_output(call, &call->inputs[input]);
+}
+
 static tg_status place_input(const Call *call, int i, tg_error *error) {
   const tg_port *port = &call->plan->inputs.items[i];
   InputBinding *input = &call->inputs[i];
   const void *data = input->array.data;
-  if (!array_is_row_major(&input->array) || lies_in_own_output(call, input)) {
+  if (input_needs_copy(call, i)) {
     if (reserve(&input->copy, array_bytes(&input->array), port->name, error)) return TG_ERROR_MEMORY;
     array_copy_row_major(input->copy.data, &input->array);
     data = input->copy.data;
@@ -64,6 +68,7 @@ static tg_status place_output(const Call *call, int i, tg_error *error) {
   OutputBinding *output = &call->outputs[i];
   size_t bytes = array_bytes(&output->array);
   if (!output->is_callers && reserve(&output->own, bytes, port->name, error)) return TG_ERROR_MEMORY;
+  output->own_bytes = output->is_callers ? 0 : bytes;
   output->array.data = output->is_callers ? output->callers_data : output->own.data;
   set_address(call, port->address, output->array.data);
   if (!output->is_callers) return TG_OK;
@@ -76,35 +81,30 @@ static tg_status place_output(const Call *call, int i, tg_error *error) {
                : TG_OK;
 }
 
-// Saturates, and no allocation of that size succeeds.
-static size_t add_region(size_t offset, int64_t bytes) {
-  size_t padded = ((size_t)max_i64(bytes, 0) + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
-  return offset > SIZE_MAX - padded ? SIZE_MAX : offset + padded;
-}
-
 static tg_status place_regions(const Call *call, int stage, tg_error *error) {
-  const Stage *plan = &call->plan->stages.items[stage];
   Pages *arena = &call->stages[stage].arena;
+  if (reserve(arena, stage_arena_bytes(call, stage), "intermediate results", error)) return TG_ERROR_MEMORY;
   size_t offset = 0;
-  FOR_EACH (region, &plan->regions) offset = add_region(offset, call->values[region->bytes]);
-  if (reserve(arena, offset, "intermediate results", error)) return TG_ERROR_MEMORY;
-  offset = 0;
-  FOR_EACH (region, &plan->regions) {
+  FOR_EACH (region, &call->plan->stages.items[stage].regions) {
     set_address(call, region->address, arena->data + offset);
-    offset = add_region(offset, call->values[region->bytes]);
+    offset += region_bytes(call, region);
   }
   return TG_OK;
 }
 
+// The inputs' strides may have changed since the sizes were bound, and with them what has to be copied.
+static tg_status place_inputs(Call *call, tg_error *error) {
+  tg_status status = admit_stage(call, 0, error);
+  for (int i = 0; !status && i < call->plan->inputs.count; i++) status = place_input(call, i, error);
+  if (!status) drop_leftovers_over_limit(call);
+  return status;
+}
+
 tg_status place_stage(Call *call, int stage, tg_error *error) {
   const Plan *plan = call->plan;
-  const StageState *state = &call->stages[stage];
-  tg_status status = TG_OK;
-  for (int i = 0; !status && stage == 0 && i < plan->inputs.count; i++) status = place_input(call, i, error);
+  tg_status status = stage == 0 ? place_inputs(call, error) : TG_OK;
   for (int i = 0; !status && i < plan->outputs.count; i++)
     if (plan->outputs.items[i].stage == stage) status = place_output(call, i, error);
   if (!status) status = place_regions(call, stage, error);
-  size_t scratch = 0;
-  if (__builtin_mul_overflow(state->scratch_bytes, (size_t)state->threads, &scratch)) scratch = SIZE_MAX;
-  return status ? status : reserve(&call->scratch, scratch, "scratch", error);
+  return status ? status : reserve(&call->scratch, stage_scratch_bytes(call, stage), "scratch", error);
 }

@@ -1,21 +1,26 @@
 #include "runtime/team.h"
 
 #include <omp.h>
-#include <pthread.h>
 #include <sched.h>
+#include <stdlib.h>
 
 #include "base/integer.h"
+#include "runtime/forks.h"
+#include "runtime/quota.h"
 
 // Then a waiting thread gives way, in case the one that it waits for has no core.
 enum { SPINS_BEFORE_YIELDING = 2000 };
 
-// libgomp hangs in a child that waits for its parent's threads, so they are let go before a fork.
-static void release_threads(void) { omp_pause_resource_all(omp_pause_soft); }
-__attribute__((constructor)) static void watch_for_forks(void) {
-  pthread_atfork(release_threads, NULL, NULL);
-}
+enum { ALL_NEWS = TEAM_STOPS | TEAM_REGROUPS, GENERATION_SHIFT = 32 };
 
-int team_default_size(void) { return omp_get_max_threads(); }
+// OpenMP's own count may have been lowered by omp_set_num_threads, and knows nothing of quotas.
+int team_default_size(void) {
+  const char *text = getenv("OMP_NUM_THREADS");
+  int64_t asked = text ? strtoll(text, NULL, 10) : 0, most = omp_get_max_threads();
+  if (asked > 0) return (int)min_i64(asked, most);
+  int quota = quota_processors("");
+  return (int)min_i64(min_i64(most, omp_get_num_procs()), quota ? quota : most);
+}
 
 static void relax(void) {
 #if defined(__x86_64__)
@@ -26,17 +31,17 @@ static void relax(void) {
 }
 
 // libgomp's barrier makes a system call each time, which costs more than a small level does.
-bool team_meet(Member *member, bool stops) {
-  if (member->team_size == 1) return stops;
+unsigned team_meet(Member *member, unsigned news) {
+  if (member->team_size == 1) return news;
   Barrier *barrier = member->barrier;
-  unsigned awaited = 2 * (unsigned)++member->barriers_passed, signal = 0;
-  if (stops) barrier->should_stop = true;
+  unsigned awaited = (ALL_NEWS + 1) * (unsigned)++member->barriers_passed, signal = 0;
+  if (news) atomic_fetch_or(&barrier->news, news);
   if (atomic_fetch_add(&barrier->arrivals, 1) == member->team_size - 1) {
     atomic_store_explicit(&barrier->arrivals, 0, memory_order_relaxed);
-    atomic_store_explicit(&barrier->signal, awaited + barrier->should_stop, memory_order_release);
+    atomic_store_explicit(&barrier->signal, awaited | barrier->news, memory_order_release);
   }
   for (int spins = 0;
-       ((signal = atomic_load_explicit(&barrier->signal, memory_order_acquire)) & ~1U) != awaited;) {
+       ((signal = atomic_load_explicit(&barrier->signal, memory_order_acquire)) & ~ALL_NEWS) != awaited;) {
     if (spins < SPINS_BEFORE_YIELDING) {
       spins++;
       relax();
@@ -44,20 +49,27 @@ bool team_meet(Member *member, bool stops) {
       sched_yield();
     }
   }
-  return signal & 1;
+  return signal & ALL_NEWS;
 }
 
-// The caller's own thread is always granted.
+bool team_is_crowded(const ThreadBudget *budget) {
+  return (int)(uint32_t)atomic_load_explicit(&budget->busy, memory_order_relaxed) > budget->size;
+}
+
+// The caller's own thread is always granted. Those that were at work in a parent process do not count.
 static int take_threads(ThreadBudget *budget, int wanted) {
-  int busy = atomic_load(&budget->busy), taken = 0;
+  uint64_t idle = (uint64_t)forks_generation() << GENERATION_SHIFT, seen = atomic_load(&budget->busy);
+  int64_t busy = 0, taken = 0;
   do {
-    taken = (int)clamp_i64(budget->size - busy, 1, wanted);
-  } while (!atomic_compare_exchange_weak(&budget->busy, &busy, busy + taken));
-  return taken;
+    busy = (seen ^ idle) >> GENERATION_SHIFT ? 0 : (uint32_t)seen;
+    taken = clamp_i64(budget->size - busy, 1, wanted);
+  } while (!atomic_compare_exchange_weak(&budget->busy, &seen, idle + (uint64_t)(busy + taken)));
+  return (int)taken;
 }
 
 void team_run(ThreadBudget *budget, int wanted, void (*work)(Member *, void *), void *data) {
   Barrier barrier = {0};
+  if (wanted > 1 && omp_get_active_level() >= omp_get_max_active_levels()) wanted = 1;
   int taken = take_threads(budget, wanted);
   if (taken == 1) {
     work(&(Member){&barrier, .team_size = 1}, data);

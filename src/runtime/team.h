@@ -11,13 +11,13 @@
 // The threads that a program's calls share.
 typedef struct {
   int size;
-  atomic_int busy;
+  _Atomic(uint64_t) busy;  // threads at work; the upper half says in which generation of forks
 } ThreadBudget;
 
 typedef struct {
   alignas(CACHE_LINE) atomic_int arrivals;
-  atomic_bool should_stop;
-  alignas(CACHE_LINE) atomic_uint signal;  // twice the barriers passed, plus 1 if the team is to stop
+  atomic_uint news;
+  alignas(CACHE_LINE) atomic_uint signal;  // the barriers passed, above the bits of the news
 } Barrier;
 
 typedef struct {
@@ -28,6 +28,12 @@ typedef struct {
 
 // Runs `work` on up to `wanted` threads, the caller's among them.
 void team_run(ThreadBudget *budget, int wanted, void (*work)(Member *, void *), void *data);
-// Waits for all members. True for all of them if any passed `stops`.
-bool team_meet(Member *member, bool stops);
+// Whether more threads are at work than the budget has, since further callers have come.
+bool team_is_crowded(const ThreadBudget *budget);
+
+enum { TEAM_STOPS = 1, TEAM_REGROUPS = 2 };
+// Waits for all members, and tells each the news that any of them brought. A team ends on news.
+unsigned team_meet(Member *member, unsigned news);
+
+// $OMP_NUM_THREADS, else the processors that affinity and quotas allow.
 int team_default_size(void);

@@ -69,7 +69,7 @@ Test(program, lists_its_ports_and_symbols) {
   cr_expect_eq(tg_program_symbol_count(model.program), 2);
   cr_expect_null(tg_program_symbol(model.program, 2));
   cr_expect_str_eq(tg_statistic_name(TG_STAT_WEIGHT_BYTES), "weight_bytes");
-  cr_expect_null(tg_statistic_name(TG_STAT_CACHE_MISSES + 1));
+  cr_expect_null(tg_statistic_name(TG_STAT_THREADS + 1));
 }
 
 Test(program, outputs_may_be_inputs_constants_or_repeated) {

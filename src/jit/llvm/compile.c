@@ -5,6 +5,7 @@
 
 #include "base/integer.h"
 #include "jit/llvm/module.h"
+#include "runtime/forks.h"
 
 typedef struct {
   Code *code;
@@ -75,6 +76,7 @@ void backend_compile(Arena *arena, const Target *target, Code *codes, int count,
 
   threads = (int)clamp_i64(count, 1, threads);
   Worker *workers = NEW_ARRAY(arena, Worker, threads);
+  forks_hold_off();
   for (int i = 0; i < threads; i++) {
     workers[i].queue = queue;
     // A thread that cannot start only leaves more for the others.
@@ -83,6 +85,7 @@ void backend_compile(Arena *arena, const Target *target, Code *codes, int count,
   work(&workers[0]);
   for (int i = 0; i < threads; i++)
     if (workers[i].started) pthread_join(workers[i].thread, NULL);
+  forks_allow();
   for (int i = 0; i < threads; i++)
     if (workers[i].error.code) raise_again(&workers[i].error);
 

@@ -7,6 +7,7 @@
 #include "base/integer.h"
 #include "jit/llvm/backend.h"
 #include "jit/llvm/machine.h"
+#include "runtime/forks.h"
 
 typedef struct {
   const char *name;
@@ -28,7 +29,11 @@ static void check(LLVMErrorRef failure) {
   if (machine_status(failure, &error)) raise_again(&error);
 }
 
-static void dispose_jit(void *jit) { machine_status(LLVMOrcDisposeLLJIT(jit), NULL); }
+static void dispose_jit(void *jit) {
+  forks_hold_off();
+  machine_status(LLVMOrcDisposeLLJIT(jit), NULL);
+  forks_allow();
+}
 
 // ORC would print these. A lookup that they affect fails, and is reported.
 static void ignore_report(void *context, LLVMErrorRef failure) {

@@ -94,12 +94,14 @@ bool program_adopt(Program *self, tg_program *program) {
 
 static int program_init(Program *self, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
   Request request = {.onnx.size = sizeof request.onnx, .compile.size = sizeof request.compile};
-  Py_ssize_t folder_length;
+  Py_ssize_t folder_length, memory_limit;
   int forbid_variants, separate_dimensions;
-  if (!PyArg_ParseTuple(arguments, "y*pz#izzpp:Session", &request.source, &request.source_is_path,
+  if (!PyArg_ParseTuple(arguments, "y*pz#izzppn:Session", &request.source, &request.source_is_path,
                         &request.onnx.data_folder, &folder_length, &request.compile.threads,
-                        &request.compile.cpu, &request.compile.facts, &forbid_variants, &separate_dimensions))
+                        &request.compile.cpu, &request.compile.facts, &forbid_variants, &separate_dimensions,
+                        &memory_limit))
     return -1;
+  request.compile.memory_limit = (size_t)memory_limit;
   request.onnx.separate_dimensions = separate_dimensions;
   request.compile.forbid_variants = forbid_variants;
   tg_program *program = compile_request(&request);
@@ -164,6 +166,13 @@ static PyObject *program_stats(Program *self, PyObject *Py_UNUSED(nothing)) {
   return stats;
 }
 
+static PyObject *program_trim(Program *self, PyObject *Py_UNUSED(nothing)) {
+  if (!program_is_ready(self)) return NULL;
+  recycler_trim(self->recycler);
+  free_idle_callers(self);
+  Py_RETURN_NONE;
+}
+
 PyDoc_STRVAR(run_doc,
              "run($self, /, output_names, input_feed, *, symbols=None)\n--\n\n"
              "Returns the named outputs (all of them for None) as new NumPy arrays.\n\n"
@@ -173,9 +182,14 @@ PyDoc_STRVAR(stats_doc,
              "stats($self, /)\n--\n\n"
              "Figures by name. \"compilations\" counts the times that machine code was made or loaded.");
 
+PyDoc_STRVAR(trim_doc,
+             "trim($self, /)\n--\n\n"
+             "Gives back the memory that is kept for later runs. Runs in progress keep theirs.");
+
 static PyMethodDef methods[] = {
     {"run", (PyCFunction)(void (*)(void))program_run, METH_VARARGS | METH_KEYWORDS, run_doc},
     {"stats", (PyCFunction)program_stats, METH_NOARGS, stats_doc},
+    {"trim", (PyCFunction)program_trim, METH_NOARGS, trim_doc},
     {"_inputs", (PyCFunction)program_inputs, METH_NOARGS, NULL},
     {"_outputs", (PyCFunction)program_outputs, METH_NOARGS, NULL},
     {0},

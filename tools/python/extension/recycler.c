@@ -105,10 +105,14 @@ PyObject *recycler_new(void) {
   return handler;
 }
 
-void recycler_close(PyObject *handler) {
+void recycler_trim(PyObject *handler) {
   Recycler *recycler = recycler_of(handler);
   free_spares(recycler);
   recycler->limit = 0;
+}
+
+void recycler_close(PyObject *handler) {
+  recycler_trim(handler);
   Py_DECREF(handler);
 }
 

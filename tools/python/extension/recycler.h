@@ -9,6 +9,8 @@
 PyObject *recycler_new(void);
 // Frees the spare blocks, keeps none from now on, and drops the reference.
 void recycler_close(PyObject *handler);
+// Frees what it keeps, and keeps nothing until the next run.
+void recycler_trim(PyObject *handler);
 
 // Arrays made between these two come from the recycler. The first returns the handler that it replaced,
 // or NULL, and the second takes that over, and frees the spare blocks that did not fit.

@@ -54,7 +54,11 @@ static void return_caller(Program *self, Caller *caller) {
 }
 
 void free_idle_callers(Program *self) {
-  while (self->idle_callers) caller_free(take_caller(self));
+  while (self->idle_callers) {
+    Caller *caller = take_caller(self);
+    tg_call_trim(caller->call);  // which freeing alone would leave in the heap
+    caller_free(caller);
+  }
 }
 
 // ---- Inputs ----

@@ -159,9 +159,11 @@ static PyObject *compile(Visit *visit) {
   PyObject *function;
   Tensors inputs, outputs;
   tg_compile_options options = {.size = sizeof options};
-  if (!ARGUMENTS(visit, "OTTissb", &function, &inputs, &outputs, &options.threads, &options.cpu,
-                 &options.facts, &options.forbid_variants))
+  int64_t memory_limit;
+  if (!ARGUMENTS(visit, "OTTissbl", &function, &inputs, &outputs, &options.threads, &options.cpu,
+                 &options.facts, &options.forbid_variants, &memory_limit))
     return NULL;
+  options.memory_limit = (size_t)memory_limit;
   if (!PyObject_TypeCheck(function, &program_type))
     return PyErr_Format(PyExc_TypeError, "expected a program");
   tg_program *program;

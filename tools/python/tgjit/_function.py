@@ -8,6 +8,7 @@ from tgjit import _core
 from tgjit._arrays import Array
 from tgjit._dtypes import numpy_dtype
 from tgjit._feeds import regular_feeds
+from tgjit._session import byte_limit
 from tgjit._tensor import Tensor, handles
 
 Outputs = Tensor | Sequence[Tensor] | Mapping[str, Tensor]
@@ -32,6 +33,7 @@ class Function(_core.Program):
         cpu: str | None = None,
         facts: str | None = None,
         forbid_variants: bool = False,
+        memory_limit: int | None = None,
     ) -> None:
         """The options are those of Session."""
         sources = sources_of(inputs)
@@ -45,6 +47,7 @@ class Function(_core.Program):
             cpu,
             facts,
             forbid_variants,
+            byte_limit(memory_limit),
         )
         self._dtypes = {name: numpy_dtype(dtype) for name, dtype, _ in self._inputs()}
         self._single = isinstance(outputs, Tensor)

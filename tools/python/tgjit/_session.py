@@ -17,6 +17,13 @@ class Port(NamedTuple):
     shape: list[int | str]
 
 
+def byte_limit(memory_limit: int | None) -> int:
+    """The library takes 0 for no limit."""
+    if memory_limit is not None and memory_limit < 0:
+        raise ValueError(f"memory_limit is negative ({memory_limit})")
+    return memory_limit or 0
+
+
 class Session(_core.Program):
     """A model compiled for every size of its dynamic dimensions. Threads may call `run` at once."""
 
@@ -28,15 +35,17 @@ class Session(_core.Program):
         cpu: str | None = None,
         facts: str | None = None,
         forbid_variants: bool = False,
+        memory_limit: int | None = None,
         data_folder: str | os.PathLike[str] | None = None,
         separate_dimensions: bool = False,
     ) -> None:
         """Compiles an ONNX model, given by its path or as its bytes.
 
-        threads: the most that work on a call; by default, as many as OpenMP would use.
+        threads: those that the runs share; by default $OMP_NUM_THREADS, else the usable processors.
         cpu: an LLVM processor name such as "x86-64-v3"; by default $TGJIT_CPU, else this machine's.
         facts: what holds at every call, such as "batch == 1, seq <= 512".
         forbid_variants: raise where a call would need a further compilation.
+        memory_limit: the most bytes that one run may need, with its outputs.
         data_folder: where external data lies; by default, beside the model's file.
         separate_dimensions: let dimensions differ that the file names alike.
         """
@@ -52,6 +61,7 @@ class Session(_core.Program):
             facts,
             forbid_variants,
             separate_dimensions,
+            byte_limit(memory_limit),
         )
         self._input_dtypes = {name: numpy_dtype(dtype) for name, dtype, _ in self._inputs()}
 
