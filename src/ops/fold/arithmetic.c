@@ -146,6 +146,9 @@ static Expr arithmetic(Op op, Expr a, Expr b) {
     case OP_MUL:
       return expr_is_within(a, LONG_FACTOR) || expr_is_within(b, LONG_FACTOR) ? expr_mul(a, b) : NULL;
     case OP_DIV: {
+      // Exporters round up with (n - 1) / 32 + 1, which needs no case for each sign.
+      if (b->bounds.low > 0 && a->bounds.low > -b->bounds.low)
+        return expr_div(expr_max(a, expr_constant(a->pool, 0)), b);
       Expr quotient = expr_div(absolute(a), absolute(b));
       return negate_where(differ(is_negative(a), is_negative(b)), quotient);
     }
