@@ -9,12 +9,10 @@ enum { LONGEST_MEANING = 200 };
 
 typedef struct {
   Subject *subject;
-  int width;
   Rewriter assumed;  // the assumptions so far
- Rewriter usual;  // all of them
+  Rewriter usual;    // all of them
   Map seen;
-  Text guards, assumptions;
-  int implied;  // guards that follow from the assumptions
+  ShownConditions shown;
 } Report;
 
 static const char *verdict(Subject *s, Expr condition) {
@@ -22,13 +20,6 @@ static const char *verdict(Subject *s, Expr condition) {
   if (given == condition) return "";
   if (expr_is_constant(given)) return given->value ? "  (holds)" : "  (FAILS)";
   return arena_format(s->arena, "  (that is, %s)", expr_text(s->arena, given));
-}
-
-static void write_condition(Report *r, Text *out, Expr condition, const char *cause) {
-  Arena *arena = r->subject->arena;
-  write_lines(out, arena_format(arena, "  %s%s", expr_text(arena, condition), verdict(r->subject, condition)),
-              r->width, 4);
-  write_lines(out, arena_format(arena, "      %s", cause), r->width, 6);
 }
 
 // A long meaning has general shapes in it, and then its gist.
@@ -47,8 +38,9 @@ static void add_layer(Report *r, const Layer *layer) {
   bool is_first = false;
   FOR_EACH (assumption, &layer->conditions.assumptions) {
     Expr condition = expr_rewrite(&r->assumed, *assumption);
-    if (condition->has_sources || expr_is(condition, 1) || !rewriter_assume(&r->assumed, *assumption)) continue;
-    write_condition(r, &r->assumptions, condition, title);
+    if (condition->has_sources || expr_is(condition, 1) || !rewriter_assume(&r->assumed, *assumption))
+      continue;
+    PUSH(arena, &r->shown.assumptions, (ShownCondition){condition, title, NULL});
     is_first |= condition->kind != EXPR_NONZERO;
   }
   for (int i = 0; i < layer->conditions.guards.count; i++) {
@@ -57,21 +49,16 @@ static void add_layer(Report *r, const Layer *layer) {
     // A broadcast's first guard says what the layer needs, and the rest only spell that out.
     Expr condition = is_first ? before[i] : expr_rewrite(&r->usual, guard->condition);
     if (expr_is(condition, 1) || (condition != guard->condition && !map_add(arena, &r->seen, condition))) {
-      r->implied++;
+      r->shown.implied++;
       continue;
     }
-    write_condition(r, &r->guards, condition,
-                    arena_format(arena, "%s: %s", title, gist_of(arena, guard->meaning)));
+    PUSH(arena, &r->shown.guards, (ShownCondition){condition, title, gist_of(arena, guard->meaning)});
     is_first = false;
   }
 }
 
-void report_guards(Text *out, Subject *s, int width) {
-  Report r = {.subject = s,
-              .width = width,
-              .assumed = {.arena = s->arena, .pool = s->graph ? s->graph->pool : NULL},
-              .guards.arena = s->arena,
-              .assumptions.arena = s->arena};
+ShownConditions subject_conditions(Subject *s) {
+  Report r = {.subject = s, .assumed = {.arena = s->arena, .pool = s->graph ? s->graph->pool : NULL}};
   r.usual = r.assumed;
   FOR_EACH (layer, &s->layers) {
     FOR_EACH (assumption, &(*layer)->conditions.assumptions) {
@@ -79,13 +66,29 @@ void report_guards(Text *out, Subject *s, int width) {
     }
   }
   FOR_EACH (layer, &s->layers) add_layer(&r, *layer);
-  write_lines(
-      out, r.guards.length || r.implied ? "Guards, which each call checks:" : "No guards: any sizes will do.",
-      width, 0);
-  text_append(out, "%s", text_string(&r.guards));
-  if (r.implied)
-    write_lines(out, arena_format(s->arena, "  and %d that the assumptions imply", r.implied), width, 4);
-  if (!r.assumptions.length) return;
-  write_lines(out, "Assumptions; a call that breaks one compiles a second variant:", width, 0);
-  text_append(out, "%s", text_string(&r.assumptions));
+  return r.shown;
+}
+
+static void write_condition(Text *out, Subject *s, const ShownCondition *shown, int width) {
+  Arena *arena = s->arena;
+  write_lines(out,
+              arena_format(arena, "  %s%s", expr_text(arena, shown->condition), verdict(s, shown->condition)),
+              width, 4);
+  write_lines(out,
+              arena_format(arena, "      %s%s%s", shown->layer, shown->meaning ? ": " : "",
+                           shown->meaning ? shown->meaning : ""),
+              width, 6);
+}
+
+void report_guards(Text *out, Subject *s, int width) {
+  ShownConditions shown = subject_conditions(s);
+  bool has_guards = shown.guards.count || shown.implied;
+  write_lines(out, has_guards ? "Guards, which each call checks:" : "No guards: any sizes will do.", width,
+              0);
+  FOR_EACH (guard, &shown.guards) write_condition(out, s, guard, width);
+  if (shown.implied)
+    write_lines(out, arena_format(s->arena, "  and %d that the assumptions imply", shown.implied), width, 4);
+  if (shown.assumptions.count)
+    write_lines(out, "Assumptions; a call that breaks one compiles a second variant:", width, 0);
+  FOR_EACH (assumption, &shown.assumptions) write_condition(out, s, assumption, width);
 }

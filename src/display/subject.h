@@ -51,6 +51,19 @@ const char *sizes_text(Rewriter *sizes, const Expr *list, int count);
 // "f32[batch, 784]"
 const char *type_text(Rewriter *sizes, const Node *node);
 
+// A condition as it reads once the assumptions before it hold.
+typedef struct {
+  Expr condition;
+  const char *layer, *meaning;  // an assumption has no meaning
+} ShownCondition;
+
+typedef struct {
+  LIST(ShownCondition) guards, assumptions;
+  int implied;  // guards that follow from the assumptions, and are not listed
+} ShownConditions;
+
+ShownConditions subject_conditions(Subject *subject);
+
 // ---- Descriptions ----
 
 // `kernels` gives each layer's box by its id, and may be NULL.

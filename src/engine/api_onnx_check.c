@@ -43,15 +43,11 @@ Findings graph_findings(Arena *arena, const tg_onnx_graph *graph, const tg_onnx_
 // ---- Making a report ----
 
 static void list_guards(tg_onnx_report *report, Subject *subject) {
-  Map seen = {0};
-  FOR_EACH (layer, &subject->layers) {
-    FOR_EACH (guard, &(*layer)->conditions.guards) {
-      if (!map_add(subject->arena, &seen, guard->condition)) continue;
-      PUSH(&report->arena, &report->guards,
-           arena_format(&report->arena, "%s, for %s", expr_text(subject->arena, guard->condition),
-                        subject_layer_title(subject, *layer)));
-    }
-  }
+  ShownConditions shown = subject_conditions(subject);
+  FOR_EACH (guard, &shown.guards)
+    PUSH(&report->arena, &report->guards,
+         arena_format(&report->arena, "%s, for %s", expr_text(subject->arena, guard->condition),
+                      guard->layer));
 }
 
 // Outputs have the shapes of a usual call, in which sizes that meet in a broadcast are equal.
