@@ -1,7 +1,7 @@
 # libtgjit_runtime, which runs exported models without LLVM: static (tgjit::runtime) and shared
 # (tgjit::runtime_shared).
 
-add_library(tgjit_calls OBJECT src/engine/api_call.c src/engine/api_load.c src/engine/api_program.c)
+add_library(tgjit_calls OBJECT src/engine/program/call.c src/engine/program/load.c src/engine/program/program.c)
 target_link_libraries(tgjit_calls PRIVATE tgjit_internal)
 set(runtime_parts tgjit_base tgjit_runtime tgjit_calls)
 list(TRANSFORM runtime_parts REPLACE ".+" "$<TARGET_OBJECTS:\\0>" OUTPUT_VARIABLE runtime_objects)

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "engine/context.h"
+#include "engine/context/context.h"
 #include "tgjit/lazy.h"
 #include "tgjit/onnx.h"
 #include "tgjit/onnx_graph.h"

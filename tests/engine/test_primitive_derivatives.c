@@ -1,6 +1,6 @@
 // The gradient rules that only imported models reach, against finite differences.
 #include "differences.h"
-#include "engine/api_tensor.h"
+#include "engine/context/tensor.h"
 #include "ops/gradient/backward.h"
 
 TestSuite(primitive_derivatives, .init = model_open, .fini = model_close);

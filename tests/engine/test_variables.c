@@ -2,7 +2,7 @@
 #include <pthread.h>
 
 #include "engine/calls.h"
-#include "engine/program.h"
+#include "engine/program/program.h"
 
 TestSuite(variables, .init = model_open, .fini = model_close);
 

@@ -2,7 +2,7 @@
 // Every function raises, and what it makes is freed with the arena.
 #pragma once
 
-#include "engine/program.h"
+#include "engine/program/program.h"
 #include "support/random_graph.h"
 
 typedef enum {

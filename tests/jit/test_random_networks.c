@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/integer.h"
-#include "engine/context.h"
+#include "engine/context/context.h"
 #include "support/model.h"
 #include "support/random_graph_steps.h"
 

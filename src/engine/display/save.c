@@ -1,0 +1,334 @@
+// Writes a graph as JSON: its layers as the user or the ONNX file gave them, and never primitives.
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "display/json.h"
+#include "display/text.h"
+#include "engine/display/display.h"
+#include "engine/ops/custom.h"
+#include "io/file.h"
+#include "io/json.h"
+#include "onnx/operator.h"
+#include "ops/reference.h"
+#include "tgjit/display.h"
+#include "tgjit/io.h"
+
+enum { LARGEST_INLINE_BYTES = 512, LARGEST_TEXT_WEIGHTS = 64 << 20 };
+
+typedef struct {
+  Arena *arena;
+  Subject *subject;
+  bool has_file;  // for large weights; else they are written out too
+  Map numbers;    // from a layer to its number in the file, as a json_t
+  Map variables;
+  TextList keys;
+  LIST(tg_array) weights;
+  size_t inline_bytes;
+} Writer;
+
+typedef LIST(LayerInput) Sources;
+
+// ---- What a layer is made from ----
+
+static int operand_count_of(const Layer *layer) {
+  return layer->origin.opset ? layer->origin.operand_count : layer->inputs.count;
+}
+
+// What an ONNX node's subgraphs read from around it. Their own layers began after it, as did only
+// initializers.
+static Sources captures_of(Arena *arena, const Layer *layer) {
+  Sources captures = {0}, pending = {0};
+  Map seen = {0};
+  for (int i = operand_count_of(layer); i < layer->inputs.count; i++)
+    PUSH(arena, &pending, layer->inputs.items[i]);
+  while (pending.count) {
+    LayerInput source = pending.items[--pending.count];
+    if (!source.layer || !map_add(arena, &seen, result_of(source))) continue;
+    if (source.layer->id < layer->id || strcmp(source.layer->op, "initializer") == 0) {
+      PUSH(arena, &captures, source);
+    } else {
+      FOR_EACH (input, &source.layer->inputs) PUSH(arena, &pending, *input);
+    }
+  }
+  return captures;
+}
+
+static Map layers_to_store(const Subject *s) {
+  Map stored = {0};
+  FOR_EACH (input, &s->inputs) map_add(s->arena, &stored, *input);
+  FOR_EACH (output, &s->outputs) map_add(s->arena, &stored, output->source.layer);
+  for (int i = s->layers.count - 1; i >= 0; i--) {
+    const Layer *layer = s->layers.items[i];
+    if (!map_get(&stored, layer)) continue;
+    Sources sources = captures_of(s->arena, layer);
+    for (int j = 0; j < operand_count_of(layer); j++) PUSH(s->arena, &sources, layer->inputs.items[j]);
+    FOR_EACH (source, &sources) {
+      if (source->layer) map_add(s->arena, &stored, source->layer);
+    }
+  }
+  return stored;
+}
+
+static json_t *reference_to(const Writer *w, LayerInput source) {
+  if (!source.layer) return json_null();
+  json_t *number = map_get(&w->numbers, source.layer);
+  return source.result ? json_own(w->arena, json_pack("[Oi]", number, source.result)) : number;
+}
+
+static void put_sources(const Writer *w, json_t *object, const char *key, const LayerInput *sources,
+                        int count) {
+  json_t *list = json_own(w->arena, json_array());
+  for (int i = 0; i < count; i++) json_push(list, reference_to(w, sources[i]));
+  if (count) json_put(object, key, list);
+}
+
+// ---- Elements ----
+
+static bool holds_data(Layer *layer) {
+  if (layer->inputs.count || layer->origin.is_random) return false;
+  const Node *node = result_node((LayerInput){layer, 0});
+  return node && (node->op == OP_VARIABLE || (node->is_static && !layer->options.count) ||
+                  (node->op == OP_CONSTANT && !layer->origin.opset && !tg_op_find(layer->op)));
+}
+
+// A variable is copied, under its lock.
+static tg_array elements_of(Arena *arena, Node *node) {
+  Dense dense;
+  reference_evaluate(arena, NULL, &node, 1, &dense);
+  return tg_array_wrap(dense.data, dense.dtype, dense.sizes, dense.rank);
+}
+
+static json_t *data_to_json(Writer *w, LayerInput source) {
+  Node *node = result_node(source);
+  if (node->op == OP_VARIABLE && !map_add(w->arena, &w->variables, node->attributes.variable))
+    raise_error(TG_ERROR_UNSUPPORTED, "it shares a variable with another layer");
+  tg_array array = elements_of(w->arena, node);
+  json_t *object = array_type_to_json(w->arena, &array);
+  if (node->op == OP_VARIABLE) json_put(object, "variable", json_true());
+  if (result_of(source)->is_weak) json_put(object, "weak", json_true());
+  if (w->has_file && array_bytes(&array) > LARGEST_INLINE_BYTES) {
+    const char *key = arena_format(w->arena, "%d:%s", w->keys.count,
+                                   safe_text(w->arena, subject_value_name(w->subject, source)));
+    PUSH(w->arena, &w->keys, key);
+    PUSH(w->arena, &w->weights, array);
+    json_put(object, "key", text_to_json(w->arena, key));
+    return object;
+  }
+  if ((w->inline_bytes += array_bytes(&array)) > LARGEST_TEXT_WEIGHTS && !w->has_file)
+    raise_error(TG_ERROR_LIMIT, "over 64 MiB of weights are too much for text; save the graph to a file");
+  put_elements(w->arena, object, &array);
+  return object;
+}
+
+// ---- Layers ----
+
+static void put_options(const Writer *w, json_t *object, const LayerOption *options, int count) {
+  json_t *all = json_own(w->arena, json_object());
+  for (int i = 0; i < count; i++) {
+    // An empty list reads back as one of integers, and to ONNX one of another type is as good as none.
+    if (!options[i].count && (options[i].kind == OPTION_NUMBER || options[i].kind == OPTION_TEXT)) continue;
+    json_put(all, options[i].name, option_to_json(w->arena, &options[i]));
+  }
+  if (count) json_put(object, "options", all);
+}
+
+static void put_input(const Writer *w, json_t *object, const Node *node) {
+  const char *dtype = dtype_name(node->dtype);
+  LayerOption options[] = {{"name", OPTION_TEXT, false, 1, .texts = &node->attributes.name},
+                           {"dtype", OPTION_TEXT, false, 1, .texts = &dtype},
+                           {"shape", OPTION_EXPR, true, node->shape.rank, .exprs = node->shape.sizes}};
+  put_options(w, object, options, COUNT_OF(options));
+}
+
+static void put_captures(const Writer *w, json_t *object, const Layer *layer) {
+  Sources captures = captures_of(w->arena, layer);
+  NameMap names = {0};
+  FOR_EACH (capture, &captures) {
+    const char *name = result_of(*capture)->name;
+    if (!name || name_map_get(&names, name))
+      raise_error(TG_ERROR_UNSUPPORTED, "its subgraphs read two tensors of one name");
+    name_map_put(w->arena, &names, name, name);
+  }
+  put_sources(w, object, "captures", captures.items, captures.count);
+}
+
+// That loading will find the operation, and build the same with it.
+static void check_operation(const Layer *layer) {
+  const CustomOp *custom = layer->origin.custom_op;
+  if (custom && (layer->inputs.count > custom->definition.operand_count || layer->origin.is_random))
+    raise_error(TG_ERROR_UNSUPPORTED, "it uses tensors or random numbers beside its operands");
+  if (!custom && (layer->origin.opset ? !operator_find(&(OnnxNode){.op = layer->op, .domain = ""})
+                                      : !tg_op_find(layer->op)))
+    raise_error(TG_ERROR_UNSUPPORTED, "the operation is neither the library's own nor a registered one");
+}
+
+// Its generator is no layer, and so has no place in the file.
+static bool restarts_alike(const Layer *layer, Variable *generator) {
+  bool is_fresh = true;
+  variable_lock(generator, false);
+  for (size_t i = 0; i < variable_bytes(generator); i++) is_fresh &= !variable_data(generator)[i];
+  variable_unlock(generator);
+  return is_fresh && layer_option(layer, "seed");
+}
+
+static void check_onnx_node(const Layer *layer) {
+  FOR_EACH (result, &layer->results) {
+    if (result->node && !result->name)
+      raise_error(TG_ERROR_UNSUPPORTED, "its result is a sequence or an optional");
+  }
+  FOR_EACH (option, &layer->options) {
+    if (option->kind == OPTION_ENCODED && !option->encoded->size)
+      raise_error(TG_ERROR_UNSUPPORTED, "its subgraph '%.100s' lies in a function, or calls one",
+                  option->name);
+  }
+  FOR_EACH (assignment, &layer->assignments) {
+    if (!restarts_alike(layer, assignment->variable->attributes.variable))
+      raise_error(TG_ERROR_UNSUPPORTED, "it draws random numbers, and has no seed or has drawn already");
+  }
+}
+
+static void put_operation(const Writer *w, json_t *object, const Layer *layer) {
+  const LayerOrigin *origin = &layer->origin;
+  check_operation(layer);
+  if (origin->opset) check_onnx_node(layer);
+  put_sources(w, object, "inputs", layer->inputs.items, operand_count_of(layer));
+  put_captures(w, object, layer);
+  put_options(w, object, layer->options.items, layer->options.count);
+  if (origin->is_random)
+    json_put(object, "draw",
+             json_own(w->arena, json_pack("[II]", (json_int_t)origin->seed, (json_int_t)origin->draw)));
+}
+
+static json_t *layer_to_json(Writer *w, Layer *layer) {
+  json_t *object = json_own(w->arena, json_object()), *names = json_own(w->arena, json_array());
+  json_put(object, "op", text_to_json(w->arena, layer->op));
+  if (layer->name) json_put(object, "name", text_to_json(w->arena, layer->name));
+  if (layer->origin.opset) json_put(object, "opset", json_own(w->arena, json_integer(layer->origin.opset)));
+  const Node *first = result_node((LayerInput){layer, 0});
+  if (first && first->op == OP_INPUT && !layer->inputs.count) {
+    put_input(w, object, first);
+  } else if (holds_data(layer)) {
+    json_t *data = json_own(w->arena, json_array());
+    for (int i = 0; i < layer->results.count; i++) json_push(data, data_to_json(w, (LayerInput){layer, i}));
+    json_put(object, "data", data);
+  } else {
+    put_operation(w, object, layer);
+  }
+  bool has_names = false;
+  FOR_EACH (result, &layer->results) {
+    json_push(names, text_to_json(w->arena, result->name));
+    has_names |= result->name != NULL;
+  }
+  if (has_names) json_put(object, "results", names);
+  return object;
+}
+
+static json_t *stored_layer(Writer *w, Layer *layer) {
+  tg_error error;
+  Trap trap;
+  if (TRAPPED(&trap, &error)) {
+    char description[300];
+    layer_describe(layer, description, sizeof description);
+    prefix_error(&error, "cannot store %s", description);
+    raise_again(&error);
+  }
+  json_t *object = layer_to_json(w, layer);
+  trap_leave(&trap);
+  return object;
+}
+
+// ---- The file ----
+
+static int append_bytes(const char *bytes, size_t count, void *text) {
+  Trap trap;
+  if (TRAPPED(&trap, NULL)) return -1;
+  text_append(text, "%.*s", (int)count, bytes);
+  trap_leave(&trap);
+  return 0;
+}
+
+static void write_value(Text *out, const json_t *value) {
+  if (json_dump_callback(value, append_bytes, out, JSON_ENSURE_ASCII | JSON_ENCODE_ANY))
+    raise_out_of_memory();
+}
+
+// An item a line, so that files can be read and compared.
+static void write_list(Text *out, const char *key, const json_t *list) {
+  text_append(out, ",\n \"%s\": [", key);
+  for (size_t i = 0; i < json_array_size(list); i++) {
+    text_append(out, "%s\n  ", i ? "," : "");
+    write_value(out, json_array_get(list, i));
+  }
+  text_append(out, "\n ]");
+}
+
+static void write_graph(Text *out, Writer *w, const char *weights_name) {
+  const Subject *s = w->subject;
+  json_t *layers = json_own(w->arena, json_array()), *outputs = json_own(w->arena, json_array());
+  Map stored = layers_to_store(s);
+  FOR_EACH (layer, &s->layers) {
+    if (!map_get(&stored, *layer)) continue;
+    map_put(w->arena, &w->numbers, *layer,
+            json_own(w->arena, json_integer((json_int_t)json_array_size(layers))));
+    json_push(layers, stored_layer(w, *layer));
+  }
+  FOR_EACH (output, &s->outputs) {
+    json_t *object = json_own(w->arena, json_object());
+    if (output->name) json_put(object, "name", text_to_json(w->arena, output->name));
+    json_put(object, "from", reference_to(w, output->source));
+    json_push(outputs, object);
+  }
+  text_append(out, "{\"format\": \"tgjit graph\", \"version\": %d", GRAPH_JSON_VERSION);
+  if (w->weights.count) {
+    text_append(out, ",\n \"weights\": ");
+    write_value(out, text_to_json(w->arena, weights_name));
+  }
+  write_list(out, "layers", layers);
+  write_list(out, "outputs", outputs);
+  text_append(out, "}\n");
+}
+
+void write_json(Text *out, Subject *subject) {
+  write_graph(out, &(Writer){.arena = out->arena, .subject = subject}, NULL);
+}
+
+typedef struct {
+  tg_tensor *const *inputs, *const *outputs;
+  int input_count, output_count;
+} Request;
+
+static const char *weights_path_for(Arena *arena, const char *path) {
+  size_t length = strlen(path), ending = strlen(".json");
+  if (length > ending && strcasecmp(path + length - ending, ".json") == 0) length -= ending;
+  return arena_format(arena, "%.*s.safetensors", (int)length, path);
+}
+
+static void save(Arena *arena, const char *path, void *data) {
+  const Request *request = data;
+  text_use_utf8(arena);
+  Subject subject =
+      subject_of(arena, request->inputs, request->input_count, request->outputs, request->output_count);
+  if (!subject.outputs.count) raise_error(TG_ERROR_ARGUMENT, "a graph needs an output");
+  subject_open(&subject);
+  Writer w = {.arena = arena, .subject = &subject, .has_file = true};
+  Text text = {.arena = arena};
+  const char *weights_path = weights_path_for(arena, path), *slash = strrchr(weights_path, '/');
+  write_graph(&text, &w, slash ? slash + 1 : weights_path);
+  tg_error error;
+  if (w.weights.count &&
+      tg_safetensors_save(weights_path, w.keys.items, w.weights.items, w.weights.count, &error))
+    raise_again(&error);
+  if (file_replace(path, &(FilePart){text_string(&text), text.length}, 1, &error)) raise_again(&error);
+}
+
+tg_status tg_json_save(const char *path, tg_tensor *const *outputs, int count, tg_error *error) {
+  return file_work(path, save, &(Request){NULL, outputs, 0, count}, error);
+}
+
+tg_status tg_json_save_model(const char *path, const tg_model *model, tg_error *error) {
+  Request request = {tg_model_inputs(model), tg_model_outputs(model), tg_model_input_count(model),
+                     tg_model_output_count(model)};
+  return file_work(path, save, &request, error);
+}

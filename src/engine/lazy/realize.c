@@ -1,0 +1,125 @@
+// The public functions that compute the values of tensors.
+#define TG_NO_SOURCE_POSITIONS
+
+#include "base/array.h"
+#include "engine/lazy/realization.h"
+#include "engine/symbolic/expr.h"
+#include "tgjit/lazy.h"
+
+static const Elements *try_computing(Realization *realization, tg_error *error) {
+  Trap trap;
+  if (TRAPPED(&trap, error)) return NULL;
+  const Elements *results = realization_compute(realization);
+  trap_leave(&trap);
+  return results;
+}
+
+static const Elements *compute_once(Realization *realization, tg_error *error) {
+  realization->context->builders++;
+  const Elements *results = try_computing(realization, error);
+  realization->context->builders--;
+  return results;
+}
+
+static tg_context *checked_context(tg_tensor *const *tensors, int count, tg_error *error) {
+  Trap trap;
+  if (TRAPPED(&trap, error)) return NULL;
+  tg_context *context = check_same_context(tensors, count, "tensor");
+  if (!context) raise_error(TG_ERROR_ARGUMENT, "there is no tensor to realize");
+  trap_leave(&trap);
+  return context;
+}
+
+// The results lie in `scratch`, or in the graph. A run that fails has changed nothing, so it can be repeated.
+static const Elements *compute(Arena *scratch, tg_tensor *const *tensors, int count,
+                               const tg_realize_options *options, tg_error *error) {
+  Realization realization = {checked_context(tensors, count, error), scratch, tensors, count, {0}};
+  tg_context *context = realization.context;
+  if (!context) return NULL;
+  if (!copy_options(&realization.options, sizeof realization.options, options)) {
+    set_error(error, TG_ERROR_ARGUMENT, "the options' size is not that of a tg_realize_options");
+    return NULL;
+  }
+  context->realizations++;
+  if (!context->running) context->is_cancelled = false;
+  const Elements *results = compute_once(&realization, error);
+  if (results || error->code != TG_ERROR_MEMORY) return results;
+  arena_free(scratch);
+  return context_make_room(context) ? compute_once(&realization, error) : NULL;
+}
+
+tg_tensor *tg_realize_all(tg_tensor *const *tensors, int count, const tg_realize_options *options) {
+  for (int i = 0; tensors && i < count; i++)
+    if (!tensors[i] || tensors[i]->error) return tensor_pass_on(tensors[i]);
+  tg_context *context = tensors && count > 0 ? tensors[0]->context : NULL;
+  tg_error error;
+  Arena scratch = {0};
+  const Elements *results = compute(&scratch, tensors, count, options, &error);
+  tg_tensor *first = results ? constants_from(context, results, count) : tensor_poisoned(context, &error);
+  arena_free(&scratch);
+  return first;
+}
+
+tg_tensor *tg_realize(tg_tensor *tensor) { return tg_realize_all(&tensor, 1, NULL); }
+
+tg_status tg_tensor_read(tg_tensor *tensor, tg_array *array, tg_error *error) {
+  if (!array) return set_error(error, TG_ERROR_ARGUMENT, "there is no array to fill");
+  *array = (tg_array){0};
+  tg_error own;
+  Arena scratch = {0};
+  const Elements *result = compute(&scratch, &tensor, 1, NULL, &own);
+  if (result) {
+    *array = result->array;
+    array->owner = blob_retain(result->blob);
+    array->release = blob_release;
+  }
+  arena_free(&scratch);
+  return result ? TG_OK : copy_error(error, &own);
+}
+
+static tg_status refuse_item(const char *type, tg_error *error) {
+  return set_error(error, TG_ERROR_SHAPE, "item: expected one element, got %s", type);
+}
+
+// Known sizes are checked first, so that a refusal carries out no assignment.
+tg_status tg_tensor_item(tg_tensor *tensor, double *value, tg_error *error) {
+  if (!value) return set_error(error, TG_ERROR_ARGUMENT, "the place for the value is NULL");
+  for (int axis = 0; axis < tg_tensor_rank(tensor); axis++) {
+    Expr size = node_size(tensor->node, axis);
+    if (expr_is_constant(size) && size->value != 1) return refuse_item(tg_tensor_shape_text(tensor), error);
+  }
+  tg_array array;
+  tg_status status = tg_tensor_read(tensor, &array, error);
+  if (!status && tg_array_count(&array) != 1) status = refuse_item(array_type_text(&array).text, error);
+  if (!status) *value = scalar_cast(scalar_load(array.dtype, array.data), array.dtype, TG_F64).f;
+  tg_array_release(&array);
+  return status;
+}
+
+const char *tg_tensor_text(tg_tensor *tensor) {
+  if (!tensor || tensor->error) return tensor_or_poison(tensor)->error->message;
+  tg_error error;
+  tg_array array;
+  char *values = tg_tensor_read(tensor, &array, &error) ? NULL : tg_array_text(&array, &error);
+  const char *text = scope_text(tensor->context, values ? values : error.message);
+  tg_text_free(values);
+  tg_array_release(&array);
+  return text ? text : NO_MEMORY_ERROR.message;
+}
+
+tg_status tg_tensor_compare(tg_tensor *tensor, tg_array expected, double relative, double absolute,
+                            tg_error *error) {
+  tg_array actual;
+  tg_status status = tg_tensor_read(tensor, &actual, error);
+  if (!status) status = tg_array_compare(&actual, &expected, relative, absolute, error);
+  tg_array_release(&actual);
+  return status;
+}
+
+void tg_context_cancel(tg_context *context) {
+  if (!context) return;
+  context->cancellers++;
+  context->is_cancelled = true;
+  tg_call_cancel(context->running);
+  context->cancellers--;
+}

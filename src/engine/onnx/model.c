@@ -1,0 +1,232 @@
+// The public face of ONNX import.
+#include "engine/onnx/model.h"
+
+#include <string.h>
+
+#include "engine/context/tensor.h"
+#include "engine/program/variants.h"
+#include "onnx/dimensions.h"
+#include "tgjit/onnx.h"
+
+struct tg_model {
+  tg_context *context;
+  tg_tensor **inputs, **outputs, **variables;
+  int input_count, output_count, variable_count;
+  const Blueprint *blueprint;  // where a call's values or sizes can steer import; else NULL
+};
+
+typedef struct {
+  const char *path;  // NULL for a model in memory
+  const void *bytes;
+  size_t byte_count;
+  const tg_onnx_options *options;
+  Blob *blob;  // where the bytes are at hand
+} Request;
+
+static void check_list(const void *items, int count, const char *role) {
+  if (count < 0 || (count && !items)) raise_error(TG_ERROR_ARGUMENT, "the list of %s is not valid", role);
+}
+
+static const char *checked_name(const char *name, const char *role) {
+  if (!name) raise_error(TG_ERROR_ARGUMENT, "one of the %s has no name", role);
+  return name;
+}
+
+static Fixings fixings_of(Arena *arena, const tg_onnx_options *options) {
+  Fixings fixed = {.separates_dimensions = options->separate_dimensions};
+  check_list(options->fixed_inputs, options->fixed_input_count, "fixed inputs");
+  check_list(options->fixed_symbols, options->fixed_symbol_count, "fixed symbols");
+  check_list((const void *)options->variables, options->variable_count, "variables");
+  for (int i = 0; i < options->fixed_input_count; i++) {
+    const tg_fixed_input *input = &options->fixed_inputs[i];
+    fixings_add_input(arena, &fixed, checked_name(input->name, "fixed inputs"), &input->value);
+  }
+  for (int i = 0; i < options->fixed_symbol_count; i++) {
+    tg_fixed_symbol symbol = options->fixed_symbols[i];
+    PUSH(arena, &fixed.symbols, (FixedSymbol){checked_name(symbol.name, "fixed symbols"), symbol.value});
+    if (symbol.value < 0)
+      raise_error(TG_ERROR_ARGUMENT, "symbol '%.200s' is a size, and cannot be negative", symbol.name);
+  }
+  for (int i = 0; i < options->variable_count; i++)
+    PUSH(arena, &fixed.variable_patterns, checked_name(options->variables[i], "variables"));
+  return fixed;
+}
+
+static Blob *bytes_of(Arena *scratch, const Request *request) {
+  if (request->blob) return request->blob;
+  if (request->path) return blob_map_file(scratch, request->path);
+  Blob *copy = blob_allocate(scratch, request->byte_count);
+  if (request->byte_count) memcpy(blob_data(copy), request->bytes, request->byte_count);
+  return copy;
+}
+
+static tg_tensor **tensors_of(tg_context *context, OnnxValueList values) {
+  tg_tensor **tensors = NEW_ARRAY(&context->arena, tg_tensor *, values.count);
+  for (int i = 0; i < values.count; i++)
+    tensors[i] = tensor_new(context, (LayerInput){values.items[i].layer, values.items[i].result},
+                            values.items[i].name);
+  return tensors;
+}
+
+static tg_tensor **poisoned_outputs(tg_context *context, const OnnxImport *imported) {
+  tg_error error;
+  set_error(&error, TG_ERROR_VARIANT,
+            "%.800s; compile the model with tg_model_compile, or fix that in tg_onnx_options",
+            imported->stop->message);
+  tg_tensor **tensors = NEW_ARRAY(&context->arena, tg_tensor *, imported->declared_outputs.count);
+  for (int i = 0; i < imported->declared_outputs.count; i++) {
+    tensors[i] = tensor_new(context, (LayerInput){0}, imported->declared_outputs.items[i].name);
+    tensors[i]->error = COPY_ARRAY(&context->arena, tg_error, &error, 1);
+  }
+  return tensors;
+}
+
+OnnxSource source_with_options(Arena *arena, Blob *bytes, const char *path, const tg_onnx_options *options) {
+  tg_onnx_options own;
+  if (!copy_options(&own, sizeof own, options))
+    raise_error(TG_ERROR_ARGUMENT, "the options' `size` must be sizeof(tg_onnx_options)");
+  Steering *steering = NEW(arena, Steering);
+  steering->fixed = fixings_of(arena, &own);
+  return (OnnxSource){bytes, path, own.data_folder, steering};
+}
+
+tg_model *model_new(tg_context *context, const OnnxImport *ports) {
+  tg_model *model = NEW(&context->arena, tg_model);
+  model->context = context;
+  model->inputs = tensors_of(context, ports->inputs);
+  model->input_count = ports->inputs.count;
+  model->variables = tensors_of(context, ports->variables);
+  model->variable_count = ports->variables.count;
+  model->outputs = ports->stop ? poisoned_outputs(context, ports) : tensors_of(context, ports->outputs);
+  model->output_count = ports->stop ? ports->declared_outputs.count : ports->outputs.count;
+  return model;
+}
+
+static tg_model *import_model(tg_context *context, Arena *scratch, const Request *request) {
+  OnnxSource source =
+      source_with_options(scratch, bytes_of(scratch, request), request->path, request->options);
+  OnnxImport imported = onnx_try_import(scratch, context->graph, source);
+  if (!imported.stop && onnx_prove_dimension_names(scratch, &imported, &source.steering->fixed)) {
+    source.steering->fixed.variable_patterns.count = 0;  // the variables exist by now
+    source.steering->guesses.count = 0;
+    imported = onnx_try_import(scratch, context->graph, source);
+  }
+  tg_model *model = model_new(context, &imported);
+  if (imported.stop || source.steering->guesses.count) {
+    ExprList guesses = imported.stop ? (ExprList){0} : source.steering->guesses;
+    Blueprint blueprint = blueprint_copy(
+        &context->arena, &(Blueprint){source, source.steering->fixed, imported.declared_outputs, guesses});
+    model->blueprint = COPY_ARRAY(&context->arena, Blueprint, &blueprint, 1);
+  }
+  return model;
+}
+
+static tg_model *try_import(tg_context *context, Arena *scratch, const Request *request, tg_error *error) {
+  Trap trap;
+  if (TRAPPED(&trap, error)) return NULL;
+  tg_model *model = import_model(context, scratch, request);
+  trap_leave(&trap);
+  return model;
+}
+
+static tg_model *load(tg_context *context, const Request *request, tg_error *error) {
+  Arena scratch = {0};
+  tg_model *model = try_import(context, &scratch, request, error);
+  arena_free(&scratch);
+  // Errors of the system name the file already.
+  if (!model && error && request->path && error->code != TG_ERROR_IO)
+    prefix_error(error, "%s", request->path);
+  return model;
+}
+
+tg_model *model_load(tg_context *context, Blob *bytes, const char *path, const tg_onnx_options *options,
+                     tg_error *error) {
+  return load(context, &(Request){.path = path, .options = options, .blob = bytes}, error);
+}
+
+static tg_model *refuse_null(const char *what, tg_error *error) {
+  set_error(error, TG_ERROR_ARGUMENT, "cannot load a model: %s is NULL", what);
+  return NULL;
+}
+
+tg_model *tg_onnx_load(tg_context *context, const char *path, const tg_onnx_options *options,
+                       tg_error *error) {
+  if (!context || !path) return refuse_null(context ? "the path" : "the context", error);
+  return load(context, &(Request){.path = path, .options = options}, error);
+}
+
+tg_model *tg_onnx_load_bytes(tg_context *context, const void *bytes, size_t byte_count,
+                             const tg_onnx_options *options, tg_error *error) {
+  if (!context || (!bytes && byte_count))
+    return refuse_null(context ? "the pointer to its bytes" : "the context", error);
+  return load(context, &(Request){.bytes = bytes, .byte_count = byte_count, .options = options}, error);
+}
+
+int tg_model_input_count(const tg_model *model) { return model ? model->input_count : 0; }
+int tg_model_output_count(const tg_model *model) { return model ? model->output_count : 0; }
+tg_tensor *const *tg_model_inputs(const tg_model *model) { return model ? model->inputs : NULL; }
+tg_tensor *const *tg_model_outputs(const tg_model *model) { return model ? model->outputs : NULL; }
+int tg_model_variable_count(const tg_model *model) { return model ? model->variable_count : 0; }
+tg_tensor *const *tg_model_variables(const tg_model *model) { return model ? model->variables : NULL; }
+
+// ---- Values by name ----
+
+static tg_tensor *find_value(const tg_model *model, Arena *scratch, const char *name) {
+  LayerList roots = {0};
+  for (int i = 0; i < model->output_count; i++) {
+    if (model->outputs[i]->error) raise_again(model->outputs[i]->error);
+    PUSH(scratch, &roots, model->outputs[i]->layer);
+  }
+  LayerList layers = graph_live_layers(scratch, roots.items, roots.count);
+  FOR_EACH (layer, &layers) {
+    for (int i = 0; !(*layer)->origin.depth && i < (*layer)->results.count; i++) {
+      const LayerResult *result = &(*layer)->results.items[i];
+      if (result->node && result->name && strcmp(result->name, name) == 0)
+        return tensor_new(model->context, (LayerInput){*layer, i}, name);
+    }
+  }
+  raise_error(TG_ERROR_ARGUMENT, "the model's outputs depend on no tensor '%.200s'", name);
+}
+
+static tg_tensor *try_finding(const tg_model *model, Arena *scratch, const char *name, tg_error *error) {
+  Trap trap;
+  if (TRAPPED(&trap, error)) return NULL;
+  tg_tensor *tensor = find_value(model, scratch, name ? name : "");
+  trap_leave(&trap);
+  return tensor;
+}
+
+tg_tensor *tg_model_value(const tg_model *model, const char *name) {
+  if (!model) return tensor_or_poison(NULL);
+  Arena scratch = {0};
+  tg_error error;
+  tg_tensor *tensor = try_finding(model, &scratch, name, &error);
+  arena_free(&scratch);
+  return tensor ? tensor : tensor_pass_on(tensor_poisoned(model->context, &error));
+}
+
+// ---- Compiling ----
+
+ExprList model_guesses(const tg_model *model) {
+  return model->blueprint ? model->blueprint->guesses : (ExprList){0};
+}
+
+tg_program *tg_model_compile(const tg_model *model, const tg_compile_options *options, tg_error *error) {
+  tg_compile_options own;
+  if (!model) {
+    set_error(error, TG_ERROR_ARGUMENT, "the model is NULL");
+    return NULL;
+  }
+  bool forbids = copy_options(&own, sizeof own, options) && own.forbid_variants;
+  bool has_graph = !model->outputs[0]->error;
+  if (has_graph && (forbids || !model->blueprint))
+    return tg_compile(model->inputs, model->input_count, model->outputs, model->output_count, options, error);
+  if (forbids) {
+    const char *cause = model->outputs[0]->error->message;
+    set_error(error, TG_ERROR_VARIANT, "every call needs a further compilation, which is forbidden: %.*s",
+              (int)(strrchr(cause, ';') - cause), cause);
+    return NULL;
+  }
+  return compile_steered(model->inputs, model->input_count, model->outputs,
+                         has_graph ? model->output_count : 0, model->blueprint, options, error);
+}

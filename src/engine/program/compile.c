@@ -1,0 +1,214 @@
+// Compiles tensors into a program, and a program's variants.
+#include "jit/compile.h"
+
+#include <stdlib.h>
+
+#include "engine/context/context.h"
+#include "engine/program/variants.h"
+#include "ops/fold/fold.h"
+#include "runtime/forks.h"
+
+typedef struct {
+  tg_tensor *const *inputs, *const *outputs;
+  int input_count, output_count;
+  tg_compile_options options;
+  const Blueprint *blueprint;  // or NULL
+} Request;
+
+// ---- From tensors to a recipe ----
+
+static void check_tensors(tg_tensor *const *tensors, int count, const tg_context *context, const char *role) {
+  if (count < 0 || (count && !tensors)) raise_error(TG_ERROR_ARGUMENT, "the list of %ss is not valid", role);
+  for (int i = 0; i < count; i++) {
+    if (!tensors[i]) raise_error(TG_ERROR_ARGUMENT, "%s %d is NULL", role, i);
+    if (tensors[i]->error) raise_again(tensors[i]->error);
+    if (context && tensors[i]->context != context)
+      raise_error(TG_ERROR_ARGUMENT, "%s %d is of another context", role, i);
+  }
+}
+
+static void add_inputs(Arena *arena, Recipe *recipe, const Request *request) {
+  NameMap names = {0};
+  Map listed = {0};
+  for (int i = 0; i < request->input_count; i++) {
+    const tg_tensor *input = request->inputs[i];
+    if (input->node->op != OP_INPUT) raise_error(TG_ERROR_ARGUMENT, "input %d was not made by tg_input", i);
+    const char *name = input->name ? input->name : input->node->attributes.name;
+    if (name_map_get(&names, name) || map_get(&listed, input->node))
+      raise_error(TG_ERROR_ARGUMENT, "input '%s' is listed twice", name);
+    name_map_put(arena, &names, name, input);
+    map_put(arena, &listed, input->node, input);
+    PUSH(arena, &recipe->inputs, (RecipePort){name, input->node, input->node->shape});
+  }
+  NodeList nodes = recipe_live_nodes(arena, recipe);
+  FOR_EACH (node, &nodes) {
+    if ((*node)->op == OP_INPUT && !map_get(&listed, *node))
+      raise_error(TG_ERROR_ARGUMENT, "the outputs need input '%s', which is not listed",
+                  (*node)->attributes.name);
+  }
+}
+
+static Recipe recipe_of_inputs(Arena *arena, const Request *request) {
+  Recipe recipe = {.graph = request->inputs[0]->context->graph};
+  add_inputs(arena, &recipe, request);
+  return recipe;
+}
+
+static Recipe recipe_of(Arena *arena, const Request *request) {
+  if (request->blueprint && !request->output_count) return recipe_of_inputs(arena, request);
+  check_tensors(request->outputs, request->output_count, NULL, "output");
+  if (!request->output_count) raise_error(TG_ERROR_ARGUMENT, "a program needs an output");
+  const tg_context *context = request->outputs[0]->context;
+  check_tensors(request->outputs, request->output_count, context, "output");
+  check_tensors(request->inputs, request->input_count, context, "input");
+  Recipe recipe = {.graph = context->graph};
+  LayerList roots = {0};
+  for (int i = 0; i < request->output_count; i++) {
+    const tg_tensor *output = request->outputs[i];
+    PUSH(arena, &recipe.outputs,
+         (RecipePort){.name = output->name ? output->name : arena_format(arena, "output_%d", i),
+                      .node = output->node});
+    PUSH(arena, &roots, output->layer);
+  }
+  LayerList layers = graph_live_layers(arena, roots.items, roots.count);
+  FOR_EACH (layer, &layers) recipe_add_conditions(arena, &recipe, *layer);
+  recipe_add_assignments(arena, &recipe, &layers);
+  add_inputs(arena, &recipe, request);
+  return recipe;
+}
+
+Recipe recipe_of_tensors(Arena *arena, tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
+                         int output_count) {
+  return recipe_of(
+      arena,
+      &(Request){
+          .inputs = inputs, .input_count = input_count, .outputs = outputs, .output_count = output_count});
+}
+
+static ExprList symbols_in(Arena *arena, const Recipe *recipe) {
+  ExprList symbols = {0};
+  NodeList nodes = recipe_live_nodes(arena, recipe);
+  FOR_EACH (node, &nodes) {
+    Expr *fields[MAX_ATTRIBUTE_EXPRESSIONS];
+    for (int i = draft_expressions(*node, fields); i--;) expr_collect_symbols(arena, *fields[i], &symbols);
+    for (int axis = 0; axis < (*node)->shape.rank; axis++)
+      expr_collect_symbols(arena, node_size(*node, axis), &symbols);
+  }
+  return symbols;
+}
+
+ExprList parse_facts(Arena *arena, const Recipe *recipe, const char *text) {
+  if (!text) return (ExprList){0};
+  ExprList facts = expr_parse_list(arena, recipe->graph->pool, text), symbols = symbols_in(arena, recipe);
+  int known = symbols.count;
+  FOR_EACH (fact, &facts) {
+    if ((*fact)->bounds.low < 0 || (*fact)->bounds.high > 1)
+      raise_error(TG_ERROR_ARGUMENT, "the fact %s is not a condition", expr_text(arena, *fact));
+    expr_collect_symbols(arena, *fact, &symbols);
+    if (symbols.count > known)
+      raise_error(TG_ERROR_ARGUMENT, "the facts name '%s', which is no symbol of the graph",
+                  symbols.items[known]->symbol->name);
+  }
+  return facts;
+}
+
+// ---- Programs and variants ----
+
+static Plan *compile_variant(tg_program *program, Arena *scratch, const Plan *sibling, bool is_general) {
+  Recipe variant = recipe_variant(scratch, &program->recipe, is_general);
+  Arena *owner = is_general ? &program->general_arena : &program->arena;
+  return compile_plan(owner, scratch, &variant, &program->target, sibling, program->budget.size);
+}
+
+Plan *program_compile_plan(tg_program *program, Arena *scratch, const Plan *sibling) {
+  return compile_variant(program, scratch, sibling, false);
+}
+
+static void try_building_general_plan(tg_program *program, Arena *scratch, tg_error *error) {
+  Trap trap;
+  if (TRAPPED(&trap, error)) return;
+  program->general_plan = compile_variant(program, scratch, program->plan, true);
+  trap_leave(&trap);
+}
+
+// Fills `*plan` with the general variant. `error` holds why it is needed.
+static tg_status general_plan(tg_program *program, const Plan **plan, tg_error *error) {
+  if (program->forbids_variants) {
+    prefix_error(error, "the call needs a further compilation, which is forbidden");
+    return TG_ERROR_VARIANT;
+  }
+  if (!program->general_plan) {
+    Arena scratch = {0};
+    lock_without_forks(&program->compiling);
+    if (!program->general_plan) try_building_general_plan(program, &scratch, error);
+    if (!program->general_plan) arena_free(&program->general_arena);
+    unlock_and_allow_forks(&program->compiling);
+    arena_free(&scratch);
+  }
+  *plan = program->general_plan;
+  return *plan ? TG_OK : error->code;
+}
+
+static const Compiler compiler = {general_plan, variants_choose, variant_fits_inputs, variant_release,
+                                  variants_statistic};
+
+static void build_program(tg_program *program, Arena *scratch, const Request *request) {
+  const tg_compile_options *options = &request->options;
+  program_set_threads(program, options->threads);
+  program->compiler = &compiler;
+  program->memory_limit = options->memory_limit;
+  program->forbids_variants = options->forbid_variants;
+  program->target = target_detect(&program->arena, options->cpu ? options->cpu : getenv("TGJIT_CPU"));
+  Recipe source = recipe_of(scratch, request);
+  ExprList facts = parse_facts(scratch, &source, options->facts);
+  program->recipe = recipe_prepare(&program->arena, scratch, &source, &facts, &program->target);
+  arena_free(scratch);
+  Plan *plan = program_compile_plan(program, scratch, NULL);
+  if (request->blueprint) program_add_variants(program, plan, request->blueprint, options->facts);
+  program->plan = plan;
+}
+
+static bool try_building_program(tg_program *program, Arena *scratch, const Request *request,
+                                 tg_error *error) {
+  Trap trap;
+  if (TRAPPED(&trap, error)) return false;
+  build_program(program, scratch, request);
+  trap_leave(&trap);
+  return true;
+}
+
+static tg_program *compile(Request request, const tg_compile_options *options, tg_error *error) {
+  if (!copy_options(&request.options, sizeof request.options, options)) {
+    set_error(error, TG_ERROR_ARGUMENT, "the options' size is not that of a tg_compile_options");
+    return NULL;
+  }
+  tg_program *program = program_new(error);
+  if (!program) return NULL;
+  Arena scratch = {0};
+  forks_hold_off();  // LLVM has locks of its own
+  bool succeeded = try_building_program(program, &scratch, &request, error);
+  forks_allow();
+  arena_free(&scratch);
+  memory_return_freed();  // compiling leaves megabytes, which a long-lived program would never use again
+  if (!succeeded) tg_program_free(program);
+  return succeeded ? program : NULL;
+}
+
+tg_program *tg_compile(tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs, int output_count,
+                       const tg_compile_options *options, tg_error *error) {
+  return compile((Request){inputs, outputs, input_count, .output_count = output_count}, options, error);
+}
+
+tg_program *compile_steered(tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
+                            int output_count, const Blueprint *blueprint, const tg_compile_options *options,
+                            tg_error *error) {
+  return compile((Request){inputs, outputs, input_count, output_count, .blueprint = blueprint}, options,
+                 error);
+}
+
+void program_init_like(tg_program *program, const tg_program *other) {
+  pthread_mutex_init(&program->compiling, NULL);
+  program->compiler = other->compiler;
+  program->target = other->target;
+  program->budget.size = other->budget.size;
+}

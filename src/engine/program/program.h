@@ -1,0 +1,68 @@
+// What stands behind tg_program.
+#pragma once
+
+#include <pthread.h>
+
+#include "jit/recipe.h"
+#include "runtime/call.h"
+#include "runtime/team.h"
+#include "tgjit/program.h"
+
+typedef struct Variants Variants;
+typedef struct Variant Variant;
+
+// All that calls ask of the compiler. They reach it through this alone, so that call.c and program.c
+// link into libtgjit_runtime without it. variants.h describes all but the first.
+typedef struct {
+  tg_status (*general_plan)(tg_program *program, const Plan **plan, tg_error *error);
+  tg_status (*choose)(tg_program *program, const Call *call, Variant **held, tg_program **chosen,
+                      tg_error *error);
+  bool (*fits_inputs)(const Variant *variant, const Call *call);
+  void (*release)(Variant *variant);
+  int64_t (*statistic)(Variants *variants, tg_statistic statistic, int64_t own);
+} Compiler;
+
+struct tg_program {
+  const Compiler *compiler;  // NULL for one that was exported, which has all its plans and no recipe
+  Arena arena;
+  Target target;
+  ThreadBudget budget;
+  size_t memory_limit;  // of each call; 0 for none
+  bool forbids_variants;
+  Recipe recipe;
+  const Plan *plan;  // for calls that meet the assumptions
+  // For those that do not; compiled when the first of them comes.
+  _Atomic(const Plan *) general_plan;
+  Arena general_arena;
+  pthread_mutex_t compiling;  // taken with lock_without_forks
+  // Of a model that a call's values steer; else NULL. The program's own plan then binds the symbols.
+  Variants *variants;
+};
+
+// An empty one; NULL when memory runs out.
+tg_program *program_new(tg_error *error);
+// As its options give them. Raises.
+void program_set_threads(tg_program *program, int threads);
+
+// What tg_compile would compile, in the tensors' own graph. Raises.
+Recipe recipe_of_tensors(Arena *arena, tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
+                         int output_count);
+
+typedef struct Blueprint Blueprint;
+
+// tg_compile for a model that may need variants. If every call does, it has no outputs yet.
+tg_program *compile_steered(tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
+                            int output_count, const Blueprint *blueprint, const tg_compile_options *options,
+                            tg_error *error);
+// For a program inside another: gives a zeroed one the other's options, and frees what it has come to hold.
+void program_init_like(tg_program *program, const tg_program *other);
+void program_destroy(tg_program *program);
+// The plan for calls that meet the recipe's assumptions. It has the symbols of `sibling`, unless that is
+// NULL.
+Plan *program_compile_plan(tg_program *program, Arena *scratch, const Plan *sibling);
+
+// The `facts` of compile options, which may be NULL. Raises for a symbol that the recipe lacks.
+ExprList parse_facts(Arena *arena, const Recipe *recipe, const char *text);
+
+// The runtime's side of a call.
+Call *call_inner(tg_call *call);
