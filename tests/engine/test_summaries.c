@@ -6,7 +6,8 @@
 
 Test(summaries, every_operation_has_one) {
   for (int i = 0; tg_op_at(i); i++)
-    cr_expect_not_null(tg_op_summary(tg_op_at(i)), "add %s to api_ops_summaries.c", tg_op_name(tg_op_at(i)));
+    cr_expect_not_null(tg_op_summary(tg_op_at(i)), "add %s to src/engine/ops/summaries.c",
+                       tg_op_name(tg_op_at(i)));
   cr_expect_null(tg_op_summary(NULL));
 }
 

@@ -1,5 +1,4 @@
 // Constants that share memory, or that a function fills.
-#define TG_NO_SOURCE_POSITIONS
 #include "engine/context/constant.h"
 
 #include "base/array.h"

@@ -1,5 +1,4 @@
 // Scopes and keeps, which decide how long handles live.
-#define TG_NO_SOURCE_POSITIONS
 
 #include "base/memory.h"
 #include "engine/context/tensor.h"

@@ -1,5 +1,4 @@
 // Finds or compiles the program of a realization, and runs it.
-#define TG_NO_SOURCE_POSITIONS
 
 #include <sched.h>
 #include <stdlib.h>

@@ -1,5 +1,4 @@
 // The public functions that compute the values of tensors.
-#define TG_NO_SOURCE_POSITIONS
 
 #include "base/array.h"
 #include "engine/lazy/realization.h"

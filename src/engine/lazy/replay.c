@@ -1,6 +1,5 @@
 // Every size starts as a symbol of its own. A first pass learns, from the conditions that each operation
 // leaves, which must be equal or be numbers, so that no coincidence of sizes matters. The second builds.
-#define TG_NO_SOURCE_POSITIONS
 #include "engine/lazy/replay.h"
 
 #include <stdlib.h>

@@ -2,8 +2,6 @@
 // that errors, layers and scalars are dealt with in one place, apply.c.
 #pragma once
 
-#define TG_NO_SOURCE_POSITIONS
-
 #include "engine/context/tensor.h"
 #include "ops/composite/composite.h"
 #include "tgjit/ops.h"
