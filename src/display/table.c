@@ -22,12 +22,18 @@ static void add_line(Arena *arena, Row *row, int column, const char *text) {
 
 static const char *type_of(const OutlineValue *value) { return value->type ? value->type : "?"; }
 
-static void add_input(Arena *arena, Row *row, const OutlineValue *input) {
+static bool is_read_earlier(const Entry *entry, const OutlineValue *input) {
+  for (const OutlineValue *earlier = entry->inputs.items; earlier < input; earlier++)
+    if (earlier->source == input->source) return true;
+  return false;
+}
+
+static void add_input(Arena *arena, Row *row, const Entry *entry, const OutlineValue *input) {
   if (!input->source) return;
- if (entry_is_parameter(input->source)) {
-    add_line(arena, row, PARAMETERS, value_text(arena, input));
-  } else {
+  if (!entry_is_parameter(input->source)) {
     add_line(arena, row, INPUT_SHAPE, type_of(input));
+  } else if (!is_read_earlier(entry, input)) {
+    add_line(arena, row, PARAMETERS, value_text(arena, input));
   }
 }
 
@@ -36,9 +42,11 @@ static Row row_of(Arena *arena, const Entry *entry) {
   add_line(arena, &row, LAYER, entry_title(arena, entry));
   if (entry->inputs.count)
     add_line(arena, &row, LAYER, arena_format(arena, "  <- %s", value_names(arena, &entry->inputs)));
-  FOR_EACH (input, &entry->inputs) add_input(arena, &row, input);
+  FOR_EACH (input, &entry->inputs) add_input(arena, &row, entry, input);
   FOR_EACH (output, &entry->outputs) {
-    add_line(arena, &row, OUTPUT_SHAPE, type_of(output));
+    // Later rows know an output by its name.
+    bool has_own_name = output->name && strcmp(output->name, entry->name) != 0;
+    add_line(arena, &row, OUTPUT_SHAPE, has_own_name ? value_text(arena, output) : type_of(output));
     if (entry_is_parameter(entry)) add_line(arena, &row, PARAMETERS, value_text(arena, output));
   }
   FOR_EACH (option, &entry->options) add_line(arena, &row, OPTIONS, *option);

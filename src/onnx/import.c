@@ -45,7 +45,8 @@ static Layer *begin_layer(Scope *scope, const char *op, const char *name) {
 static const OnnxValue *define(Scope *scope, OnnxValue value) {
   if (name_map_get(&scope->values, value.name))
     raise_error(TG_ERROR_FORMAT, "the tensor '%s' is defined twice", value.name);
-  value.result = layer_add_result(scope->graph, value.layer, (LayerResult){value.node, value.content ? NULL : value.name, false});
+  value.result = layer_add_result(scope->graph, value.layer,
+                                  (LayerResult){value.node, value.content ? NULL : value.name, false});
   const OnnxValue *stored = COPY_ARRAY(scope->arena, OnnxValue, &value, 1);
   name_map_put(scope->arena, &scope->values, value.name, stored);
   return stored;
@@ -86,7 +87,8 @@ static void define_content(Scope *scope, const char *name, Content content) {
   if (!content.tensor) {
     const Sequence *sequence = content.sequence;
     bool has_length = sequence && !sequence->hidden_start;
-    value.node = nd_size_value(graph, TG_I64, has_length ? sequence_length(graph, sequence) : graph_integer(graph, 0));
+    value.node =
+        nd_size_value(graph, TG_I64, has_length ? sequence_length(graph, sequence) : graph_integer(graph, 0));
     value.content = COPY_ARRAY(scope->arena, Content, &content, 1);
   }
   define(scope, value);
@@ -104,12 +106,14 @@ static void read_input(Scope *scope, Operation *op, int index) {
 static void define_output(Scope *scope, const Operation *op, int index) {
   const char *name = op->node->outputs.items[index];
   Node *node = op->outputs[index];
-  if (!node && !op->has_content[index]) raise_error(TG_ERROR_UNSUPPORTED, "output %d ('%s') is not supported", index, name);
+  if (!node && !op->has_content[index])
+    raise_error(TG_ERROR_UNSUPPORTED, "output %d ('%s') is not supported", index, name);
   if (node && node->shape.rank > TG_MAX_RANK)
     raise_error(TG_ERROR_LIMIT, "rank %d is above the limit of %d", node->shape.rank, TG_MAX_RANK);
   if (name_map_get(&scope->initializers, name))
     raise_error(TG_ERROR_FORMAT, "its output '%s' is an initializer too", name);
-  define_content(scope, name, (Content){!node || node->is_static ? node : op_tap(node), op->output_sequences[index]});
+  define_content(scope, name,
+                 (Content){!node || node->is_static ? node : op_tap(node), op->output_sequences[index]});
 }
 
 static int depth_of(const Scope *scope) { return scope->outer ? 1 + depth_of(scope->outer) : 0; }
@@ -121,15 +125,15 @@ static Node *build_node(Scope *scope, void *subject) {
                   .storage = scope->storage,
                   .scope = scope,
                   .opset = node->opset ? node->opset : scope->opset,
- .node = node,
+                  .node = node,
                   .row = operator_find(node),
                   .inputs = NEW_ARRAY(scope->arena, Node *, node->inputs.count),
                   .input_count = node->inputs.count,
                   .outputs = NEW_ARRAY(scope->arena, Node *, node->outputs.count),
                   .output_count = node->outputs.count,
-.input_sequences = NEW_ARRAY(scope->arena, const Sequence *, node->inputs.count),
-.output_sequences = NEW_ARRAY(scope->arena, const Sequence *, node->outputs.count),
-.has_content = NEW_ARRAY(scope->arena, bool, node->outputs.count)};
+                  .input_sequences = NEW_ARRAY(scope->arena, const Sequence *, node->inputs.count),
+                  .output_sequences = NEW_ARRAY(scope->arena, const Sequence *, node->outputs.count),
+                  .has_content = NEW_ARRAY(scope->arena, bool, node->outputs.count)};
   if (node->opset) onnx_check_opset(node->opset);
   Layer *layer = scope->graph->layer;
   operator_check_inputs(op.row, node);
@@ -157,7 +161,8 @@ void onnx_scope_add_node(Scope *scope, OnnxNode *node) {
 
 const OnnxValue *onnx_scope_value(Scope *scope, const char *name) {
   const OnnxValue *value = look_up(scope, name);
-  if (value->content) raise_error(TG_ERROR_UNSUPPORTED, "only tensors are supported as outputs, and '%s' is none", name);
+  if (value->content)
+    raise_error(TG_ERROR_UNSUPPORTED, "only tensors are supported as outputs, and '%s' is none", name);
   return value;
 }
 
@@ -186,10 +191,11 @@ static OnnxNodeList open_graph(Scope *scope, OnnxGraph *graph) {
   return nodes;
 }
 
-const Content *import_subgraph(Operation *op, OnnxGraph *graph, const Content *inputs, int input_count, int output_count) {
+const Content *import_subgraph(Operation *op, OnnxGraph *graph, const Content *inputs, int input_count,
+                               int output_count) {
   if (graph->inputs.count != input_count || graph->outputs.count != output_count)
-    raise_error(TG_ERROR_FORMAT, "its subgraph needs %d inputs and %d outputs, and has %d and %d", input_count, output_count,
-                graph->inputs.count, graph->outputs.count);
+    raise_error(TG_ERROR_FORMAT, "its subgraph needs %d inputs and %d outputs, and has %d and %d",
+                input_count, output_count, graph->inputs.count, graph->outputs.count);
   Scope scope = {
       .arena = op->arena, .graph = op->graph, .storage = op->storage, .opset = op->opset, .outer = op->scope};
   Layer *layer = op->graph->layer;
@@ -257,7 +263,7 @@ void onnx_check_opset(int64_t opset) {
                 opset, OLDEST_OPSET, NEWEST_OPSET);
 }
 
-Layer *onnx_import_node(Storage *storage, OnnxNode *node, int64_t opset, const OnnxValueList *values) {
+Layer *onnx_import_node(Storage *storage, OnnxNode *node, int64_t opset, OnnxValueList *values) {
   Scope scope = {.arena = storage->arena, .graph = storage->graph, .storage = storage, .opset = opset};
   OnnxNodeList nodes = {&node, 1, 1};
   onnx_check_opset(opset);
@@ -265,6 +271,9 @@ Layer *onnx_import_node(Storage *storage, OnnxNode *node, int64_t opset, const O
   FOR_EACH (value, values) name_map_put(scope.arena, &scope.values, value->name, value);
   Layer *layer = begin_layer(&scope, node->op, node->name);
   build_in_layer(&scope, build_node, node);
+  FOR_EACH (output, &node->outputs) {
+    if (**output) PUSH(scope.arena, values, *look_up(&scope, *output));
+  }
   return layer;
 }
 

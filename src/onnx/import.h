@@ -12,8 +12,8 @@ typedef struct {
   Node *node;
   Layer *layer;
   int result;
-// Of a sequence or an empty optional, whose `node` only gives its length; else NULL.
-const Content *content;
+  // Of a sequence or an empty optional, whose `node` only gives its length; else NULL.
+  const Content *content;
 } OnnxValue;
 
 typedef LIST(OnnxValue) OnnxValueList;
@@ -29,8 +29,8 @@ typedef struct {
 OnnxImport onnx_import(Arena *arena, Graph *graph, OnnxSource source);
 // The same, but TG_ERROR_VARIANT comes back as `stop`.
 OnnxImport onnx_try_import(Arena *arena, Graph *graph, OnnxSource source);
-// Builds one node as a layer. `values` are those that it and its subgraphs read.
-Layer *onnx_import_node(Storage *storage, OnnxNode *node, int64_t opset, const OnnxValueList *values);
+// Builds one node as a layer. `values` are those that it and its subgraphs read; its outputs are added.
+Layer *onnx_import_node(Storage *storage, OnnxNode *node, int64_t opset, OnnxValueList *values);
 
 // ---- The main graph a step at a time, for a caller that goes on past errors. All raise. ----
 

@@ -15,7 +15,7 @@ static void open_files(void) {
   other = tg_context_new(NULL);
   cr_assert_not_null(mkdtemp(folder));
   snprintf(path, sizeof path, "%s/graph.json", folder);
-  snprintf(weights_path, sizeof weights_path, "%s/graph.safetensors", folder);
+  snprintf(weights_path, sizeof weights_path, "%s/graph.json.safetensors", folder);
 }
 
 static void close_files(void) {
@@ -90,6 +90,19 @@ Test(json, values_and_names_come_back_bit_for_bit) {
                                 tg_constant(context, tg_array_wrap(large, TG_U64, TG_SIZES(2))),
                                 tg_constant(context, tg_array_wrap(NULL, TG_I8, TG_SIZES(0, 3))),
                                 tg_from_expr(context, tg_tensor_size(x, 0))));
+}
+
+Test(json, saving_replaces_only_the_weights_of_a_graph) {
+  tg_tensor *y = tg_matmul(tg_input(context, "x", TG_F32, "n, 16"), weight("w", 16, 40));
+  tg_array mine = tg_array_wrap((float[]){7}, TG_F32, TG_SIZES(1));
+  cr_assert_eq(tg_safetensors_save(weights_path, (const char *[]){"mine"}, &mine, 1, &error), TG_OK);
+  cr_expect_eq(tg_json_save(path, TG_LIST(y), &error), TG_ERROR_IO);
+  cr_expect(strstr(error.message, "which no graph has saved"), "%s", error.message);
+  tg_safetensors *file = tg_safetensors_open(weights_path, &error);
+  cr_expect_str_eq(tg_safetensors_name(file, 0), "mine");
+  tg_safetensors_close(file);
+  remove(weights_path);
+  for (int i = 0; i < 2; i++) cr_expect_eq(tg_json_save(path, TG_LIST(y), &error), TG_OK);
 }
 
 Test(json, a_training_step_keeps_its_variables) {

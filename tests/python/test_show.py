@@ -171,6 +171,9 @@ GRAPHS = {
         y, all = Scan(x, rows) <num_scan_inputs = 1,
             body = b (float[4] s, float[4] r) => (float[4] t, float[4] k) {
             t = Add(s, r)  k = Mul(t, e) }> }""",
+    "sequences": """(float[n, 4] x) => (float[?, 4] y, float[n, 1] z) <int64 at = {2}> { e = Exp(x)
+        none = SequenceEmpty()  one = SequenceInsert(none, x)  two = SequenceInsert(one, e)
+        y = ConcatFromSequence<axis = 0>(two)  s = SplitToSequence<axis = 1>(e)  z = SequenceAt(s, at) }""",
     "a size from data": "(float[n] x) => (float[1, ?] y) { at = NonZero(x)  y = Gather(x, at) }",
     "seeded noise": "(float[n] x) => (float[n] y) { y = RandomNormalLike<seed = 3.0>(x) }",
     "a function": """(float[n] x) => (float[n] y) { h = local.twice(x)  y = local.twice(h) }
@@ -189,11 +192,37 @@ def test_json_loads_back(command, save, tmp_path, name):
             for file in (path, "graph.json")
         )
         assert after == before
+    for file, folder in ((path, "before"), ("graph.json", "after")):
+        command("run", file, "--output", folder)
+    results = sorted((tmp_path / "before").iterdir())
+    assert results
+    for result in results:
+        assert (tmp_path / "after" / result.name).read_bytes() == result.read_bytes()
+
+
+def test_json_leaves_other_files_alone_and_knows_its_weights(command, tmp_path):
+    (tmp_path / "m.safetensors").write_text("a checkpoint")
+    command("-e", 'save("m.json", input([n, 20]) @ randn(20, 20))')
+    assert (tmp_path / "m.safetensors").read_text() == "a checkpoint"
+    (tmp_path / "copy.json").write_bytes((tmp_path / "m.json").read_bytes())
+    command("show", "copy.json")
+    command("-e", 'save("m.json", input([n, 20]) @ rand(20, 20))')
+    assert "the weights of another save" in command("show", "copy.json", status=1)
+
+
+def test_the_table_names_what_later_rows_read(command, save):
+    model = onnx.load(save("(float[n] x) => (float[n] y) <float w = {2}> { h = Clip(x, w, w)  y = Neg(h) }"))
+    model.graph.node[0].name = "first"
+    onnx.save(model, path := save("(float[n] x) => (float[n] y) { y = Neg(x) }"))
+    table = command("show", path)
+    assert re.search(r"first \(Clip\) .* h: f32\[n\]", table)
+    assert table.count("w: f32[]") == 1
 
 
 REFUSED = {
-    "SequenceConstruct 's': its result is a sequence": """(float[n] x) => (float[?] y) {
-        e = Exp(x)  s = SequenceConstruct(x, e)  y = ConcatFromSequence<axis = 0>(s) }""",
+    "read a sequence": """(float[n] x, bool c) => (float[?] y) { s = SequenceConstruct(x, x)
+        y = If(c) <then_branch = t () => (float[?] t) { t = ConcatFromSequence<axis = 0>(s) },
+                   else_branch = u () => (float[n] u) { u = Neg(x) }> }""",
     "RandomNormalLike 'y': it draws": "(float[n] x) => (float[n] y) { y = RandomNormalLike(x) }",
     "lies in a function": """(float[n] x, bool c) => (float[n] y) { y = local.pick(x, c) }
         <domain: "local", opset_import: ["" : 21]> pick (a, p) => (b) {

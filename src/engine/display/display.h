@@ -3,6 +3,7 @@
 
 #include "display/subject.h"
 #include "engine/context/tensor.h"
+#include "tgjit/io.h"
 
 // Not opened yet; `inputs` need not be all of them. Raises the error of a poisoned tensor, and for tensors of
 // different contexts.
@@ -10,3 +11,17 @@ Subject subject_of(Arena *arena, tg_tensor *const *inputs, int input_count, tg_t
                    int output_count);
 // With the weights written out.
 void write_json(Text *out, Subject *subject);
+
+// ---- The file of weights beside a graph's JSON. All raise. ----
+
+typedef struct {
+  TextList keys;
+  LIST(tg_array) arrays;  // row-major
+} GraphWeights;
+
+// A digest of the elements.
+const char *weights_stamp(Arena *arena, const GraphWeights *weights);
+// Replaces only a file that has a stamp.
+void weights_save(const char *path, const GraphWeights *weights, const char *stamp);
+// Open as long as the arena. `stamp` may be NULL, and the file may have none.
+tg_safetensors *weights_open(Arena *arena, const char *path, const char *stamp);

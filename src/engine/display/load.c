@@ -22,6 +22,7 @@ typedef struct {
   tg_context *context;
   tg_safetensors *weights;
   LayerList layers;
+  Map contents;  // from a result that is a sequence or an optional to its Content
   bool has_scope;
   tg_model *model;
 } Loader;
@@ -40,6 +41,13 @@ static LayerInput source_from_json(const Loader *l, json_t *reference) {
   if (result < 0 || result >= layer->results.count || !layer->results.items[result].node)
     raise_error(TG_ERROR_FORMAT, "layer %lld has no result %lld", number, result);
   return (LayerInput){layer, (int)result};
+}
+
+static LayerInput tensor_from_json(const Loader *l, json_t *reference) {
+  LayerInput source = source_from_json(l, reference);
+  if (map_get(&l->contents, result_of(source)))
+    raise_error(TG_ERROR_FORMAT, "only an ONNX operator can read a sequence or an optional");
+  return source;
 }
 
 static const char *result_name(const Loader *l, const json_t *object, size_t i) {
@@ -132,7 +140,7 @@ static Layer *load_operation(const Loader *l, const char *op, const json_t *obje
   for (size_t i = 0; i < json_array_size(inputs); i++) {
     json_t *input = json_array_get(inputs, i);
     PUSH(l->arena, &operands,
-         json_is_null(input) ? NULL : tensor_new(l->context, source_from_json(l, input), NULL));
+         json_is_null(input) ? NULL : tensor_new(l->context, tensor_from_json(l, input), NULL));
   }
   Options options = options_of(l, object);
   FOR_EACH (option, &options) PUSH(l->arena, &attributes, attribute_of(l, option));
@@ -150,8 +158,11 @@ static const char *define_value(const Loader *l, OnnxValueList *values, json_t *
   if (!name) name = result_of(source)->name;
   if (!name) raise_error(TG_ERROR_FORMAT, "a captured result has no name");
   PUSH(l->arena, values,
-       (OnnxValue){
-           .name = name, .node = result_of(source)->node, .layer = source.layer, .result = source.result});
+       (OnnxValue){.name = name,
+                   .node = result_of(source)->node,
+                   .layer = source.layer,
+                   .result = source.result,
+                   .content = map_get(&l->contents, result_of(source))});
   return name;
 }
 
@@ -175,7 +186,7 @@ static Blob *add_attributes(const Loader *l, OnnxNode *node, Options options) {
 }
 
 // Only captures go by their own names; load_layer names the results.
-static Layer *load_node(const Loader *l, const char *op, int opset, const json_t *object) {
+static Layer *load_node(Loader *l, const char *op, int opset, const json_t *object) {
   Arena *arena = l->arena;
   OnnxNode node = {.name = "", .op = op, .domain = ""};
   OnnxValueList values = {0};
@@ -192,8 +203,13 @@ static Layer *load_node(const Loader *l, const char *op, int opset, const json_t
     PUSH(arena, &node.outputs, result_name(l, object, i) ? arena_format(arena, "<output %zu>", i) : "");
   if (!node.outputs.count) raise_error(TG_ERROR_FORMAT, "'results' is empty");
   OnnxSource source = {.bytes = add_attributes(l, &node, options_of(l, object))};
-  return onnx_import_node(&(Storage){.arena = arena, .graph = l->context->graph, .source = source}, &node,
-                          opset, &values);
+  Layer *layer = onnx_import_node(&(Storage){.arena = arena, .graph = l->context->graph, .source = source},
+                                  &node, opset, &values);
+  FOR_EACH (value, &values) {
+    if (value->content)
+      map_put(arena, &l->contents, result_of((LayerInput){value->layer, value->result}), value->content);
+  }
+  return layer;
 }
 
 // ---- The file ----
@@ -202,7 +218,7 @@ static const char *graph_text(const Loader *l, const char *text) {
   return text ? arena_format(&l->context->graph->arena, "%s", text) : NULL;
 }
 
-static Layer *load_layer(const Loader *l, json_t *object) {
+static Layer *load_layer(Loader *l, json_t *object) {
   const char *op =
       json_string_value(json_field(json_expect(object, JSON_OBJECT, "a layer"), "op", JSON_STRING));
   const json_t *data = json_optional(object, "data", JSON_ARRAY),
@@ -215,8 +231,10 @@ static Layer *load_layer(const Loader *l, json_t *object) {
                          : load_operation(l, op, object);
   const char *name = text_from_json(l->arena, json_object_get(object, "name"));
   if (name) layer->name = graph_text(l, name);
-  for (int i = 0; i < layer->results.count; i++)
-    layer->results.items[i].name = graph_text(l, result_name(l, object, (size_t)i));
+  for (int i = 0; i < layer->results.count; i++) {
+    LayerResult *result = &layer->results.items[i];
+    if (!map_get(&l->contents, result)) result->name = graph_text(l, result_name(l, object, (size_t)i));
+  }
   return layer;
 }
 
@@ -252,18 +270,14 @@ static json_t *parse_file(Arena *arena, const char *path) {
   return root;
 }
 
-static void close_weights(void *file) { tg_safetensors_close(file); }
-
 static void open_weights(Loader *l, const char *path, const json_t *root) {
   const char *name = text_from_json(l->arena, json_object_get(root, "weights")), *slash = strrchr(path, '/');
   if (!name) return;
   if (strchr(name, '/'))
     raise_error(TG_ERROR_FORMAT, "the weights must lie beside the graph, not at '%.200s'", name);
-  tg_error error;
-  l->weights = tg_safetensors_open(
-      arena_format(l->arena, "%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name), &error);
-  if (!l->weights) raise_again(&error);
-  arena_defer(l->arena, close_weights, l->weights);
+  l->weights = weights_open(l->arena,
+                            arena_format(l->arena, "%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name),
+                            json_string_value(json_optional(root, "stamp", JSON_STRING)));
 }
 
 static OnnxValue port_of(LayerInput source, const char *name) {
@@ -293,7 +307,7 @@ static void load(Arena *arena, const char *path, void *loader) {
   for (size_t i = 0; i < json_array_size(outputs); i++) {
     const json_t *output = json_array_get(outputs, i);
     PUSH(arena, &ports.outputs,
-         port_of(source_from_json(l, json_object_get(output, "from")),
+         port_of(tensor_from_json(l, json_object_get(output, "from")),
                  text_from_json(arena, json_object_get(output, "name"))));
   }
   l->model = model_new(l->context, &ports);

@@ -13,7 +13,6 @@
 #include "onnx/operator.h"
 #include "ops/reference.h"
 #include "tgjit/display.h"
-#include "tgjit/io.h"
 
 enum { LARGEST_INLINE_BYTES = 512, LARGEST_TEXT_WEIGHTS = 64 << 20 };
 
@@ -23,8 +22,8 @@ typedef struct {
   bool has_file;  // for large weights; else they are written out too
   Map numbers;    // from a layer to its number in the file, as a json_t
   Map variables;
-  TextList keys;
-  LIST(tg_array) weights;
+  GraphWeights weights;
+  const char *stamp;
   size_t inline_bytes;
 } Writer;
 
@@ -86,8 +85,14 @@ static void put_sources(const Writer *w, json_t *object, const char *key, const 
 
 // ---- Elements ----
 
+// An ONNX node's tensors all have names.
+static bool is_sequence_or_optional(const Layer *layer, const LayerResult *result) {
+  return layer->origin.opset && result->node && !result->name;
+}
+
 static bool holds_data(Layer *layer) {
-  if (layer->inputs.count || layer->origin.is_random) return false;
+  if (layer->inputs.count || layer->origin.is_random || is_sequence_or_optional(layer, layer->results.items))
+    return false;
   const Node *node = result_node((LayerInput){layer, 0});
   return node && (node->op == OP_VARIABLE || (node->is_static && !layer->options.count) ||
                   (node->op == OP_CONSTANT && !layer->origin.opset && !tg_op_find(layer->op)));
@@ -109,10 +114,10 @@ static json_t *data_to_json(Writer *w, LayerInput source) {
   if (node->op == OP_VARIABLE) json_put(object, "variable", json_true());
   if (result_of(source)->is_weak) json_put(object, "weak", json_true());
   if (w->has_file && array_bytes(&array) > LARGEST_INLINE_BYTES) {
-    const char *key = arena_format(w->arena, "%d:%s", w->keys.count,
+    const char *key = arena_format(w->arena, "%d:%s", w->weights.keys.count,
                                    safe_text(w->arena, subject_value_name(w->subject, source)));
-    PUSH(w->arena, &w->keys, key);
-    PUSH(w->arena, &w->weights, array);
+    PUSH(w->arena, &w->weights.keys, key);
+    PUSH(w->arena, &w->weights.arrays, array);
     json_put(object, "key", text_to_json(w->arena, key));
     return object;
   }
@@ -147,7 +152,9 @@ static void put_captures(const Writer *w, json_t *object, const Layer *layer) {
   NameMap names = {0};
   FOR_EACH (capture, &captures) {
     const char *name = result_of(*capture)->name;
-    if (!name || name_map_get(&names, name))
+    if (!name)
+      raise_error(TG_ERROR_UNSUPPORTED, "its subgraphs read a sequence or an optional from around them");
+    if (name_map_get(&names, name))
       raise_error(TG_ERROR_UNSUPPORTED, "its subgraphs read two tensors of one name");
     name_map_put(w->arena, &names, name, name);
   }
@@ -174,10 +181,6 @@ static bool restarts_alike(const Layer *layer, Variable *generator) {
 }
 
 static void check_onnx_node(const Layer *layer) {
-  FOR_EACH (result, &layer->results) {
-    if (result->node && !result->name)
-      raise_error(TG_ERROR_UNSUPPORTED, "its result is a sequence or an optional");
-  }
   FOR_EACH (option, &layer->options) {
     if (option->kind == OPTION_ENCODED && !option->encoded->size)
       raise_error(TG_ERROR_UNSUPPORTED, "its subgraph '%.100s' lies in a function, or calls one",
@@ -218,8 +221,9 @@ static json_t *layer_to_json(Writer *w, Layer *layer) {
   }
   bool has_names = false;
   FOR_EACH (result, &layer->results) {
-    json_push(names, text_to_json(w->arena, result->name));
-    has_names |= result->name != NULL;
+    const char *name = is_sequence_or_optional(layer, result) ? "" : result->name;
+    json_push(names, text_to_json(w->arena, name));
+    has_names |= name != NULL;
   }
   if (has_names) json_put(object, "results", names);
   return object;
@@ -281,9 +285,11 @@ static void write_graph(Text *out, Writer *w, const char *weights_name) {
     json_push(outputs, object);
   }
   text_append(out, "{\"format\": \"tgjit graph\", \"version\": %d", GRAPH_JSON_VERSION);
-  if (w->weights.count) {
+  if (w->weights.keys.count) {
+    w->stamp = weights_stamp(w->arena, &w->weights);
     text_append(out, ",\n \"weights\": ");
     write_value(out, text_to_json(w->arena, weights_name));
+    text_append(out, ", \"stamp\": \"%s\"", w->stamp);
   }
   write_list(out, "layers", layers);
   write_list(out, "outputs", outputs);
@@ -299,12 +305,6 @@ typedef struct {
   int input_count, output_count;
 } Request;
 
-static const char *weights_path_for(Arena *arena, const char *path) {
-  size_t length = strlen(path), ending = strlen(".json");
-  if (length > ending && strcasecmp(path + length - ending, ".json") == 0) length -= ending;
-  return arena_format(arena, "%.*s.safetensors", (int)length, path);
-}
-
 static void save(Arena *arena, const char *path, void *data) {
   const Request *request = data;
   text_use_utf8(arena);
@@ -314,12 +314,10 @@ static void save(Arena *arena, const char *path, void *data) {
   subject_open(&subject);
   Writer w = {.arena = arena, .subject = &subject, .has_file = true};
   Text text = {.arena = arena};
-  const char *weights_path = weights_path_for(arena, path), *slash = strrchr(weights_path, '/');
+  const char *weights_path = arena_format(arena, "%s.safetensors", path), *slash = strrchr(weights_path, '/');
   write_graph(&text, &w, slash ? slash + 1 : weights_path);
+  if (w.stamp) weights_save(weights_path, &w.weights, w.stamp);
   tg_error error;
-  if (w.weights.count &&
-      tg_safetensors_save(weights_path, w.keys.items, w.weights.items, w.weights.count, &error))
-    raise_again(&error);
   if (file_replace(path, &(FilePart){text_string(&text), text.length}, 1, &error)) raise_again(&error);
 }
 
