@@ -19,6 +19,7 @@ AS_IN_PYTHON = r"""
 max(1, 2.5), min([3, 1, 2]), abs(-3), int(-2.7), round(2.5), len([[], []]), sum([1, 2, 3])
 f"{1 / 3:.2f} {5:4d}|{-5:04d}|{0.256:.1%}|{'a':>3}|{2e5:+.1e}|{{}}{[1, 2][1]}", 'it\'s', "a\tb"
 {"a": 1}["a"], list({"a": 1, "b": 2}.values())
+(lambda a, b=2: a**b)(3), [i for i in range(2)] + [5], list([0]) * 3, [1, 2, 3][:2] + [7, 8]
 """
 
 # Each is also NumPy, given the arrays below.
@@ -37,6 +38,11 @@ np.tile(k, (2, 1)); np.take(k, [4, 1]); np.flip(k, 1); np.tril(k, k=1); np.arang
 np.arange(0, 1, 0.3); np.linspace(-1, 1, 5); np.eye(2, 3); np.full((2, 1), 2.5); np.zeros_like(k)
 np.clip(x, 0, None); np.expand_dims(k, axis=1); np.round(x, 1); np.isclose(x, x[0]); np.sort(k)
 np.array([k[0], k[1] * 2]); x * [0.1, 0.2, 0.3, 0.4]; np.maximum(k, 1); np.ones([2] * 2, np.int8)
+x[x > 1 / 2]; len(x[x > 0]) / len(x.ravel()); k.size / 4; k ** -1.0; np.vstack([k, k[0]]); np.hstack([k, k])
+np.hstack([k[0], 7]); np.moveaxis(x, 0, -1); np.roll(k, 2); np.roll(x, -7, axis=1); np.diff(x, 2, axis=1)
+np.diag(k); np.diag(k[0]); np.trace(k.T); np.linalg.norm(k); np.linalg.norm(x, 1, axis=1); np.median(k)
+np.linalg.norm(k[1], np.inf); np.median(x, axis=1); np.median([1, np.nan, 2]); np.count_nonzero(k - 1, axis=0)
+np.stack(np.where(x > 1)); np.unique(k % 3); np.unique([np.nan, 1, np.nan]); np.array_equal(k, k.T)
 """
 X = np.sin(np.arange(24, dtype=np.float32)).reshape(2, 3, 4) * 3
 K = np.array([[3, -1, 4], [1, -5, 2]])
@@ -47,6 +53,7 @@ def run(command):
     return lambda text, status=0: command("-e", text, status=status)
 
 
+@pytest.mark.filterwarnings("ignore::SyntaxWarning")
 def test_plain_values_are_pythons(run):
     lines = AS_IN_PYTHON.strip().splitlines()
     expected = [" ".join(map(str, eval(line))) for line in lines]
@@ -84,13 +91,56 @@ while total > 10:
     total //= \\
         2
 seen[0] -= 5
+sums = [0.5]
+for i in range(3):
+    sums += [i]
+    seen = seen + [i]
 a = b = factorial(
     10,  # a comment
 )
-print(total, seen, a, b, sep="|")
+print(total, seen, sums, a, b, sep="|")
 """
     exec(script, {})
     assert run(script) == capsys.readouterr().out
+
+
+def test_elements_are_assigned_as_in_numpy(run, capsys):
+    script = """
+a = np.arange(12).reshape(3, 4)
+b = a.copy()
+a[0, 0] = 9.5
+a[1:, ::-2] = [20, 30]
+a[a % 2 == 1] = -1
+a[[0, 2], [2, 2]] += 100
+for i in range(3):
+    b[i] = b[i - 1] * 2
+print(a, b)
+"""
+    exec(script, {"np": np})
+    assert run(script) == capsys.readouterr().out
+    assert run("v = variable([1.0, 2]); w = v; v[0] = 5; w") == "[5. 2.]\n"
+    assert run("x = input([n]); y = x * 2; y[-1] = 0; y([1, 2, 3])").endswith("[2. 4. 0.]\n")
+
+
+def test_pythons_words_for_help_and_leaving(run):
+    assert run("help(relu)") == run(":help relu")
+    assert run("help") == run(":help")
+    assert [run(f"1\n{word}\n2") for word in ("exit", "quit", ":q")] == ["1\n"] * 3
+
+
+def test_models_are_shown_and_freed(run):
+    output = run("""
+save("m.onnx", y=input([n, 2], name="x") * 2)
+m = load("m.onnx"); z = m.y + 1
+:table
+del m
+z([[1, 2]])
+del z
+:stats
+""")
+    assert "Output: m.y: f32[n, 2]" in output
+    assert "[[3. 5.]]" in output
+    assert "live_tensors: 0" in output
 
 
 def test_sizes_floor_and_numbers_do_not(run):
@@ -255,7 +305,11 @@ print(y([[1, 1]]), m(x=[[1, 1]]), j([[1, 1]]).total, (m.y * 2)([[1, 1]]))
         ("x = input([2]); x(z=1)", 17, "those are: x"),
         ("x = input([1], i32); x(ones(1))", 22, "is i32, and got f32"),
         ("a, b = 1, 2, 3", 1, "2 names for 3 values"),
-        ("x = ones(2); x[0] = 1", 15, "cannot be assigned"),
+        ("x = y = ones(2); x[0] = 1", 19, "these elements are shared"),
+        ("x = ones(2, 2)[0]; x[0] = 1", 21, "these elements are shared"),
+        ("[0] * 3", 5, "a longer list or arithmetic"),
+        ("arange(3) ** -1", 11, "no negative powers"),
+        ("[lambda: i for i in range(2)]", 2, "in a comprehension"),
         ("for p in [ones(2)]: p -= 1", 23, "only a variable changes in place"),
         ("2 ** 63", 3, "64 bits"),
         ("1 // 0", 3, "division by zero"),

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "../terminal.h"
+#include "commands.h"
 #include "evaluate.h"
 
 // ---- Tensors and sizes ----
@@ -95,7 +96,7 @@ static Value *builtin_type(Session *session, Value **given) {
 // ---- Sequences ----
 
 static Value *builtin_len(Session *session, Value **given) {
-  if (given[0]->kind == VALUE_TENSOR) return size_value(session, tg_tensor_size(given[0]->tensor, 0));
+  if (given[0]->kind == VALUE_TENSOR) return count_value(session, tg_tensor_size(given[0]->tensor, 0));
   return integer_value(session, item_count(session, given[0]));
 }
 
@@ -129,7 +130,7 @@ static Value *builtin_append(Session *session, Value **given) {
     refuse(session, "append takes a list, and got %s; concat joins tensors", kind_text(given[0]));
   check_no_cycle(session, given[0], given[1]);
   note_binding(session, given[1], NULL);
-  container_add(given[0], given[1]);
+  container_add(given[0], given[1])->is_typed = false;
   return none_value(session);
 }
 
@@ -174,6 +175,7 @@ const Builtin general_builtins[] = {
     {"zip", "*sequences", builtin_zip, "A list of tuples, with an item of each sequence in each."},
     {"append", "list, item", builtin_append, "Adds an item to the end of a list."},
     {"print", "*values, sep=space, end=newline", builtin_print, "Writes values on a line."},
+    {"help", "subject=None", builtin_help, "What :help says, in general or about a function."},
     {"exit", "status=0", builtin_exit, "Ends the session."},
     {0},
 };

@@ -8,9 +8,10 @@
 
 #include "../terminal.h"
 
+static const Command *find_command(Session *session, const char *name);
+
 void check_subjects(Session *session, const Invocation *invocation, int fewest, int most) {
-  const Command *command = repl_commands;
-  while (strcmp(command->name, invocation->node->text) != 0) command++;
+  const Command *command = find_command(session, invocation->node->text);
   int count = invocation->subjects->count;
   if (count < fewest || count > most || (!most && invocation->options->count))
     refuse(session, "the form is :%s%s%s", command->name, *command->arguments ? " " : "", command->arguments);
@@ -52,13 +53,20 @@ static Display read_display(Session *session, const Value *options) {
   return display;
 }
 
-// Without an expression, a display shows the tensors that names hold.
+static void add_named_tensors(Session *session, Value *named, const char *name, Value *value) {
+  if (value->kind == VALUE_TENSOR) container_put(named, name, value);
+  const Value *outputs = value->kind == VALUE_MODEL ? value->items[1] : NULL;
+  for (int i = 0; outputs && i < outputs->count; i++)
+    add_named_tensors(session, named, formatted(session, "%s.%s", name, outputs->keys[i]), outputs->items[i]);
+}
+
+// Without an expression, a display shows the tensors and models that names hold.
 static Value *display_subject(Session *session, const Invocation *invocation) {
   if (invocation->subjects->count)
     return invocation->subjects->count == 1 ? invocation->subjects->items[0] : invocation->subjects;
   Value *named = value_new(session, VALUE_DICT), *globals = session->globals;
   for (int i = 0; i < globals->count; i++)
-    if (globals->items[i]->kind == VALUE_TENSOR) container_put(named, globals->keys[i], globals->items[i]);
+    add_named_tensors(session, named, globals->keys[i], globals->items[i]);
   if (!named->count)
     refuse(session, "no name holds a tensor; give :%s an expression", invocation->node->text);
   return named;
@@ -195,6 +203,7 @@ const Command repl_commands[] = {
 };
 
 static const Command *find_command(Session *session, const char *name) {
+  if (strcmp(name, "q") == 0 || strcmp(name, "exit") == 0) name = "quit";
   Value *names = value_new(session, VALUE_LIST);
   for (const Command *command = repl_commands; command->name; command++) {
     if (strcmp(command->name, name) == 0) return command;

@@ -32,3 +32,5 @@ void perform_help(Session *session, const Invocation *invocation);
 void perform_time(Session *session, const Invocation *invocation);
 void perform_profile(Session *session, const Invocation *invocation);
 void perform_check(Session *session, const Invocation *invocation);
+// help(), which says what :help does.
+Value *builtin_help(Session *session, Value **given);

@@ -11,6 +11,7 @@ void stand_at(Session *session, const Node *node) {
 
 static Value *evaluate_items(Session *session, const Node *node, ValueKind kind, Use use) {
   Value *container = value_new(session, kind);
+  container->is_typed = kind == VALUE_LIST;
   for (int i = 0; i < node->count; i++) {
     const Node *child = node->children[i];
     int mark = deferred_mark(session);
@@ -91,6 +92,8 @@ static Value *evaluate_logic(Session *session, const Node *node, Use use) {
 }
 
 static Value *evaluate_comparison(Session *session, const Node *node, Use use) {
+  if (use == AS_INDEX) use = AS_VALUE;  // it makes a mask, and no position: x[x > 1 / 2]
+
   Value *left = evaluate(session, node->children[0], use), *result = bool_value(session, true);
   for (int i = 1; i < node->count && !settles(session, result, true); i++) {
     const Node *link = node->children[i];
@@ -129,14 +132,36 @@ static Value *evaluate_member(Session *session, const Node *node) {
          suggestion(session, node->text, member_names(session, object)));
 }
 
-static Value *evaluate_index(Session *session, const Node *node) {
-  Value *object = evaluate(session, node->children[0], AS_VALUE),
-        *subscripts = value_new(session, VALUE_TUPLE);
+Value *evaluate_subscripts(Session *session, const Node *node) {
+  Value *subscripts = value_new(session, VALUE_TUPLE);
   for (int i = 1; i < node->count; i++)
     container_add(subscripts, evaluate(session, node->children[i], AS_INDEX));
   stand_at(session, node);
   bool is_packed = subscripts->count == 1 && subscripts->items[0]->kind == VALUE_TUPLE;
-  return apply_index(session, object, is_packed ? subscripts->items[0] : subscripts);
+  return is_packed ? subscripts->items[0] : subscripts;
+}
+
+static Value *evaluate_index(Session *session, const Node *node) {
+  Value *object = evaluate(session, node->children[0], AS_VALUE);
+  return apply_index(session, object, evaluate_subscripts(session, node));
+}
+
+// ---- Functions ----
+
+static Value *evaluate_function(Session *session, const Node *node) {
+  if (session->now.locals)
+    refuse(session,
+           "a function sees only its own names and the global ones, so it cannot be made inside another or "
+           "in a comprehension");
+  Value *function = value_new(session, VALUE_FUNCTION);
+  function->definition = node;
+  source_retain(node->place.source);
+  for (int i = 1; i < node->count; i++) {
+    const Node *parameter = node->children[i];
+    if (parameter->count)
+      container_put(function, parameter->text, evaluate(session, parameter->children[0], AS_VALUE));
+  }
+  return function;
 }
 
 // ---- Any expression ----
@@ -165,6 +190,7 @@ static Value *evaluate_node(Session *session, const Node *node, Use use, const c
     case NODE_CALL: return evaluate_call(session, node, use, target);
     case NODE_MEMBER: return evaluate_member(session, node);
     case NODE_INDEX: return evaluate_index(session, node);
+    case NODE_DEF: return evaluate_function(session, node);
     default: return none_value(session);
   }
 }

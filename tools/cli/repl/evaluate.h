@@ -15,6 +15,8 @@ typedef enum {
 Value *evaluate(Session *session, const Node *node, Use use);
 // The same for a value that is about to get this name, which an input or a variable takes.
 Value *evaluate_for(Session *session, const Node *node, const char *name);
+// Those of a NODE_INDEX, in a tuple.
+Value *evaluate_subscripts(Session *session, const Node *node);
 // Returns what a `return` gave, else NULL.
 Value *execute_block(Session *session, const Node *block);
 // Gives a value to a name or an item, or its items to several.
@@ -43,6 +45,8 @@ const char *keys_text(Session *session, const Value *container);
 
 Value *apply_unary(Session *session, const char *spelling, Value *operand);
 Value *apply_binary(Session *session, Operator op, Value *left, Value *right, Use use);
+// Python's + and * of lists and tuples; NULL for any other operands.
+Value *on_sequences(Session *session, Operator op, Value *left, Value *right);
 // NULL when it has none of that name, which may then be a method.
 Value *find_member(Session *session, Value *object, const char *name);
 // A list of the names that find_member knows for it.
@@ -51,6 +55,8 @@ Value *shape_of(Session *session, const Value *tensor);
 // `subscripts` is a tuple.
 Value *apply_index(Session *session, Value *object, Value *subscripts);
 void store_item(Session *session, Value *container, Value *key, Value *item);
+// A copy of the tensor, with the value broadcast to where the subscripts point.
+Value *with_elements(Session *session, Value *tensor, Value *subscripts, Value *value);
 // Raises if the item holds the container.
 void check_no_cycle(Session *session, const Value *container, const Value *item);
 

@@ -77,12 +77,48 @@ static void bind_name(Session *session, const char *name, Value *value) {
   container_put(present_names(session), name, value);
 }
 
+static bool mentions(const Node *targets, const Node *name) {
+  if (!targets || name->kind != NODE_NAME) return false;
+  bool is_found = targets->kind == NODE_NAME && strcmp(targets->text, name->text) == 0;
+  for (int i = 0; i < targets->count; i++) is_found |= mentions(targets->children[i], name);
+  return is_found;
+}
+
+static void update_variable(Session *session, Value *variable, Value *value) {
+  if (value->lineage.is_open)
+    refuse(session, "this update depends on inputs; write step = assign(variable, value), and call step");
+  operate(session, "assign", variable, value, NULL);
+}
+
+// Where NumPy would change what another name sees, giving this one a new tensor would be a silent difference.
+static bool is_sole_holder(const Session *session, const Node *name, const Value *tensor) {
+  enum { NAME_AND_STATEMENT = 2 };
+  return name->kind == NODE_NAME && container_find(present_names(session), name->text) == tensor &&
+         tensor->references <= NAME_AND_STATEMENT && !mentions(session->now.loop_target, name) &&
+         strcmp(tg_tensor_op(tensor->tensor), "index") != 0;
+}
+
+static void assign_elements(Session *session, const Node *target, Value *tensor, Value *value) {
+  if (!is_variable(tensor) && !is_sole_holder(session, target->children[0], tensor))
+    refuse(session,
+           "these elements are shared, and only a variable changes in place; assign to a copy, as after b = "
+           "a.copy()");
+  Value *changed = with_elements(session, tensor, evaluate_subscripts(session, target), value);
+  if (is_variable(tensor))
+    update_variable(session, tensor, changed);
+  else
+    bind_name(session, target->children[0]->text, changed);
+}
+
 static void assign_item(Session *session, const Node *target, Value *value) {
   Value *container = evaluate(session, target->children[0], AS_VALUE);
+  stand_at(session, target);
+  if (container->kind == VALUE_TENSOR) {
+    assign_elements(session, target, container, value);
+    return;
+  }
   Value *key = evaluate(session, target->children[1], AS_INDEX);
   stand_at(session, target);
-  if (container->kind == VALUE_TENSOR)
-    refuse(session, "a tensor's elements cannot be assigned; make a new one with where, put or concat");
   if (target->count > 2) refuse(session, "%s takes one subscript", kind_text(container));
   store_item(session, container, key, value);
 }
@@ -120,13 +156,6 @@ static void execute_assignment(Session *session, const Node *node) {
     show_target(session, node->children[i]);
 }
 
-static bool mentions(const Node *targets, const Node *name) {
-  if (!targets || name->kind != NODE_NAME) return false;
-  bool is_found = targets->kind == NODE_NAME && strcmp(targets->text, name->text) == 0;
-  for (int i = 0; i < targets->count; i++) is_found |= mentions(targets->children[i], name);
-  return is_found;
-}
-
 // A variable changes in place; any other value is replaced.
 static void execute_update(Session *session, const Node *node) {
   const Node *target = node->children[0];
@@ -139,27 +168,15 @@ static void execute_update(Session *session, const Node *node) {
            "only a variable changes in place, so this would not change the loop's item; make it with "
            "variable(...), or write '%s = ...' for a new tensor",
            target->text);
-  Value *value = unwind_but(session, mark, apply_binary(session, node->op, old, change, AS_VALUE));
+  Value *longer = old->kind == VALUE_LIST ? on_sequences(session, node->op, old, change) : NULL;
+  Value *value =
+      unwind_but(session, mark, longer ? longer : apply_binary(session, node->op, old, change, AS_VALUE));
   if (!is_variable(old)) {
     assign(session, target, value);
     if (is_shown(session, node)) show_target(session, target);
-  } else if (value->lineage.is_open) {
-    refuse(session, "this update depends on inputs; write step = assign(variable, value), and call step");
   } else {
-    operate(session, "assign", old, value, NULL);
+    update_variable(session, old, value);
   }
-}
-
-static void execute_def(Session *session, const Node *node) {
-  Value *function = value_new(session, VALUE_FUNCTION);
-  function->definition = node;
-  source_retain(node->place.source);
-  for (int i = 1; i < node->count; i++) {
-    const Node *parameter = node->children[i];
-    if (parameter->count)
-      container_put(function, parameter->text, evaluate(session, parameter->children[0], AS_VALUE));
-  }
-  bind_name(session, node->text, function);
 }
 
 // ---- Control ----
@@ -221,6 +238,10 @@ static void execute_del(Session *session, const Node *node) {
 
 static void execute_expression(Session *session, const Node *node) {
   Value *value = evaluate(session, node->children[0], AS_VALUE);
+  // At Python's prompt exit, quit and help need no brackets.
+  bool is_word = node->children[0]->kind == NODE_NAME && value->kind == VALUE_BUILTIN &&
+                 (strcmp(value->builtin->name, "exit") == 0 || strcmp(value->builtin->name, "help") == 0);
+  if (is_word) value = call(session, value, arguments_new(session));
   if (is_shown(session, node)) show_value(session, value);
 }
 
@@ -229,7 +250,7 @@ static Flow execute_statement(Session *session, const Node *node, Value **return
     case NODE_EXPRESSION: execute_expression(session, node); break;
     case NODE_ASSIGN: execute_assignment(session, node); break;
     case NODE_UPDATE: execute_update(session, node); break;
-    case NODE_DEF: execute_def(session, node); break;
+    case NODE_DEF: bind_name(session, node->text, evaluate(session, node, AS_VALUE)); break;
     case NODE_ASSERT: execute_assert(session, node); break;
     case NODE_DEL: execute_del(session, node); break;
     case NODE_COMMAND: execute_command(session, node); break;

@@ -64,7 +64,8 @@ static Value *model_ports(Session *session, tg_tensor *const *tensors, int count
   return ports;
 }
 
-// A model cannot be kept as a tensor can, so it is loaded outside the statement's scope, into the context.
+// A model cannot be kept as a tensor can, so it is loaded outside the statement's scope, into one that
+// renew_scope keeps until no model is left.
 static Value *load_model(Session *session, const char *path, FileKind kind, Value *variables) {
   if (session->now.is_in_callback) refuse(session, "a gradient's function cannot load a model");
   if (variables->kind == VALUE_TEXT) variables = container_add(value_new(session, VALUE_LIST), variables);
@@ -76,10 +77,12 @@ static Value *load_model(Session *session, const char *path, FileKind kind, Valu
   tg_model *model = kind == FILE_ONNX ? tg_onnx_load(session->context, path, &options, &error)
                                       : tg_json_load(session->context, path, &error);
   tg_scope_begin(session->context);
+  session->models.loaded++;
   check_status(session, model ? TG_OK : error.code, &error);
 
   Value *value = value_new(session, VALUE_MODEL);
   value->model = model;
+  session->models.live++;
   Lineage of_outputs = {.is_open = true, .reads_variables = tg_model_variable_count(model) > 0};
   container_add(value, model_ports(session, tg_model_inputs(model), tg_model_input_count(model),
                                    (Lineage){.is_open = true}));

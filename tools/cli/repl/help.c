@@ -83,9 +83,8 @@ static void describe_function(Session *session, const Node *definition) {
 }
 
 // A function that stands in for an operation of the library is followed by that operation.
-static void describe_name(Session *session, const char *name) {
+static void describe_value(Session *session, const char *name, Value *value) {
   bool is_the_users = container_find(session->globals, name);
-  Value *value = look_up(session, name, AS_VALUE);
   if (value->kind == VALUE_OPERATION) {
     describe_operation(session, value->operation, "");
   } else if (value->kind == VALUE_FUNCTION) {
@@ -100,8 +99,7 @@ static void describe_name(Session *session, const char *name) {
     describe_operation(session, tg_op_find(name), "ops.");
 }
 
-void perform_help(Session *session, const Invocation *invocation) {
-  const char *topic = invocation->subjects->items[0]->text;
+static void describe_topic(Session *session, const char *topic) {
   if (!*topic) fputs(introduction, stdout);
   bool is_command = false;
   for (const Command *command = repl_commands; command->name; command++) {
@@ -112,5 +110,19 @@ void perform_help(Session *session, const Invocation *invocation) {
   if (strcmp(topic, "ops") == 0)
     list_in_lines(known_names(session, true));
   else if (!is_command || look_up_builtin(session, topic))
-    describe_name(session, topic);
+    describe_value(session, topic, look_up(session, topic, AS_VALUE));
+}
+
+void perform_help(Session *session, const Invocation *invocation) {
+  describe_topic(session, invocation->subjects->items[0]->text);
+}
+
+Value *builtin_help(Session *session, Value **given) {
+  Value *subject = given[0];
+  if (!is_given(subject) || subject->kind == VALUE_TEXT)
+    describe_topic(session, is_given(subject) ? subject->text : "");
+  else
+    describe_value(session, subject->kind == VALUE_FUNCTION ? subject->definition->text : kind_text(subject),
+                   subject);
+  return none_value(session);
 }

@@ -212,6 +212,16 @@ static Value *index_tensor(Session *session, Value *x, Value *subscripts) {
   return operate(session, "take", x, selection.indices->items[0], selection.axes->items[0], NULL);
 }
 
+Value *with_elements(Session *session, Value *tensor, Value *subscripts, Value *value) {
+  Value *flat = operate(session, "flatten", tensor, NULL), *shape = shape_of(session, tensor);
+  Value *all = call_builtin(session, "arange", shape_of(session, flat)->items[0], NULL);
+  Value *positions = index_tensor(session, operate(session, "reshape", all, shape, NULL), subscripts);
+  Value *updates =
+      operate(session, "broadcast_to", to_tensor_of(session, value, tg_tensor_dtype(tensor->tensor)),
+              shape_of(session, positions), NULL);
+  return operate(session, "reshape", operate(session, "put", flat, positions, updates, NULL), shape, NULL);
+}
+
 Value *apply_index(Session *session, Value *object, Value *subscripts) {
   bool is_single = subscripts->count == 1;
   Value *only = is_single ? subscripts->items[0] : subscripts;

@@ -32,7 +32,7 @@ static Value *element_count(Session *session, Value *tensor) {
   tg_expr *count = tg_expr_constant(session->context, 1);
   for (int axis = 0; axis < tg_tensor_rank(tensor->tensor); axis++)
     count = tg_expr_mul(count, tg_tensor_size(tensor->tensor, axis));
-  return size_value(session, count);
+  return count_value(session, count);
 }
 
 static const struct {
@@ -53,8 +53,7 @@ static Value *module_member(Session *session, const char *module, const char *na
     operation->operation = tg_op_find(name);
     return operation->operation ? operation : NULL;
   }
-  if (strcmp(name, "random") == 0 && strcmp(module, "np") == 0)
-    return text_value(session, VALUE_MODULE, name);
+
   return look_up_builtin(session, name);
 }
 

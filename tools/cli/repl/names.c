@@ -11,7 +11,7 @@ static const struct {
   double number;
 } constants[] = {{"pi", M_PI}, {"inf", INFINITY}, {"nan", NAN}, {0}};
 
-static const char *const modules[] = {"np", "ops", NULL};
+static const char *const modules[] = {"np", "ops", "random", "linalg", NULL};
 
 const Builtin *builtin_at(int index) {
   const Builtin *const families[] = {general_builtins, training_builtins,   custom_builtins,

@@ -147,8 +147,7 @@ static bool are_identical(Session *session, Value *a, Value *b) {
   return a == b || (a->kind == b->kind && a->kind < VALUE_TENSOR && are_equal(session, a, b));
 }
 
-// Python's + and * of lists and tuples; NULL for any other operands.
-static Value *on_sequences(Session *session, Operator op, Value *left, Value *right) {
+Value *on_sequences(Session *session, Operator op, Value *left, Value *right) {
   if (op == OPERATOR_MUL && is_whole(left) && is_sequence(right))
     return on_sequences(session, op, right, left);
   if (!is_sequence(left) ||
@@ -161,12 +160,41 @@ static Value *on_sequences(Session *session, Operator op, Value *left, Value *ri
   return result;
 }
 
+// Whether Python gives the operator a meaning of its own.
+static bool joins_lists(Operator op, const Value *left, const Value *right) {
+  if (op == OPERATOR_ADD) return is_sequence(left) && is_sequence(right);
+  return op == OPERATOR_MUL &&
+         ((is_sequence(left) && is_whole(right)) || (is_whole(left) && is_sequence(right)));
+}
+
+static bool is_array(Session *session, const Value *value, bool could_join) {
+  if (value->kind != VALUE_LIST) return is_scalar(value);
+  return (value->is_typed || !could_join) && is_literal(session, value);
+}
+
+static bool is_one_number(const Value *value) {
+  return value->kind == VALUE_LIST && value->count == 1 && is_numeric(value->items[0]);
+}
+
 // A list of numbers is an array, except where a shape is wanted, and beside a tuple or another kind of list.
-static bool is_array_work(Session *session, Value *left, Value *right, Use use) {
+// One that a program has built joins and repeats.
+static bool is_array_work(Session *session, Operator op, Value *left, Value *right, Use use) {
   if (left->kind == VALUE_TENSOR || right->kind == VALUE_TENSOR) return is_given(left) && is_given(right);
   if (use == AS_SHAPE && (is_sequence(left) || is_sequence(right))) return false;
-  return (is_scalar(left) || (left->kind == VALUE_LIST && is_literal(session, left))) &&
-         (is_scalar(right) || (right->kind == VALUE_LIST && is_literal(session, right)));
+  bool could_join = joins_lists(op, left, right);
+  if (!is_array(session, left, could_join) || !is_array(session, right, could_join)) return false;
+  if (could_join && (is_one_number(left) || is_one_number(right)))
+    refuse(session,
+           "this could be a longer list or arithmetic; write list([...]) for the one, array([...]) for the "
+           "other");
+  return true;
+}
+
+// The library's power would round to 0, and NumPy refuses.
+static void check_power(Session *session, Value *base, const Value *exponent) {
+  if (is_whole(exponent) && exponent->integer < 0 && !is_scalar(base) &&
+      !dtype_is_float(tg_tensor_dtype(to_tensor(session, base)->tensor)))
+    refuse(session, "integers have no negative powers; write the exponent as a float");
 }
 
 Value *apply_binary(Session *session, Operator op, Value *left, Value *right, Use use) {
@@ -178,7 +206,8 @@ Value *apply_binary(Session *session, Operator op, Value *left, Value *right, Us
     if (size) return size_value(session, size);
   }
   if (is_numeric(left) && is_numeric(right)) return on_numbers(session, op, left, right);
-  if (is_array_work(session, left, right, use))
+  if (op == OPERATOR_POW) check_power(session, left, right);
+  if (is_array_work(session, op, left, right, use))
     return operate(session, operators[op].operation, left, right, NULL);
   if (op <= OPERATOR_NOT_EQUAL)
     return bool_value(session, are_equal(session, left, right) == (op == OPERATOR_EQUAL));

@@ -333,8 +333,9 @@ static Node *parse_disjunction(Parser *parser) {
   return parse_joined(parser, "or", NODE_OR, parse_conjunction);
 }
 
-// expression = disjunction ("if" disjunction "else" expression)?
+// expression = lambda | disjunction ("if" disjunction "else" expression)?
 static Node *parse_conditional(Parser *parser) {
+  if (sees(parser, "lambda")) return parse_lambda(parser);
   Node *then = parse_disjunction(parser);
   if (!sees(parser, "if")) return then;
   Node *node = node_add(consume(parser, NODE_CONDITIONAL), then);

@@ -26,7 +26,7 @@ void refuse_token(const Parser *parser, const char *expected) {
   if (sees(parser, "import") || sees(parser, "from"))
     syntax_error(lexer, token.place,
                  "nothing needs importing: every operation is here, with or without 'np.'");
-  if (sees(parser, "lambda") || sees(parser, "class") || sees(parser, "try") || sees(parser, "global"))
+  if (sees(parser, "class") || sees(parser, "try") || sees(parser, "global"))
     syntax_error(lexer, token.place, "this language has no '%.*s'", token.length, token.text);
   if (token.kind == TOKEN_INDENT)
     syntax_error(lexer, token.place, "this line is indented, and no block opens above it");
@@ -195,6 +195,8 @@ static Node *parse_command(Parser *parser) {
   while (kind_at(parser) != TOKEN_NEWLINE && !sees_option(parser)) {
     int start = parser->lexer.token.place.offset;
     Node *argument = parse_expression(parser);
+    if (argument->kind == NODE_DEF)
+      syntax_error(&parser->lexer, argument->place, "a command takes no function");
     argument->start = start;
     argument->end = parser->lexer.token.place.offset;
     node_add(command, argument);
@@ -274,20 +276,36 @@ static Node *parse_parameter(Parser *parser, const Node *function) {
   return accepts(parser, "=") ? node_add(parameter, parse_expression(parser)) : parameter;
 }
 
-// def = "def" name "(" (parameter ("," parameter)* ","?)? ")" block
+// parameters = (parameter ("," parameter)* ","?)?
+static void parse_parameters(Parser *parser, Node *function, const char *closing) {
+  function->start = parser->lexer.token.place.offset;
+  while (!sees(parser, closing)) {
+    node_add(function, parse_parameter(parser, function));
+    if (!accepts(parser, ",")) break;
+  }
+  function->end = parser->lexer.token.place.offset;
+  expect(parser, closing);
+}
+
+// def = "def" name "(" parameters ")" block
 static Node *parse_def(Parser *parser) {
   Node *node = begin_statement(parser, NODE_DEF, !parser->is_in_function, "no other function");
   node->text = expect_name(parser);
   node_add(node, NULL);
   expect(parser, "(");
-  node->start = parser->lexer.token.place.offset;
-  while (!sees(parser, ")")) {
-    node_add(node, parse_parameter(parser, node));
-    if (!accepts(parser, ",")) break;
-  }
-  node->end = parser->lexer.token.place.offset;
-  expect(parser, ")");
+  parse_parameters(parser, node, ")");
   node->children[0] = parse_body(parser, true);
+  return node;
+}
+
+// lambda = "lambda" parameters ":" expression
+Node *parse_lambda(Parser *parser) {
+  Node *node = node_add(begin(parser, NODE_DEF), NULL);
+  node->text = "lambda";
+  parse_parameters(parser, node, ":");
+  Node *result = node_new(parser, NODE_RETURN);
+  node->children[0] = node_add(node_new(parser, NODE_BLOCK), result);
+  node_add(result, parse_expression(parser));
   return node;
 }
 

@@ -32,6 +32,7 @@ Node *node_add(Node *node, Node *child);
 
 Node *parse_expression(Parser *parser);
 Node *parse_expressions(Parser *parser);
+Node *parse_lambda(Parser *parser);
 Node *parse_targets(Parser *parser);
 // Refuses whatever cannot stand before "=".
 void check_target(const Parser *parser, const Node *target);

@@ -34,6 +34,11 @@ void unwind(Session *session, int mark) {
 void renew_scope(Session *session) {
   if (session->now.is_in_callback) return;
   tg_scope_end(session->context);
+  if (session->models.loaded && !session->models.live) {
+    session->models.loaded = 0;
+    tg_scope_end(session->context);
+    tg_scope_begin(session->context);
+  }
   tg_scope_begin(session->context);
 }
 
@@ -184,6 +189,7 @@ Session *session_new(void) {
   Session *session = allocate(1, sizeof *session);
   session->context = tg_context_new(NULL);
   if (!session->context) fail("out of memory");
+  tg_scope_begin(session->context);  // for models
   tg_scope_begin(session->context);
   session->tensors = value_new(session, VALUE_NONE);
   session->globals = value_new(session, VALUE_DICT);
@@ -197,7 +203,6 @@ Session *session_new(void) {
 void session_free(Session *session) {
   unwind(session, 0);
   fault_clear(&session->fault);
-  tg_scope_end(session->context);
   tg_context_free(session->context);
   free(session->deferred);
   free(session);

@@ -52,6 +52,9 @@ typedef struct {
   int64_t clock;   // orders the making of tensors; see history.c
   LoopSigns loop;  // the same
   int nameless;    // how many inputs and variables had no name
+  struct {
+    int loaded, live;
+  } models;  // in the scope around those of statements
   int64_t compilations, calls;
   int64_t library_base[TG_CONTEXT_COMPILATIONS + 1];  // the context's counts at the last :reset
 

@@ -40,7 +40,7 @@ typedef enum {
   NODE_IF,          // condition, block, condition, block..., block?
   NODE_WHILE,       // condition, block
   NODE_FOR,         // target, sequence, block
-  NODE_DEF,         // block, then a NODE_KEYWORD for each parameter, with its default if it has one
+  NODE_DEF,         // block, then a NODE_KEYWORD for each parameter, with its default; a lambda too
   NODE_RETURN,      // value?
   NODE_ASSERT,      // condition, message?
   NODE_DEL,         // names

@@ -49,6 +49,7 @@ static void free_contents(Value *value) {
     case VALUE_MODULE: free(value->text); break;
     case VALUE_TENSOR: tg_release(value->tensor); break;
     case VALUE_FUNCTION: source_release(value->definition->place.source); break;
+    case VALUE_MODEL: value->session->models.live--; break;
     case VALUE_OPTIMIZER: tg_optimizer_free(value->optimizer); break;
     default: break;
   }
@@ -110,6 +111,12 @@ Value *size_value(Session *session, tg_expr *expr) {
   if (tg_expr_is_constant(expr, &value->integer)) return value;
   value->kind = VALUE_SYMBOLIC;
   value->expr = tg_expr_keep(expr);
+  return value;
+}
+
+Value *count_value(Session *session, tg_expr *expr) {
+  Value *value = size_value(session, expr);
+  value->is_size = value->kind == VALUE_SYMBOLIC;
   return value;
 }
 

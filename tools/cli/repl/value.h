@@ -25,7 +25,7 @@ typedef enum {
   VALUE_CUSTOM,  // items: a function, its gradient
   VALUE_MODEL,   // items: tuples of its inputs, outputs and variables
   VALUE_OPTIMIZER,
-  VALUE_MODULE,  // "np", "random" or "ops"
+  VALUE_MODULE,  // "np", one of its parts, or "ops"
 } ValueKind;
 
 // What a tensor descends from; history.c keeps it.
@@ -61,6 +61,7 @@ struct Value {
     tg_optimizer *optimizer;
   };
   bool is_size;   // an integer that came from a shape
+  bool is_typed;  // a list as it was written between brackets
   bool is_named;  // a name has held it, or a container of it
 
   Value **items;
@@ -91,6 +92,8 @@ Value *text_value(Session *session, ValueKind kind, const char *text);
 // These two raise the error of what is poisoned. A constant size becomes an integer.
 Value *size_value(Session *session, tg_expr *expr);
 Value *tensor_value(Session *session, tg_tensor *tensor, Lineage lineage);
+// A constant count is a plain integer, so that the ratio of two is a fraction.
+Value *count_value(Session *session, tg_expr *expr);
 // Gives a tensor's value another handle, which it checks.
 void value_replace_tensor(Value *value, tg_tensor *tensor);
 void compiled_free(Compiled *compiled);
