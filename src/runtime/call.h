@@ -1,6 +1,7 @@
 // One caller's bindings and memory, and the running of a plan with them. Nothing here raises.
 #pragma once
 
+#include "runtime/budget.h"
 #include "runtime/partition.h"
 #include "runtime/plan.h"
 #include "runtime/team.h"
@@ -42,7 +43,8 @@ typedef struct {
 
 typedef struct {
   Pages arena;
-  int threads;
+  int threads;           // that it can use
+  int team_size;         // for which its steps are cut
   size_t scratch_bytes;  // per thread
   size_t admitted_bytes;
 } StageState;
@@ -115,6 +117,8 @@ tg_array port_array(const Call *call, const tg_port *port);
 // At a stage that has a loop: begins the loop or ends an iteration, and moves to the stage that comes next.
 tg_status follow_loop(Call *call, int *stage, tg_error *error);
 void share_steps(Call *call, int stage);
+// Cuts the steps anew if the team is of another size than the last.
+void share_steps_among(const Call *call, int stage, int team_size);
 // Gives every buffer of a stage its address.
 tg_status place_stage(Call *call, int stage, tg_error *error);
 bool input_needs_copy(const Call *call, int input);

@@ -21,6 +21,7 @@ typedef struct {
   int stage;
   bool profiles;
   Progress progress;
+  Lease lease;
   atomic_flag has_fault;
   Fault fault;
   unsigned news;      // on which the last team ended
@@ -70,7 +71,7 @@ static void run_pieces(Worker *worker, int index, int position, int owner) {
   }
 }
 
-// A team may be smaller than the one that was planned for.
+// OpenMP may grant a smaller team than was asked for.
 static void run_whole_parts(Worker *worker, int index) {
   const Step *step = &worker->call->plan->steps.items[index];
   const Share *share = &worker->call->shares[index];
@@ -146,8 +147,7 @@ static unsigned run_level(Execution *execution, Worker *worker, const Level *lev
   worker->has_committed |= level->commits;
   bool is_cancelled = atomic_load_explicit(&worker->call->is_cancelled, memory_order_relaxed);
   unsigned news = fails || (is_cancelled && !worker->has_committed) ? TEAM_STOPS : 0;
-  // A barrier is slow when a member has to wait for a core, so a team makes way for further callers.
-  if (worker->member->number == 1 && !execution->profiles && team_is_crowded(worker->call->budget))
+  if (worker->member->number == 0 && !execution->profiles && lease_is_outdated(&execution->lease))
     news |= TEAM_REGROUPS;
   return team_meet(worker->member, news);
 }
@@ -184,20 +184,28 @@ static void run_levels(Member *member, void *data) {
 static bool run_teams(Execution *execution) {
   const Call *call = execution->call;
   const StageState *state = &call->stages[execution->stage];
+  int wanted = state->threads > 1 && team_can_form() ? state->threads : 1;
   do {
-    for (int i = 0; i < state->threads; i++)
-      memset(claims_of(call, state->scratch_bytes, i), 0, sizeof(Claims));
+    int size = lease_renew(&execution->lease, wanted);
+    share_steps_among(call, execution->stage, size);
+    for (int i = 0; i < size; i++) memset(claims_of(call, state->scratch_bytes, i), 0, sizeof(Claims));
     execution->news = 0;
-    team_run(call->budget, state->threads, run_levels, execution);
+    team_run(size, run_levels, execution);
   } while (execution->news == TEAM_REGROUPS &&
            execution->progress.level < call->plan->stages.items[execution->stage].levels.count);
+  lease_renew(&execution->lease, 0);
   return !(execution->news & TEAM_STOPS);
 }
 
 static tg_status run_stage(Call *call, int stage, bool profiles, tg_error *error) {
   tg_error failure;
   failure.code = TG_OK;
-  Execution execution = {call, stage, profiles, .has_fault = ATOMIC_FLAG_INIT, .failure = &failure};
+  Execution execution = {call,
+                         stage,
+                         profiles,
+                         .lease = {.budget = call->budget},
+                         .has_fault = ATOMIC_FLAG_INIT,
+                         .failure = &failure};
   bool has_finished = !call->is_cancelled && run_teams(&execution);
   const Fault *fault = &execution.fault;
   if (fault->site)

@@ -54,9 +54,17 @@ void share_steps(Call *call, int stage) {
   StageState *state = &call->stages[stage];
   state->threads = share_levels(call, plan, call->budget->size);
   if (state->threads == 1) share_levels(call, plan, 1);
+  state->team_size = state->threads;
   int64_t scratch = 0;
   for (int i = plan->first_step; i < plan->first_step + plan->step_count; i++)
     if (partition_count(call->shares[i].partition))
       scratch = max_i64(scratch, call->values[call->plan->steps.items[i].scratch_bytes]);
   state->scratch_bytes = sizeof(Claims) + (size_t)scratch;
+}
+
+void share_steps_among(const Call *call, int stage, int team_size) {
+  StageState *state = &call->stages[stage];
+  if (team_size == state->team_size) return;
+  share_levels(call, &call->plan->stages.items[stage], team_size);
+  state->team_size = team_size;
 }

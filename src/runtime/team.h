@@ -8,12 +8,6 @@
 
 #include "base/memory.h"
 
-// The threads that a program's calls share.
-typedef struct {
-  int size;
-  _Atomic(uint64_t) busy;  // threads at work; the upper half says in which generation of forks
-} ThreadBudget;
-
 typedef struct {
   alignas(CACHE_LINE) atomic_int arrivals;
   atomic_uint news;
@@ -26,14 +20,11 @@ typedef struct {
   uint64_t barriers_passed;
 } Member;
 
-// Runs `work` on up to `wanted` threads, the caller's among them.
-void team_run(ThreadBudget *budget, int wanted, void (*work)(Member *, void *), void *data);
-// Whether more threads are at work than the budget has, since further callers have come.
-bool team_is_crowded(const ThreadBudget *budget);
+// Runs `work` on up to `size` threads, the caller's among them.
+void team_run(int size, void (*work)(Member *, void *), void *data);
+// False inside an OpenMP region of the caller's, unless nesting is on.
+bool team_can_form(void);
 
 enum { TEAM_STOPS = 1, TEAM_REGROUPS = 2 };
 // Waits for all members, and tells each the news that any of them brought. A team ends on news.
 unsigned team_meet(Member *member, unsigned news);
-
-// $OMP_NUM_THREADS, else the processors that affinity and quotas allow.
-int team_default_size(void);

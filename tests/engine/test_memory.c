@@ -67,6 +67,68 @@ Test(memory, compiling_survives_each_failure) {
   tg_program_free(program);
 }
 
+Test(memory, trimming_keeps_the_outputs_and_the_bindings) {
+  model_feed("n=30000 m=30000");
+  tg_call_reset(model.call);
+  run_with_rows(30000, 30000);
+  run_with_rows(300, 300);
+  const tg_array *output = tg_call_output(model.call, 0);
+  size_t bytes = (size_t)tg_array_count(output) * sizeof(float);
+  const void *before = arena_copy(&model.arena, output->data, bytes, 1);
+  cr_expect_gt(tg_call_working_bytes(model.call), 1 << 20);
+  tg_call_trim(model.call);
+  tg_call_trim(NULL);
+  cr_expect_eq(tg_call_working_bytes(model.call), 0);
+  cr_expect_arr_eq(output->data, before, bytes);
+  model_run();
+  cr_expect_arr_eq(tg_call_output(model.call, 0)->data, before, bytes);
+}
+
+Test(memory, sizes_past_the_limit_are_refused_before_anything_is_allocated) {
+  model.options.memory_limit = 1 << 20;
+  model_compile(TG_LIST(model.outputs.items[0]));
+  model_feed("n=5000 m=5000");
+  fail_allocation(0);
+  cr_expect_eq(tg_call_prepare(model.call, NULL), TG_ERROR_MEMORY);
+  EXPECT_REFUSAL(TG_ERROR_MEMORY, "and the limit is 1048576");
+  cr_expect_eq(allocations, 0);
+  model_check("n=100 m=100", 1e-5);
+}
+
+Test(memory, copies_of_inputs_count_towards_the_limit) {
+  model.options.memory_limit = 1 << 20;
+  model_compile(TG_LIST(tg_sum(model.inputs.items[0], TG_AXES(0), false)));
+  model_feed("n=20000 m=1");
+  model_run();
+  model.arrays[0].strides[0] = 0;
+  tg_call_set_input_at(model.call, 0, model.arrays[0]);
+  EXPECT_REFUSAL(TG_ERROR_MEMORY, "the limit");
+}
+
+Test(memory, what_earlier_runs_left_makes_way_under_the_limit) {
+  model.options.memory_limit = 1 << 20;
+  model_compile(TG_LIST(tg_cumsum(tg_cumsum(model.inputs.items[0], 0), 1), tg_neg(model.inputs.items[1])));
+  model_check("n=4000 m=1", 1e-3);
+  model_check("n=1 m=9000", 1e-3);
+  cr_expect_leq(tg_call_working_bytes(model.call) + 9000 * 24 * sizeof(float), 1 << 20);
+}
+
+Test(memory, so_are_sizes_whose_product_overflows) {
+  model.inputs.count = 0;
+  tg_tensor *square = tg_broadcast_to(model_input("one", TG_F32, "1"), "side, side");
+  tg_tensor *outputs[] = {square, tg_index(tg_cumsum(square, 0), "-1:, -1:")};
+  for (int i = 0; i < 2; i++) {
+    model_compile(&outputs[i], 1);
+    give("one", TG_SIZES(1));
+    fail_allocation(0);
+    for (int power = 31; power < 63; power++) {
+      tg_call_set_symbol(model.call, "side", (int64_t)1 << power);
+      EXPECT_REFUSAL(TG_ERROR_LIMIT, "overflow");
+    }
+    cr_expect_eq(allocations, 0);
+  }
+}
+
 // This takes in the compiling of a variant.
 Test(memory, calling_survives_each_failure) {
   model_feed("n=50 m=1");

@@ -92,7 +92,7 @@ void program_set_threads(tg_program *program, int threads) {
   if (threads < 0 || threads > MOST_THREADS)
     raise_error(TG_ERROR_ARGUMENT, "threads must be from 1 to %d, or 0 for the default; got %d", MOST_THREADS,
                 threads);
-  program->budget.size = threads ? threads : team_default_size();
+  program->budget.size = threads ? threads : budget_default_size();
 }
 
 void program_destroy(tg_program *program) {
