@@ -1,4 +1,10 @@
-/* What every part of tgjit shares: errors, element types, arrays and contexts. */
+/* What every part of tgjit shares: errors, element types, arrays and contexts.
+ *
+ * In all headers, unless a function says otherwise:
+ * - It reads its arguments only until it returns. Text is UTF-8, and a list is a pointer and a count.
+ * - One that takes a context, or anything that a context owns, is for the thread that may use that context.
+ *   What it returns belongs to the innermost scope (lazy.h). Any thread may call the others.
+ * - Enums keep their numbers and may gain more, so give a switch a default. */
 #ifndef TGJIT_CORE_H
 #define TGJIT_CORE_H
 
@@ -12,12 +18,15 @@
 extern "C" {
 #endif
 
-/* The library's version, as "major.minor.patch". */
+/* The version of these headers, and that of the library as "major.minor.patch". */
+#define TG_VERSION_MAJOR 0
+#define TG_VERSION_MINOR 1
+#define TG_VERSION_PATCH 0
 TG_API const char *tg_version(void);
 
 /* ---- Errors ---- */
 
-/* The numbers are stable. Functions that return a status return TG_OK, which is 0, on success. */
+/* Functions that return a status return TG_OK, which is 0, on success. */
 typedef enum tg_status {
   TG_OK = 0,
   TG_ERROR_ARGUMENT = 1,    /* a null pointer, an unknown name, a bad option, a missing input */
@@ -36,7 +45,8 @@ typedef enum tg_status {
   TG_ERROR_MISMATCH = 14    /* values that were compared differ */
 } tg_status;
 
-/* Filled in on failure only. Every `tg_error *` parameter may be NULL. */
+/* Filled in on failure only. Every `tg_error *` parameter may be NULL. The message is for people, and its
+ * wording may change. */
 typedef struct tg_error {
   tg_status code;
   char message[1020];
@@ -69,7 +79,8 @@ TG_API size_t tg_dtype_size(tg_dtype dtype);
 
 #define TG_MAX_RANK 12
 
-/* Elements in memory. Copying the struct copies no element. */
+/* Elements in the process's memory. Copying the struct copies no element. The functions here and in io.h
+ * take one by pointer, and all others by value, so that tg_array_wrap can stand in a call. */
 typedef struct tg_array {
   void *data; /* the element whose indices are all 0 */
   tg_dtype dtype;
@@ -103,6 +114,12 @@ TG_API void tg_text_free(char *text);
 
 /* ---- Contexts ---- */
 
+/* The value of a symbol. */
+typedef struct tg_binding {
+  const char *name;
+  int64_t value;
+} tg_binding;
+
 /* Owns expressions, views and tensors, which live until it is freed or their scope ends (tgjit/lazy.h). One
  * thread at a time may use a context and what it owns. */
 typedef struct tg_context tg_context;
@@ -134,10 +151,13 @@ TG_API void tg_context_free(tg_context *context);
  * Each expands to two arguments, a pointer and a count; the list lives until the end of the statement.
  * TG_SIZES(rows, 784) lists integers, and TG_LIST(x, y) tensors. */
 #ifdef __cplusplus
+extern "C++" {
 #include <array>
+/* Only for TG_ITEMS. */
 template <typename T, typename... Items>
 std::array<T, sizeof...(Items)> tg_items_of(Items... items) {
   return {{static_cast<T>(items)...}};
+}
 }
 #define TG_ITEMS(type, ...) \
   tg_items_of<type>(__VA_ARGS__).data(), (int)std::tuple_size<decltype(tg_items_of<type>(__VA_ARGS__))>::value

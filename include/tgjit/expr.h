@@ -70,11 +70,6 @@ TG_API const char *tg_expr_symbol_name(const tg_expr *expr, int index);
  * The innermost scope owns it. For a poisoned expression it is the error's message. */
 TG_API const char *tg_expr_text(const tg_expr *expr);
 
-typedef struct tg_binding {
-  const char *name;
-  int64_t value;
-} tg_binding;
-
 /* Fails on a symbol that has no binding, a negative one or two that differ, and on overflow. Bindings
  * that the expression does not use are ignored. A view's indices are bound as "i0", "i1" and so on, to
  * values inside their axes. */

@@ -54,7 +54,7 @@ TG_API tg_tensor *tg_realize_all(tg_tensor *const *tensors, int count, const tg_
 TG_API tg_status tg_tensor_read(tg_tensor *tensor, tg_array *array, tg_error *error);
 /* The value of a tensor with one element. */
 TG_API tg_status tg_tensor_item(tg_tensor *tensor, double *value, tg_error *error);
-/* The values as tg_array_text writes them. For a poisoned tensor, the error's message. */
+/* The values as tg_array_text writes them, or else the error's message. The innermost scope owns it. */
 TG_API const char *tg_tensor_text(tg_tensor *tensor);
 /* Realizes, and compares as tg_array_compare does. */
 TG_API tg_status tg_tensor_compare(tg_tensor *tensor, tg_array expected, double relative, double absolute,
@@ -75,19 +75,20 @@ TG_API tg_tensor *tg_from_function(tg_context *context, tg_dtype dtype, const ch
 
 /* ---- What a context holds ---- */
 
-typedef enum tg_context_statistic {
+typedef enum tg_context_statistic_kind {
   TG_CONTEXT_LIVE_TENSORS = 0,
   TG_CONTEXT_BYTES = 1,        /* its graph, constants and variables */
   TG_CONTEXT_REALIZATIONS = 2, /* runs of tg_realize and the functions that call it */
   TG_CONTEXT_COMPILATIONS = 3  /* those among them that found no code to reuse */
-} tg_context_statistic;
+} tg_context_statistic_kind;
 
 /* Such as "live_tensors"; NULL past the last. */
-TG_API const char *tg_context_statistic_name(tg_context_statistic statistic);
-TG_API int64_t tg_context_statistic_value(const tg_context *context, tg_context_statistic statistic);
+TG_API const char *tg_context_statistic_name(tg_context_statistic_kind statistic);
+TG_API int64_t tg_context_statistic(const tg_context *context, tg_context_statistic_kind statistic);
 
 /* These three return how many there are, oldest first, and write up to `capacity` of them to `found`. The
- * last two return -1 when memory runs out or a tensor is poisoned. */
+ * first lists the tensors themselves, and makes none live longer. The last two make new ones, and return -1
+ * when memory runs out or a tensor is poisoned. */
 TG_API int tg_context_tensors(const tg_context *context, tg_tensor **found, int capacity);
 /* The inputs, or the variables, that the tensors descend from. */
 TG_API int tg_find_inputs(tg_tensor *const *tensors, int count, tg_tensor **found, int capacity);

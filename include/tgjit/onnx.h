@@ -22,11 +22,6 @@ typedef struct tg_fixed_input {
   tg_array value; /* copied */
 } tg_fixed_input;
 
-typedef struct tg_fixed_symbol {
-  const char *name;
-  int64_t value;
-} tg_fixed_symbol;
-
 typedef struct tg_onnx_options {
   size_t size;
   /* The folder in which files of external data lie; none is read from outside it. Default: the folder of
@@ -35,7 +30,7 @@ typedef struct tg_onnx_options {
   /* Inputs that become constants, and so are not listed, and dimensions that become numbers. */
   const tg_fixed_input *fixed_inputs;
   int fixed_input_count;
-  const tg_fixed_symbol *fixed_symbols;
+  const tg_binding *fixed_symbols;
   int fixed_symbol_count;
   /* Initializers that become variables (variable.h), with the file's values. A name that ends in `*` stands
    * for all that begin so, but for scalars and integers. */
@@ -55,7 +50,7 @@ TG_API tg_model *tg_onnx_load_bytes(tg_context *context, const void *bytes, size
                                     const tg_onnx_options *options, tg_error *error);
 
 /* In the file's order, each under its name there. An input that has an initializer is a constant, and is
- * not listed. A NULL model has none. */
+ * not listed. The model owns the lists. A NULL model has none. */
 TG_API int tg_model_input_count(const tg_model *model);
 TG_API int tg_model_output_count(const tg_model *model);
 TG_API tg_tensor *const *tg_model_inputs(const tg_model *model);

@@ -46,8 +46,7 @@ typedef struct tg_onnx_node tg_onnx_node;
 /* An empty graph of this opset; 0 is the newest that this version knows. NULL when memory runs out. */
 TG_API tg_onnx_graph *tg_onnx_graph_new(int opset);
 /* The graph of a file, which is mapped as by tg_onnx_load, and cannot be added to. NULL only when it cannot
- * be read as ONNX at all.
- */
+ * be read as ONNX at all. */
 TG_API tg_onnx_graph *tg_onnx_graph_open(const char *path, tg_error *error);
 /* The same from memory, which is copied. */
 TG_API tg_onnx_graph *tg_onnx_graph_open_bytes(const void *bytes, size_t byte_count, tg_error *error);
@@ -118,7 +117,6 @@ TG_API char *tg_onnx_graph_display(const tg_onnx_graph *graph, const tg_onnx_opt
 /* What tg_onnx_graph_check found. It needs nothing of the graph, and any thread may read it. */
 typedef struct tg_onnx_report tg_onnx_report;
 
-/* The numbers are stable, and more may follow. */
 typedef enum tg_onnx_fault {
   TG_ONNX_NO_FAULT = 0,            /* past the last */
   TG_ONNX_DUPLICATE_NODE_NAME = 1, /* always a warning */

@@ -58,7 +58,8 @@ TG_API int64_t tg_port_size(const tg_port *port, int axis);
 /* The same as text: "784", "batch", "past + seq". NULL when the axis is out of range. */
 TG_API const char *tg_port_size_text(const tg_port *port, int axis);
 
-/* The symbols that a call binds, from its inputs' shapes or through tg_call_set_symbol. */
+/* The symbols that a call binds, from its inputs' shapes or through tg_call_set_symbol. The program owns the
+ * names; NULL past the last. */
 TG_API int tg_program_symbol_count(const tg_program *program);
 TG_API const char *tg_program_symbol(const tg_program *program, int index);
 
@@ -87,10 +88,11 @@ typedef struct tg_call tg_call;
 
 /* NULL when memory runs out. */
 TG_API tg_call *tg_call_new(tg_program *program);
+/* NULL is allowed. */
 TG_API void tg_call_free(tg_call *call);
 
-/* The setters below only borrow memory. One that fails returns its status, and the next
- * tg_call_prepare or tg_call_run fails with the whole message, so checking that is enough. */
+/* The setters below borrow memory, which must last until its last run. One that fails returns its status, and
+ * the next tg_call_prepare or tg_call_run fails with the whole message, so checking that is enough. */
 
 /* A row-major input is read in place; any other is copied at each run. So is one of this call's own
  * outputs, which can thus be the input of the next run, and must be set again for each. */
@@ -136,7 +138,7 @@ TG_API const tg_step_profile *tg_call_step_profile(const tg_call *call, int inde
 
 /* Steps that share machine code have the same kernel number. */
 TG_API int tg_step_kernel(const tg_step_profile *step);
-/* "map", "reduce", "contraction" or "attention". */
+/* For people: "map", "reduce", "contraction", "attention" and the like. */
 TG_API const char *tg_step_schedule(const tg_step_profile *step);
 /* The names of the layers fused into the step; NULL past the last. */
 TG_API const char *tg_step_layer(const tg_step_profile *step, int index);

@@ -6,7 +6,7 @@
  * first error through all later calls, so one check at the end is enough.
  *
  * A shape is text such as "batch, 2*n + 1, 784", in which every name is a symbol and "" has rank 0.
- * A function that takes such text has a twin, ending in _sized, that takes expressions. */
+ * A function that takes such text, symbols and all, has a twin, ending in _sized, that takes expressions. */
 #ifndef TGJIT_TENSOR_H
 #define TGJIT_TENSOR_H
 
@@ -76,7 +76,7 @@ TG_API int tg_tensor_rank(const tg_tensor *tensor);
 TG_API tg_expr *tg_tensor_size(const tg_tensor *tensor, int axis);
 /* "[batch, 784]", which the innermost scope owns and which is valid as a shape; "<error>" when poisoned. */
 TG_API const char *tg_tensor_shape_text(const tg_tensor *tensor);
-/* The name from tg_input or tg_named, else NULL. */
+/* The name from tg_input, tg_variable or tg_named, which lives as long as the tensor; else NULL. */
 TG_API const char *tg_tensor_name(const tg_tensor *tensor);
 
 /* The same values under a name, which a program's output takes. The operation that made them takes it

@@ -41,7 +41,7 @@ TG_API tg_tensor *tg_batch_norm_training(tg_tensor *x, tg_tensor *mean, tg_tenso
 /* ---- Optimisers ---- As PyTorch defines them. */
 
 /* Holds its parameters, its state and its learning rate, which are all variables. It outlives scopes; free
- * it before its context. */
+ * it before its context. The thread that may use that may use it, while others run its programs. */
 typedef struct tg_optimizer tg_optimizer;
 
 typedef struct tg_sgd_options {
@@ -78,8 +78,7 @@ TG_API tg_tensor *tg_minimize_with(tg_optimizer *optimizer, tg_tensor *loss, tg_
                                    int count);
 /* Holds from the next step on, with no compilation. */
 TG_API tg_status tg_optimizer_set_rate(tg_optimizer *optimizer, double rate, tg_error *error);
-/* The parameters, then the optimiser's own variables: all that a checkpoint needs. The optimiser owns them.
- */
+/* The parameters, then the optimiser's own variables: all that a checkpoint needs. It owns the list. */
 TG_API int tg_optimizer_variable_count(const tg_optimizer *optimizer);
 TG_API tg_tensor *const *tg_optimizer_variables(const tg_optimizer *optimizer);
 

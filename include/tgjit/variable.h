@@ -18,7 +18,8 @@ TG_API tg_tensor *tg_variable(tg_tensor *initial, const char *name);
 TG_API tg_tensor *tg_variable_zeros(tg_context *context, const char *name, tg_dtype dtype, const char *shape);
 TG_API bool tg_is_variable(const tg_tensor *tensor);
 
-/* Copies the array, which has the variable's dtype and shape, into it now. tg_tensor_read copies it out. */
+/* Copies the array, which has the variable's dtype and shape, into it now. tg_tensor_read copies it out. Both
+ * wait their turn among the calls that other threads are running. */
 TG_API tg_status tg_variable_write(tg_tensor *variable, tg_array values, tg_error *error);
 
 /* `value`, broadcast and converted to the variable, which a call that computes it also stores there. One

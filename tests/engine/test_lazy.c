@@ -18,7 +18,7 @@ static void close_context(void) { tg_context_free(context); }
 
 TestSuite(lazy, .init = open_context, .fini = close_context);
 
-static int64_t statistic(tg_context_statistic which) { return tg_context_statistic_value(context, which); }
+static int64_t statistic(tg_context_statistic_kind which) { return tg_context_statistic(context, which); }
 static tg_expr *number(int64_t value) { return tg_expr_constant(context, value); }
 
 static int64_t below(int64_t limit) {

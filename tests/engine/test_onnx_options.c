@@ -122,7 +122,7 @@ Test(onnx_options, a_steered_model_names_its_input_and_outlives_the_context) {
 Test(onnx_options, inputs_and_symbols_can_be_fixed_ahead) {
   end_with_sum();
   tg_fixed_input axes = {"axes", tg_array_wrap(&(int64_t){1}, TG_I64, TG_SIZES(1))};
-  tg_fixed_symbol n = {"n", 2};
+  tg_binding n = {"n", 2};
   tg_onnx_options options = {
       .fixed_inputs = &axes, .fixed_input_count = 1, .fixed_symbols = &n, .fixed_symbol_count = 1};
   begin_call(tg_model_compile(import_with(options),

@@ -1,5 +1,6 @@
 """The public headers, and the names that the libraries show to a linker."""
 
+import ctypes
 import re
 import subprocess
 
@@ -36,6 +37,17 @@ def test_each_header_compiles_alone_and_twice(root, language):
 @pytest.mark.parametrize("language", LANGUAGES)
 def test_the_macros_compile(root, language):
     compile_text(root, language, USES_THE_MACROS)
+
+
+def test_cpp_may_include_them_as_c(root):
+    compile_text(root, "c++11", 'extern "C" {\n#include "tgjit/tgjit.h"\n}\n')
+
+
+def test_the_headers_have_the_version_of_the_library(root, build):
+    numbers = re.findall(r"#define TG_VERSION_\w+ (\d+)", (root / "include/tgjit/core.h").read_text())
+    version = ctypes.CDLL(build / "libtgjit.so").tg_version
+    version.restype = ctypes.c_char_p
+    assert ".".join(numbers) == version().decode()
 
 
 def test_one_header_brings_in_all(root):

@@ -29,7 +29,8 @@ def test_opens_a_path_or_bytes_and_needs_neither_afterwards(save, form):
 
 def test_describes_its_ports(save):
     session = tgjit.Session(save(models.LOOKUP))
-    assert session.get_inputs() == [("table", "tensor(float)", ["n"]), ("at", "tensor(int64)", ["m"])]
+    ports = [(port.name, port.type, port.shape) for port in session.get_inputs()]
+    assert ports == [("table", "tensor(float)", ["n"]), ("at", "tensor(int64)", ["m"])]
     (output,) = tgjit.Session(save(models.DOUBLE)).get_outputs()
     assert (output.name, output.type, output.shape) == ("y", "tensor(float)", ["batch", 3])
 

@@ -160,3 +160,13 @@ def test_pytorch():
     assert torch.equal(torch.from_dlpack(tgjit.tensor(given.bfloat16()) + 1), given.bfloat16() + 1)
     with pytest.raises(tgjit.Error, match="detach"):
         double(given.requires_grad_())
+
+
+def test_a_tensor_reports_its_operands_and_attributes():
+    x = tgjit.input("x", "n, 3")
+    padded = x.pad((1, 0), (x.shape[0], 0), value=2)
+    assert [operand.name for operand in padded.operands] == ["x"]
+    assert padded.attributes == {"before": (1, 0), "after": (x.shape[0], 0), "mode": "constant", "value": 2.0}
+    assert tgjit.pad(*padded.operands, **padded.attributes).shape == padded.shape
+    assert x.clip(None, 1).operands[1] is None
+    assert tgjit.zeros(()).attributes == {"dtype": "f32", "shape": ()}

@@ -9,11 +9,11 @@
 #include "tgjit/display.h"
 #include "tgjit/io.h"
 
-static tg_fixed_symbol *fixed_symbols(const Dims *dims) {
-  tg_fixed_symbol *symbols = allocate((size_t)dims->count, sizeof *symbols);
+static tg_binding *fixed_symbols(const Dims *dims) {
+  tg_binding *symbols = allocate((size_t)dims->count, sizeof *symbols);
   for (int i = 0; i < dims->count; i++) {
     if (dims->items[i].count > 1) fail_usage("export takes one size for '%s'", dims->items[i].name);
-    symbols[i] = (tg_fixed_symbol){dims->items[i].name, dims->items[i].sizes[0]};
+    symbols[i] = (tg_binding){dims->items[i].name, dims->items[i].sizes[0]};
   }
   return symbols;
 }
@@ -31,7 +31,7 @@ static tg_fixed_input *fixed_inputs(const Options *options) {
 }
 
 static tg_model *load_onnx(tg_context *context, const Options *options, tg_error *error) {
-  tg_fixed_symbol *symbols = fixed_symbols(&options->dims);
+  tg_binding *symbols = fixed_symbols(&options->dims);
   tg_fixed_input *inputs = fixed_inputs(options);
   tg_onnx_options fixed = {.size = sizeof fixed,
                            .fixed_inputs = inputs,

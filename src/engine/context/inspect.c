@@ -12,12 +12,12 @@
 
 // ---- Contexts ----
 
-const char *tg_context_statistic_name(tg_context_statistic statistic) {
+const char *tg_context_statistic_name(tg_context_statistic_kind statistic) {
   static const char *const names[] = {"live_tensors", "bytes", "realizations", "compilations"};
   return (int)statistic >= 0 && (int)statistic < COUNT_OF(names) ? names[statistic] : NULL;
 }
 
-int64_t tg_context_statistic_value(const tg_context *context, tg_context_statistic statistic) {
+int64_t tg_context_statistic(const tg_context *context, tg_context_statistic_kind statistic) {
   if (!context) return 0;
   switch (statistic) {
     case TG_CONTEXT_LIVE_TENSORS: return context->tensors.count;

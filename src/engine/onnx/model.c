@@ -42,7 +42,7 @@ static Fixings fixings_of(Arena *arena, const tg_onnx_options *options) {
     fixings_add_input(arena, &fixed, checked_name(input->name, "fixed inputs"), &input->value);
   }
   for (int i = 0; i < options->fixed_symbol_count; i++) {
-    tg_fixed_symbol symbol = options->fixed_symbols[i];
+    tg_binding symbol = options->fixed_symbols[i];
     PUSH(arena, &fixed.symbols, (FixedSymbol){checked_name(symbol.name, "fixed symbols"), symbol.value});
     if (symbol.value < 0)
       raise_error(TG_ERROR_ARGUMENT, "symbol '%.200s' is a size, and cannot be negative", symbol.name);

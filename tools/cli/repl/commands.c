@@ -138,7 +138,7 @@ static void perform_stats(Session *session, const Invocation *invocation) {
   }
   int64_t counts[TG_CONTEXT_COMPILATIONS + 1];
   for (int i = 0; i <= TG_CONTEXT_COMPILATIONS; i++)
-    counts[i] = tg_context_statistic_value(session->context, i) - session->library_base[i];
+    counts[i] = tg_context_statistic(session->context, i) - session->library_base[i];
   counts[TG_CONTEXT_COMPILATIONS] += session->compilations;
   for (int i = 0; i <= TG_CONTEXT_COMPILATIONS; i++) say_count(tg_context_statistic_name(i), counts[i]);
   say_count("calls", session->calls);

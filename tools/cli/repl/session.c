@@ -171,7 +171,7 @@ void session_reset(Session *session) {
   session->nameless = 0;
   session->compilations = session->calls = 0;
   for (int i = TG_CONTEXT_REALIZATIONS; i <= TG_CONTEXT_COMPILATIONS; i++)
-    session->library_base[i] = tg_context_statistic_value(session->context, i);
+    session->library_base[i] = tg_context_statistic(session->context, i);
 }
 
 // What the prelude defines becomes the names that are always there.

@@ -90,6 +90,41 @@ static PyObject *describe(Visit *visit) {
                        PyBool_FromLong(tg_is_variable(tensor)));
 }
 
+static PyObject *operands_of(Visit *visit) {
+  tg_tensor *tensor;
+  if (!ARGUMENTS(visit, "t", &tensor)) return NULL;
+  PyObject *found = PyList_New(0);
+  for (int i = 0; found && i < tg_tensor_operand_count(tensor); i++) {
+    tg_tensor *operand = tg_tensor_operand(tensor, i);
+    found = list_append(found, operand ? from_tensor(visit, operand) : Py_NewRef(Py_None));
+  }
+  return found;
+}
+
+// Its name, its text, and its floats or sizes.
+static PyObject *from_attribute(Visit *visit, const tg_attribute *attribute) {
+  PyObject *items = PyList_New(0);
+  for (int i = 0; items && i < tg_attribute_count(attribute); i++) {
+    tg_expr *size = tg_attribute_as_expr(attribute, i);
+    items = list_append(items, tg_expr_status(size, NULL)
+                                   ? PyFloat_FromDouble(tg_attribute_as_number(attribute, i))
+                                   : from_size(visit, size));
+  }
+  if (!items) return NULL;
+  return Py_BuildValue("sNN", tg_attribute_name(attribute),
+                       text_from_name(tg_attribute_value_text(attribute)), items);
+}
+
+static PyObject *attributes_of(Visit *visit) {
+  tg_tensor *tensor;
+  if (!ARGUMENTS(visit, "t", &tensor)) return NULL;
+  PyObject *found = PyList_New(0);
+  const tg_attribute *attribute;
+  for (int i = 0; found && (attribute = tg_tensor_attribute(tensor, i)); i++)
+    found = list_append(found, from_attribute(visit, attribute));
+  return found;
+}
+
 // The inputs, or the variables, that the tensors descend from.
 static PyObject *find_sources(Visit *visit) {
   Tensors tensors;
@@ -104,9 +139,9 @@ static PyObject *find_sources(Visit *visit) {
 
 static PyObject *statistics(Visit *visit) {
   PyObject *pairs = PyList_New(0);
-  for (tg_context_statistic i = 0; pairs && tg_context_statistic_name(i); i++)
+  for (tg_context_statistic_kind i = 0; pairs && tg_context_statistic_name(i); i++)
     pairs = list_append(pairs, Py_BuildValue("sL", tg_context_statistic_name(i),
-                                             (long long)tg_context_statistic_value(visit->context, i)));
+                                             (long long)tg_context_statistic(visit->context, i)));
   return pairs;
 }
 
@@ -172,7 +207,8 @@ static PyObject *compile(Visit *visit) {
   return program && program_adopt((Program *)function, program) ? Py_NewRef(Py_None) : NULL;
 }
 
-Visitor tensor_visitors[] = {VISITOR(apply),    VISITOR(constant), VISITOR(named),        VISITOR(seed),
-                             VISITOR(simplify), VISITOR(describe), VISITOR(find_sources), VISITOR(statistics),
-                             VISITOR(realize),  VISITOR(to_numpy), VISITOR(to_dlpack),    VISITOR(compile),
-                             {.function = NULL}};
+Visitor tensor_visitors[] = {VISITOR(apply),        VISITOR(constant),      VISITOR(named),
+                             VISITOR(seed),         VISITOR(simplify),      VISITOR(describe),
+                             VISITOR(find_sources), VISITOR(statistics),    VISITOR(realize),
+                             VISITOR(to_numpy),     VISITOR(to_dlpack),     VISITOR(compile),
+                             VISITOR(operands_of),  VISITOR(attributes_of), {.function = NULL}};

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 
 from tgjit import _core
+from tgjit._session import byte_limit
 
 
 class Context(_core.Context):
     """A graph of its own, with its own random numbers. Threads take turns in one context."""
 
     def __new__(cls, *, memory_limit: int | None = None, threads: int | None = None) -> "Context":
-        return super().__new__(cls, memory_limit or 0, threads or 0)
+        return super().__new__(cls, byte_limit(memory_limit), threads or 0)
 
 
 _current: ContextVar[_core.Context] = ContextVar("tgjit.context")

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from types import SimpleNamespace
+from typing import Any
 
 from tgjit import _core
 from tgjit._arrays import as_array, lend
@@ -54,7 +55,7 @@ def load_checkpoint(path: Path, variables: Iterable[Tensor]) -> None:
     _core.checkpoint(context, os.fsencode(path), given, False)
 
 
-class Model(NamedTuple):
+class Model(SimpleNamespace):
     """A graph from a file: its tensors by name, in the file's order."""
 
     inputs: dict[str, Tensor]
@@ -66,9 +67,10 @@ class Model(NamedTuple):
 
 
 def _model(lists: list[list[_core.Handle]]) -> Model:
-    return Model(
-        *({each.name or f"output_{at}": each for at, each in enumerate(map(Tensor, part))} for part in lists)
+    inputs, outputs, variables = (
+        {each.name or f"output_{at}": each for at, each in enumerate(map(Tensor, part))} for part in lists
     )
+    return Model(inputs=inputs, outputs=outputs, variables=variables)
 
 
 def load_onnx(path: Path, *, variables: Sequence[str] = (), data_folder: Path | None = None) -> Model:
@@ -89,14 +91,15 @@ def save_onnx(path: Path, inputs: Outputs, outputs: Outputs, *, external_data: b
     _core.save_onnx(context, os.fsencode(path), both[: len(sources)], both[len(sources) :], external_data)
 
 
-class Fault(NamedTuple):
+class Fault(SimpleNamespace):
     message: str
     is_warning: bool
 
 
 def check_onnx(path: Path) -> list[Fault]:
     """All that is wrong with a model, found without compiling it. It imports if these are all warnings."""
-    return [Fault(*fault) for fault in _core.check_onnx(current(), os.fsencode(path))]
+    faults = _core.check_onnx(current(), os.fsencode(path))
+    return [Fault(message=message, is_warning=is_warning) for message, is_warning in faults]
 
 
 def load_json(path: Path) -> Model:

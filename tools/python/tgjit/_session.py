@@ -1,7 +1,7 @@
 """A compiled ONNX model, with the methods of onnxruntime's InferenceSession."""
 
 import os
-from typing import NamedTuple
+from types import SimpleNamespace
 
 from tgjit import _core
 from tgjit._arrays import Array
@@ -9,7 +9,7 @@ from tgjit._dtypes import numpy_dtype, onnx_type
 from tgjit._feeds import regular_feeds
 
 
-class Port(NamedTuple):
+class Port(SimpleNamespace):
     """An input or output. A size that can change is given as text, such as "past + seq"."""
 
     name: str
@@ -67,11 +67,11 @@ class Session(_core.Program):
 
     def get_inputs(self) -> list[Port]:
         """The inputs, in the model's order."""
-        return [Port(name, onnx_type(dtype), shape) for name, dtype, shape in self._inputs()]
+        return [Port(name=name, type=onnx_type(dtype), shape=shape) for name, dtype, shape in self._inputs()]
 
     def get_outputs(self) -> list[Port]:
         """The outputs, in the order in which `run` returns them by default."""
-        return [Port(name, onnx_type(dtype), shape) for name, dtype, shape in self._outputs()]
+        return [Port(name=name, type=onnx_type(dtype), shape=shape) for name, dtype, shape in self._outputs()]
 
     def _regular_feeds(self, feeds: object) -> dict[str, Array]:
         """`run` calls this for feeds that it cannot take as they are."""

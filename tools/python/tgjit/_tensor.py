@@ -78,6 +78,22 @@ class Tensor(Methods):
         return self._describe()[3]
 
     @property
+    def operands(self) -> tuple["Tensor | None", ...]:
+        """What that operation took, with None for one that was left out."""
+        found = _core.operands_of(self._handle.context, self._handle)
+        return tuple(None if handle is None else Tensor(handle) for handle in found)
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """Its other arguments, with the defaults filled in: numbers, sizes, tuples of them, and text."""
+        context, attributes = self._handle.context, dict[str, Any]()
+        for name, text, items in _core.attributes_of(context, self._handle):
+            values = tuple(Size(item, context) if isinstance(item, str) else item for item in items)
+            is_list = text.startswith("[") if values else text == "[]"
+            attributes[name] = values if is_list else values[0] if values else text
+        return attributes
+
+    @property
     def is_variable(self) -> bool:
         return self._describe()[4]
 
@@ -110,7 +126,7 @@ class Tensor(Methods):
 
     # ---- Values ----
 
-    def realize(self, **symbols: int) -> "Tensor":
+    def realize(self, /, **symbols: int) -> "Tensor":
         """A constant with the present values, and no history."""
         return realize([self], **symbols)[0]
 

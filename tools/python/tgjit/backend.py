@@ -13,6 +13,8 @@ from onnx.backend import base
 from tgjit._errors import Error, Status
 from tgjit._session import Session
 
+__all__ = ["Backend", "BackendRep", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
+
 
 class BackendRep(base.BackendRep):
     """A compiled model."""
