@@ -192,8 +192,10 @@ def test_json_loads_back(command, save, tmp_path, name):
             for file in (path, "graph.json")
         )
         assert after == before
+    shapes = [value.type.tensor_type.shape for value in onnx.load(path).graph.input]
+    sizes = {f"--dim={dim.dim_param}=3" for shape in shapes for dim in shape.dim if dim.dim_param}
     for file, folder in ((path, "before"), ("graph.json", "after")):
-        command("run", file, "--output", folder)
+        command("run", file, *sizes, "--output-dir", folder)
     results = sorted((tmp_path / "before").iterdir())
     assert results
     for result in results:

@@ -24,8 +24,8 @@ static const Command commands[] = {
      "Show where a model's time goes, kernel by kernel", "--dim batch=8"},
     {"check", command_check, TAKES_PATH | TAKES_ARRAYS,
      "List all of a model's faults, or else its shapes and guards", "--input x=x.npy"},
-    {"show", command_show, TAKES_MODEL | TAKES_DISPLAY,
-     "Draw a model, from ONNX or JSON, or report how it compiles", "--as table --dim batch=1"},
+    {"show", command_show, TAKES_MODEL | TAKES_DISPLAY, "Draw a model, or report how it compiles",
+     "--as table --dim batch=1"},
     {"export", command_export, TAKES_PATH | TAKES_EXPORT,
      "Compile a model to an object file and a header, which run without LLVM", "-o model --cpu x86-64-v4"},
     {"cache", command_cache, TAKES_ACTION, "Show or clear the disk cache of machine code", NULL},
@@ -45,7 +45,7 @@ static void describe_all(void) {
   puts("\nCommands:");
   for (const Command *command = commands; command->name; command++)
     say("  %-10s%s", command->name, command->summary);
-  puts("\n'tgjit COMMAND --help' lists a command's options.");
+  puts("\n'tgjit COMMAND --help' lists a command's options. All but check also take a graph saved as JSON.");
   say("The exit status is 0 for success, 1 for a failure and 2 for bad usage.");
 }
 

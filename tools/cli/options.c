@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "terminal.h"
+#include "tgjit/display.h"
 
 typedef enum {
   INPUT,
@@ -156,4 +157,8 @@ void options_free(Options *options) {
 bool is_json_path(const char *path) {
   const char *ending = strrchr(path, '.');
   return ending && strcasecmp(ending, ".json") == 0;
+}
+
+tg_model *load_model_file(tg_context *context, const char *path, tg_error *error) {
+  return is_json_path(path) ? tg_json_load(context, path, error) : tg_onnx_load(context, path, NULL, error);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dims.h"
-#include "tgjit/program.h"
+#include "tgjit/onnx.h"
 
 // Sets of options, which a subcommand takes whole.
 typedef enum {
@@ -37,3 +37,5 @@ void options_free(Options *options);
 void options_describe(unsigned groups);
 // Whether a model is a graph that was saved as JSON.
 bool is_json_path(const char *path);
+// From JSON or ONNX.
+tg_model *load_model_file(tg_context *context, const char *path, tg_error *error);

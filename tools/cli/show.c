@@ -52,8 +52,7 @@ void command_show(const Options *options) {
   tg_context *context = tg_context_new(NULL);
   if (!context) fail("out of memory");
   tg_error error;
-  tg_model *model = is_json_path(options->model) ? tg_json_load(context, options->model, &error)
-                                                 : tg_onnx_load(context, options->model, NULL, &error);
+  tg_model *model = load_model_file(context, options->model, &error);
   if (model && format == TG_FORMAT_JSON && options->output) {
     check(tg_json_save_model(options->output, model, &error), &error);
   } else {

@@ -5,10 +5,10 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "tgjit/lazy.h"
 
-static unsigned long main_thread;
 static _Atomic(Run *) main_run;
 static atomic_int busy_handlers;
 static void (*python_handler)(int);
@@ -48,17 +48,16 @@ static void keep_handler_installed(void) {
   sigaction(SIGINT, &action, NULL);
 }
 
-bool interrupts_init(void) {
-  PyObject *thread = call_python("threading", "main_thread", PyTuple_New(0));
-  PyObject *identity = thread ? PyObject_GetAttrString(thread, "ident") : NULL;
-  if (identity) main_thread = PyLong_AsUnsignedLong(identity);
-  Py_XDECREF(identity);
-  Py_XDECREF(thread);
-  return !PyErr_Occurred();
+// Only there does Python handle signals.
+static bool is_main_thread(void) {
+  static _Thread_local bool is_known, is_main;
+  if (!is_known) is_main = gettid() == getpid();
+  is_known = true;
+  return is_main;
 }
 
 void run_begin(Run *run) {
-  if (PyThread_get_thread_ident() == main_thread) {
+  if (is_main_thread()) {
     keep_handler_installed();
     run->outer = main_run;
     main_run = run;

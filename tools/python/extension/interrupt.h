@@ -13,7 +13,6 @@ typedef struct Run {
   PyThreadState *thread;
 } Run;
 
-bool interrupts_init(void);
 // The GIL is released between these two.
 void run_begin(Run *run);
 void run_end(Run *run);

@@ -4,7 +4,6 @@
 
 #include "arrays.h"
 #include "context.h"
-#include "interrupt.h"
 #include "program.h"
 
 PyObject *call_python(const char *module_name, const char *function_name, PyObject *arguments) {
@@ -51,10 +50,10 @@ PyMODINIT_FUNC PyInit__core(void) {
   import_array();
   PyObject *module = PyModule_Create(&definition);
   if (!module) return NULL;
-  if (!interrupts_init() || !add_visitors(module, tensor_visitors) ||
-      !add_visitors(module, training_visitors) || !add_visitors(module, file_visitors) ||
-      !add_visitors(module, custom_visitors) || PyModule_AddType(module, &context_type) < 0 ||
-      PyModule_AddType(module, &handle_type) < 0 || PyModule_AddType(module, &program_type) < 0 ||
+  if (!add_visitors(module, tensor_visitors) || !add_visitors(module, training_visitors) ||
+      !add_visitors(module, file_visitors) || !add_visitors(module, custom_visitors) ||
+      PyModule_AddType(module, &context_type) < 0 || PyModule_AddType(module, &handle_type) < 0 ||
+      PyModule_AddType(module, &program_type) < 0 ||
       PyModule_AddStringConstant(module, "__version__", tg_version()) < 0 ||
       PyModule_AddIntConstant(module, "MAX_RANK", TG_MAX_RANK) < 0)
     Py_CLEAR(module);
