@@ -307,6 +307,34 @@ Test(lazy, works_on_after_its_memory_limit) {
   }
 }
 
+Test(lazy, a_realization_that_meets_the_limit_assigns_nothing) {
+  tg_context_free(context);
+  context = tg_context_new(&(tg_context_options){sizeof(tg_context_options), .memory_limit = 100000});
+  tg_tensor *count = tg_variable_zeros(context, NULL, TG_I64, "");
+  tg_tensor *next = tg_assign(count, tg_add(count, tg_integer(context, 1)));
+  tg_scope_begin(context);
+  int64_t steps = 0;
+  while (!tg_tensor_status(tg_realize(next), &error)) steps++;
+  cr_expect_eq(error.code, TG_ERROR_MEMORY);
+  tg_scope_end(context);
+  EXPECT_VALUES(count, tg_array_wrap(&steps, TG_I64, NULL, 0));
+}
+
+static size_t largest_allocation;
+
+static bool note_largest(size_t bytes) {
+  if (bytes > largest_allocation) largest_allocation = bytes;
+  return true;
+}
+
+Test(lazy, a_kept_program_has_no_copy_of_a_variable) {
+  tg_tensor *weights = tg_variable_zeros(context, NULL, TG_F32, "1024, 1024");
+  memory_set_hook(note_largest);
+  EXPECT_VALUES(tg_index(weights, ":1, :2"), FLOATS(1, 2, 0, 0));
+  memory_set_hook(NULL);
+  cr_expect_lt(largest_allocation, 1 << 20);
+}
+
 // Present under AddressSanitizer, which holds on to freed memory.
 __attribute__((weak)) void __asan_init(void);  // NOLINT(bugprone-reserved-identifier)
 

@@ -170,3 +170,13 @@ def test_a_tensor_reports_its_operands_and_attributes():
     assert tgjit.pad(*padded.operands, **padded.attributes).shape == padded.shape
     assert x.clip(None, 1).operands[1] is None
     assert tgjit.zeros(()).attributes == {"dtype": "f32", "shape": ()}
+
+
+@pytest.mark.parametrize("function", [np.sum, np.mean, np.max, np.any, np.argmax, np.cumsum])
+def test_numpys_functions_take_tensors(function):
+    assert_allclose(function(tgjit.tensor(X)), function(X))
+
+
+def test_no_axis_is_not_the_default_axis():
+    with pytest.raises(TypeError, match="flatten first"):
+        tgjit.tensor(X).argmax(axis=None)

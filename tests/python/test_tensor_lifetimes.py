@@ -78,3 +78,19 @@ def test_threads_share_the_default_context():
 @pytest.mark.parametrize("kind", ["compiled", "lazy"])
 def test_ctrl_c_stops_a_run_and_changes_no_variable(kind):
     assert subprocess.check_output([sys.executable, "-c", INTERRUPTED, kind], text=True, timeout=60) == "2\n"
+
+
+def test_an_imported_graph_survives_collections(save):
+    path = save("""(float[n] x, int64 trips, bool c) => (y) <float zero = {0}> {
+        kept = If(c) <then_branch = t () => (a) { m = Greater(x, zero) a = Compress(x, m) },
+            else_branch = e () => (a) { a = Neg(x) }>
+        y = Loop(trips, , kept) <body = b (i, go, v) => (go, w) { w = Concat<axis = 0>(v, kept) }> }""")
+    with tgjit.using(tgjit.Context()):
+        model = tgjit.load_onnx(path)
+        doubled = model.outputs["y"] * 2
+        for _ in range(2):
+            tgjit.tensor(np.zeros(1 << 20))
+            assert tgjit.stats()["bytes"] < 1 << 20
+        function = tgjit.compile(model.inputs, doubled + 1)
+    assert function([1, -2, 3], 1, True).tolist() == [3, 7, 3, 7]
+    assert function([1], 2, False).tolist() == [-1, -1, -1]

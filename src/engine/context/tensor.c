@@ -140,10 +140,10 @@ tg_tensor *tg_result(tg_tensor *tensor, int index) {
   return tensor_poisoned(tensor->context, &error);
 }
 
+// With no memory for it the position stays unknown: the tensor may be all that is left of a realization.
 static tg_tensor *locate_layer(tg_tensor *tensor, const char *file, int line) {
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) return tensor_poisoned(tensor->context, &error);
+  if (TRAPPED(&trap, NULL)) return tensor;
   tensor->layer->position = (SourcePosition){arena_format(&tensor->context->graph->arena, "%s", file), line};
   trap_leave(&trap);
   return tensor;

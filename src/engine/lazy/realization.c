@@ -30,7 +30,8 @@ typedef struct KeptProgram {
 // ---- Running ----
 
 // Runs a prepared call with `plan`, which is its own but for the variables.
-static tg_status execute(tg_context *context, tg_call *call, const Plan *plan, tg_error *error) {
+static tg_status execute(const Realization *r, tg_call *call, const Plan *plan, tg_error *error) {
+  tg_context *context = r->context;
   Call *inner = call_inner(call);
   const Plan *own = inner->plan;
   tg_call *outer = atomic_exchange(&context->running, call);
@@ -41,6 +42,7 @@ static tg_status execute(tg_context *context, tg_call *call, const Plan *plan, t
   inner->plan = own;
   context->running = outer;
   while (context->cancellers) sched_yield();
+  FOR_EACH (variable, &plan->variables) *r->has_assigned |= !status && variable->is_assigned;
   return status;
 }
 
@@ -81,7 +83,7 @@ static Elements *compute_directly(const Realization *r) {
         call, i, bound_value(tg_program_symbol(program, i), r->options.symbols, r->options.symbol_count));
   if (tg_call_prepare(call, &error)) raise_again(&error);
   Elements *results = place_results(r, call);
-  if (execute(r->context, call, call_inner(call)->plan, &error)) raise_again(&error);
+  if (execute(r, call, call_inner(call)->plan, &error)) raise_again(&error);
   for (int i = 0; i < r->count; i++)
     if (!results[i].blob) results[i] = elements_copied(r->scratch, tg_call_output(call, i));
   return results;
@@ -196,14 +198,14 @@ static void trim(tg_context *context) {
 }
 
 static Elements *compute_with(KeptProgram *kept, const Trace *trace) {
-  tg_context *context = trace->realization->context;
-  Elements *results = place_results(trace->realization, kept->call);
+  const Realization *r = trace->realization;
+  Elements *results = place_results(r, kept->call);
   Plan plan = plan_with_variables(kept, trace);
   tg_error error;
   kept->is_running = true;
-  tg_status status = execute(context, kept->call, &plan, &error);
+  tg_status status = execute(r, kept->call, &plan, &error);
   kept->is_running = false;
-  trim(context);
+  trim(r->context);
   if (status) raise_for_user(trace, &error);
   return results;
 }

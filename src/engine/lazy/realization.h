@@ -10,6 +10,7 @@ typedef struct {
   tg_tensor *const *tensors;  // sound, and of that context
   int count;
   tg_realize_options options;
+  bool *has_assigned;  // set once variables have changed, after which it cannot be repeated
 } Realization;
 
 // Raises. One result a tensor, each in a blob that the scratch arena holds.

@@ -29,10 +29,14 @@ static tg_context *checked_context(tg_tensor *const *tensors, int count, tg_erro
   return context;
 }
 
-// The results lie in `scratch`, or in the graph. A run that fails has changed nothing, so it can be repeated.
+static const tg_error RESULTS_LOST = {TG_ERROR_MEMORY,
+                                      "out of memory for the results, after the variables were assigned"};
+
+// The results lie in `scratch`, or in the graph.
 static const Elements *compute(Arena *scratch, tg_tensor *const *tensors, int count,
-                               const tg_realize_options *options, tg_error *error) {
-  Realization realization = {checked_context(tensors, count, error), scratch, tensors, count, {0}};
+                               const tg_realize_options *options, bool *has_assigned, tg_error *error) {
+  Realization realization = {
+      checked_context(tensors, count, error), scratch, tensors, count, {0}, has_assigned};
   tg_context *context = realization.context;
   if (!context) return NULL;
   if (!copy_options(&realization.options, sizeof realization.options, options)) {
@@ -42,9 +46,20 @@ static const Elements *compute(Arena *scratch, tg_tensor *const *tensors, int co
   context->realizations++;
   if (!context->running) context->is_cancelled = false;
   const Elements *results = compute_once(&realization, error);
-  if (results || error->code != TG_ERROR_MEMORY) return results;
-  arena_free(scratch);
-  return context_make_room(context) ? compute_once(&realization, error) : NULL;
+  if (!results && error->code == TG_ERROR_MEMORY && !*has_assigned) {
+    arena_free(scratch);
+    if (context_make_room(context)) results = compute_once(&realization, error);
+  }
+  if (!results && *has_assigned) *error = RESULTS_LOST;
+  return results;
+}
+
+// The limit had room for the elements before the run. Refusing their layer now would not undo it.
+static tg_tensor *constants_after_assigning(tg_context *context, const Elements *results, int count) {
+  context->graph->byte_limit = SIZE_MAX;
+  tg_tensor *first = constants_from(context, results, count);
+  context->graph->byte_limit = context->memory_limit;
+  return first->error ? tensor_poisoned(context, &RESULTS_LOST) : first;
 }
 
 tg_tensor *tg_realize_all(tg_tensor *const *tensors, int count, const tg_realize_options *options) {
@@ -53,8 +68,11 @@ tg_tensor *tg_realize_all(tg_tensor *const *tensors, int count, const tg_realize
   tg_context *context = tensors && count > 0 ? tensors[0]->context : NULL;
   tg_error error;
   Arena scratch = {0};
-  const Elements *results = compute(&scratch, tensors, count, options, &error);
-  tg_tensor *first = results ? constants_from(context, results, count) : tensor_poisoned(context, &error);
+  bool has_assigned = false;
+  const Elements *results = compute(&scratch, tensors, count, options, &has_assigned, &error);
+  tg_tensor *first =
+      !results ? tensor_poisoned(context, &error)
+               : (has_assigned ? constants_after_assigning : constants_from)(context, results, count);
   arena_free(&scratch);
   return first;
 }
@@ -66,7 +84,7 @@ tg_status tg_tensor_read(tg_tensor *tensor, tg_array *array, tg_error *error) {
   *array = (tg_array){0};
   tg_error own;
   Arena scratch = {0};
-  const Elements *result = compute(&scratch, &tensor, 1, NULL, &own);
+  const Elements *result = compute(&scratch, &tensor, 1, NULL, &(bool){false}, &own);
   if (result) {
     *array = result->array;
     array->owner = blob_retain(result->blob);

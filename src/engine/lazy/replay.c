@@ -293,8 +293,7 @@ static tg_program *compile_outputs(Arena *owner, Replay *r) {
 Replayed replay_compile(Arena *owner, const Trace *trace, bool keeps_sizes) {
   Arena *arena = arena_child(trace->realization->scratch);
   Replayed replayed = {.stand_ins = NEW_ARRAY(owner, Variable *, trace->variables.count)};
-  for (int i = 0; i < trace->variables.count; i++)
-    replayed.stand_ins[i] = variable_new(owner, variable_bytes(trace->variables.items[i]));
+  for (int i = 0; i < trace->variables.count; i++) replayed.stand_ins[i] = variable_new(owner, 0);
   tg_context *context = tg_context_new(NULL);
   if (!context) raise_out_of_memory();
   arena_defer(arena, free_context, context);

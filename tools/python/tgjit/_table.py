@@ -94,6 +94,8 @@ class Operation:
         given = dict(zip(self.parameters, arguments, strict=False))
         for keyword, value in keywords.items():
             name = self.aliases.get(keyword, keyword)
+            if value is None and keyword in ("dtype", "out") and "axes" in self.parameters:
+                continue  # np.sum(tensor) and its kind call the method with these
             if name not in self.parameters:
                 raise TypeError(
                     f"{self.name}() has no argument {keyword!r}: it takes {', '.join(self.parameters)}"
@@ -112,7 +114,9 @@ class Operation:
             operands.extend(operands.pop())
         attributes = {}
         for name, value in given.items():
-            convert = self.parameters[name].convert
+            convert, default = self.parameters[name].convert, self.parameters[name].default
+            if value is None and name == "axis":  # NumPy would flatten
+                raise TypeError(f"{self.name}() works along one axis, by default {default}: flatten first")
             try:
                 if convert and value is not None:
                     attributes[name] = convert(value)
