@@ -1,4 +1,4 @@
-# Finds LLVM 19 to 22. -DLLVM_DIR=<prefix>/lib/cmake/llvm chooses among several.
+# Finds LLVM 19 to 22, and sets llvm_library. -DLLVM_DIR=<prefix>/lib/cmake/llvm chooses among several.
 
 # LLVM's package accepts neither a bare major version nor a range, so ask for each release in turn.
 # A miss forgets LLVM_DIR, which the next try needs again.
@@ -14,13 +14,18 @@ foreach(major RANGE 19 22)
   endif()
 endforeach()
 
-if(NOT LLVM_FOUND)
-  message(FATAL_ERROR "tgjit needs LLVM 19 to 22: install llvm-19-dev, or set LLVM_DIR.")
+if(chosen_llvm AND NOT LLVM_FOUND)
+  message(FATAL_ERROR "tgjit needs LLVM 19 to 22, and LLVM_DIR names none of them: ${chosen_llvm}")
 endif()
+tgjit_require(LLVM_FOUND "LLVM 19 to 22 (LLVM_DIR names one in an unusual place)" llvm-19-dev)
 if(NOT TARGET LLVM)
   message(FATAL_ERROR "The LLVM in ${LLVM_DIR} has no shared library (LLVM_BUILD_LLVM_DYLIB).")
 endif()
 message(STATUS "Using LLVM ${LLVM_PACKAGE_VERSION} from ${LLVM_DIR}")
+
+# The file itself, since Debian's link to it would give every binary a needless run path.
+get_target_property(llvm_library LLVM LOCATION)
+file(REAL_PATH ${llvm_library} llvm_library)
 
 # The kernel cache is keyed by a kernel's loop IR, and by the code that turns that into an object.
 file(GLOB backend_sources CONFIGURE_DEPENDS src/jit/llvm/* src/jit/loop/ir.[ch] src/jit/cache/cache.c)

@@ -14,6 +14,8 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS repl/prelude.tg)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 add_executable(tgjit_command ${sources})
-set_target_properties(tgjit_command PROPERTIES OUTPUT_NAME tgjit RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_executable(tgjit::command ALIAS tgjit_command)
+set_target_properties(tgjit_command PROPERTIES
+  OUTPUT_NAME tgjit EXPORT_NAME command RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_include_directories(tgjit_command PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(tgjit_command PRIVATE tgjit::static PkgConfig::JANSSON PkgConfig::LIBEDIT m)

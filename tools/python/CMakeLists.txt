@@ -1,6 +1,8 @@
 # The extension module, tgjit._core. With <build>/python on PYTHONPATH, the package works uninstalled.
 
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module NumPy)
+find_package(Python 3.10 COMPONENTS Interpreter Development.Module NumPy)
+tgjit_require(Python_Development.Module_FOUND "the headers of Python 3.10 or later" python3-dev)
+tgjit_require(Python_NumPy_FOUND "NumPy, in ${Python_EXECUTABLE}" python3-numpy)
 
 set(package ${PROJECT_BINARY_DIR}/python/tgjit)
 file(GLOB sources CONFIGURE_DEPENDS extension/*.c)
@@ -9,7 +11,6 @@ set_target_properties(tgjit_python PROPERTIES OUTPUT_NAME _core LIBRARY_OUTPUT_D
 target_link_libraries(tgjit_python PRIVATE tgjit::static Python::NumPy)
 # Keeps this copy of the library apart from any other in the process.
 target_link_options(tgjit_python PRIVATE LINKER:--exclude-libs,ALL)
-install(TARGETS tgjit_python LIBRARY DESTINATION tgjit COMPONENT python EXCLUDE_FROM_ALL)
 
 file(MAKE_DIRECTORY ${package})
 file(GLOB modules CONFIGURE_DEPENDS tgjit/*.py)
@@ -17,3 +18,16 @@ foreach(module IN LISTS modules)
   cmake_path(GET module FILENAME name)
   file(CREATE_LINK ${module} ${package}/${name} SYMBOLIC)
 endforeach()
+
+# What a wheel holds beside the Python files.
+if(SKBUILD)
+  install(TARGETS tgjit_python LIBRARY DESTINATION tgjit)
+  install(FILES ${PROJECT_SOURCE_DIR}/docs/tgjit.1 DESTINATION ${SKBUILD_DATA_DIR}/share/man/man1)
+  if(TGJIT_USE_INSTALLED)
+    install(IMPORTED_RUNTIME_ARTIFACTS tgjit::command RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  else()
+    tgjit_require(LIBEDIT_FOUND "libedit, for the command's prompt" libedit-dev)
+    add_dependencies(tgjit_python tgjit_command)
+    install(TARGETS tgjit_command RUNTIME DESTINATION ${SKBUILD_SCRIPTS_DIR})
+  endif()
+endif()

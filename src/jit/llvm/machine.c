@@ -6,6 +6,10 @@
 #include <pthread.h>
 #include <string.h>
 
+#if __has_include(<llvm/Config/Targets.h>)
+#include <llvm/Config/Targets.h>  // where later releases keep LLVM_HAS_*_TARGET
+#endif
+
 #include "base/integer.h"
 
 #define X86 "x86_64-unknown-linux-gnu"
@@ -29,12 +33,19 @@ static void register_host_target(void) {
   LLVMInitializeNativeAsmPrinter();
 }
 
-// This brings megabytes of LLVM into memory, so it waits until another architecture is asked for.
+#define REGISTER_TARGET(name)                                                                           \
+  LLVMInitialize##name##TargetInfo(), LLVMInitialize##name##Target(), LLVMInitialize##name##TargetMC(), \
+      LLVMInitialize##name##AsmPrinter()
+
+// This brings megabytes of LLVM into memory, so it waits until another architecture is asked for. Naming the
+// rest of LLVM's targets would tie a binary to the distributions that build the same ones.
 static void register_all_targets(void) {
-  LLVMInitializeAllTargetInfos();
-  LLVMInitializeAllTargets();
-  LLVMInitializeAllTargetMCs();
-  LLVMInitializeAllAsmPrinters();
+#if LLVM_HAS_X86_TARGET
+  REGISTER_TARGET(X86);
+#endif
+#if LLVM_HAS_AARCH64_TARGET
+  REGISTER_TARGET(AArch64);
+#endif
 }
 
 static const char *take_message(Arena *arena, char *message) {

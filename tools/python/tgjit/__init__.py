@@ -7,9 +7,15 @@
 >>> predict = tgjit.compile([x], tgjit.softmax(x @ tgjit.randn((784, 10))))
 """
 
+try:
+    from tgjit._core import __version__
+except ImportError as error:
+    from tgjit._loading import explained
+
+    raise explained(error) from None
+
 from tgjit import _ops
 from tgjit._context import Context, seed, stats, using
-from tgjit._core import __version__
 from tgjit._custom import custom_op
 from tgjit._errors import Error, Status
 from tgjit._files import (

@@ -1,0 +1,35 @@
+# `cpack` makes a .deb of each component. dpkg-shlibdeps works out which system libraries they depend on.
+
+function(tgjit_describe_package component name section summary)
+  string(TOUPPER ${component} key)
+  set(CPACK_DEBIAN_${key}_PACKAGE_NAME ${name} PARENT_SCOPE)
+  set(CPACK_DEBIAN_${key}_PACKAGE_SECTION ${section} PARENT_SCOPE)
+  set(CPACK_DEBIAN_${key}_DESCRIPTION "${summary}" PARENT_SCOPE)
+  if(component IN_LIST components)
+    install(FILES LICENSE RENAME copyright DESTINATION ${CMAKE_INSTALL_DATADIR}/doc/${name} COMPONENT ${component})
+  endif()
+endfunction()
+
+tgjit_describe_package(runtime libtgjit-runtime${soversion} libs "The library that runs exported models, without LLVM.")
+tgjit_describe_package(runtime_dev libtgjit-runtime-dev libdevel "The headers, and the files that link the runtime.")
+tgjit_describe_package(compiler libtgjit${soversion} libs "The library that builds, imports and compiles models.")
+tgjit_describe_package(compiler_dev libtgjit-dev libdevel "The files that link libtgjit.")
+tgjit_describe_package(command tgjit science "The command that runs, checks and exports models, and its REPL.")
+
+set(CPACK_COMPONENT_RUNTIME_DEV_DEPENDS runtime)
+set(CPACK_COMPONENT_COMPILER_DEV_DEPENDS compiler runtime_dev)
+set(CPACK_DEBIAN_COMPILER_DEV_PACKAGE_DEPENDS libjansson-dev)  # for libtgjit.a
+
+set(CPACK_GENERATOR DEB)
+set(CPACK_SOURCE_GENERATOR "")
+set(CPACK_COMPONENTS_ALL ${components})
+set(CPACK_PACKAGE_CONTACT "The tgjit authors" CACHE STRING "The maintainer of the .deb files")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "tensor engine that compiles a model once and runs it at any size")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEB_COMPONENT_INSTALL ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_ENABLE_COMPONENT_DEPENDS ON)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+include(CPack)

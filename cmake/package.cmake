@@ -1,0 +1,16 @@
+# Read by find_package(tgjit). It defines the targets of whichever components are installed:
+#   runtime    tgjit::runtime, tgjit::runtime_shared
+#   compiler   tgjit::tgjit, tgjit::shared, tgjit::static
+#   command    tgjit::command
+
+foreach(_tgjit_component runtime compiler command)
+  include("${CMAKE_CURRENT_LIST_DIR}/tgjit_${_tgjit_component}.cmake" OPTIONAL
+    RESULT_VARIABLE tgjit_${_tgjit_component}_FOUND)
+endforeach()
+
+foreach(_tgjit_component IN LISTS tgjit_FIND_COMPONENTS)
+  if(tgjit_FIND_REQUIRED_${_tgjit_component} AND NOT tgjit_${_tgjit_component}_FOUND)
+    set(tgjit_FOUND FALSE)
+    set(tgjit_NOT_FOUND_MESSAGE "This installation of tgjit has no component '${_tgjit_component}'.")
+  endif()
+endforeach()

@@ -1,0 +1,35 @@
+# Somebody else's project, which the tests copy out of the checkout. It makes with_<name> for each name in
+# TARGETS, from an installed tgjit or else from REPOSITORY.
+cmake_minimum_required(VERSION 3.22)
+set(LANGUAGE C CACHE STRING "C or CXX")
+project(consumer LANGUAGES ${LANGUAGE})
+set_source_files_properties(main.c PROPERTIES LANGUAGE ${LANGUAGE})
+
+if(REPOSITORY)
+  include(FetchContent)
+  FetchContent_Declare(tgjit GIT_REPOSITORY ${REPOSITORY} GIT_TAG main)
+  FetchContent_MakeAvailable(tgjit)
+else()
+  find_package(tgjit 0.1 REQUIRED COMPONENTS ${COMPONENTS})
+endif()
+
+if(TARGET tgjit::command)
+  add_custom_command(OUTPUT model.o model.h
+    COMMAND tgjit::command export ${PROJECT_SOURCE_DIR}/model.onnx -o model --cpu native)
+  add_custom_target(export DEPENDS model.o)
+  set(model_folder ${PROJECT_BINARY_DIR})
+else()
+  add_custom_target(export)
+  set(model_folder ${PROJECT_SOURCE_DIR})
+endif()
+
+foreach(name IN LISTS TARGETS)
+  add_executable(with_${name} main.c)
+  target_link_libraries(with_${name} PRIVATE tgjit::${name})
+  if(name MATCHES runtime)
+    add_dependencies(with_${name} export)
+    target_link_libraries(with_${name} PRIVATE ${model_folder}/model.o tgjit::${name})
+    target_include_directories(with_${name} PRIVATE ${model_folder})
+    target_compile_definitions(with_${name} PRIVATE EXPORTED)
+  endif()
+endforeach()
