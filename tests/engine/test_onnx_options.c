@@ -119,6 +119,15 @@ Test(onnx_options, a_steered_model_names_its_input_and_outlives_the_context) {
   memory_set_hook(NULL);
 }
 
+Test(onnx_options, an_output_that_awaits_a_variant_can_be_kept) {
+  end_with_sum();
+  tg_scope_begin(context);
+  tg_tensor *output = tg_scope_return(tg_model_outputs(import_with((tg_onnx_options){0}))[0]);
+  for (int i = 0; i < 100; i++) tg_expr_text(tg_expr_parse(context, "a * b * c + d"));  // reuses freed memory
+  cr_expect_eq(tg_tensor_status(output, &error), TG_ERROR_VARIANT);
+  cr_expect(strstr(error.message, "input 'axes'"), "%s", error.message);
+}
+
 Test(onnx_options, inputs_and_symbols_can_be_fixed_ahead) {
   end_with_sum();
   tg_fixed_input axes = {"axes", tg_array_wrap(&(int64_t){1}, TG_I64, TG_SIZES(1))};

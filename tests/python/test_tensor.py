@@ -180,3 +180,12 @@ def test_numpys_functions_take_tensors(function):
 def test_no_axis_is_not_the_default_axis():
     with pytest.raises(TypeError, match="flatten first"):
         tgjit.tensor(X).argmax(axis=None)
+
+
+def test_a_diagonal_may_lie_far_outside():
+    matrix, k = tgjit.tensor(X[0, 0]), tgjit.size("k")
+    triangles = tgjit.compile([], [matrix.tril(k), matrix.triu(-k)])
+    for diagonal in (1, 2**63 - 1):
+        lower, upper = triangles(k=diagonal)
+        assert_array_equal(lower, np.tril(X[0, 0], min(diagonal, 9)))
+        assert_array_equal(upper, np.triu(X[0, 0], -min(diagonal, 9)))

@@ -3,6 +3,7 @@
 
 #include "base/array.h"
 #include "engine/ops/ops.h"
+#include "engine/symbolic/expr.h"
 #include "ops/draft.h"
 #include "ops/tap.h"
 #include "tgjit/lazy.h"
@@ -76,7 +77,7 @@ tg_tensor *tg_constant_shared(tg_context *context, tg_array array) {
   Arena owner = {0};
   Blob *blob = try_adopting(&owner, &array);
   tg_tensor *tensor = blob ? constants_from(context, &(Elements){array, blob}, 1)
-                           : tensor_poisoned(context, &(tg_error){TG_ERROR_MEMORY, "out of memory"});
+                           : tensor_poisoned(context, &NO_MEMORY_ERROR);
   arena_free(&owner);
   return tensor;
 }

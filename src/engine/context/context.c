@@ -1,7 +1,5 @@
-// Contexts, and the reading of options structs.
+// Making and freeing contexts.
 #include "engine/context/context.h"
-
-#include <string.h>
 
 #include "base/memory.h"
 #include "engine/lazy/realization.h"
@@ -11,7 +9,6 @@ static bool open_context(tg_context *context) {
   if (TRAPPED(&trap, NULL)) return false;
   context->graph = graph_new(&context->graph_owner);
   context->graph->byte_limit = context->memory_limit;
-
   trap_leave(&trap);
   return true;
 }

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/integer.h"
+#include "base/job.h"
 #include "base/number_text.h"
 #include "engine/ops/ops.h"
 #include "engine/symbolic/expr.h"
@@ -42,7 +43,7 @@ typedef struct {
   tg_tensor *const *tensors;
   int count;
   tg_tensor **found;
-  int capacity;
+  int capacity, found_count;
 } Search;
 
 static tg_tensor *tensor_at(tg_context *context, LayerInput source) {
@@ -52,7 +53,8 @@ static tg_tensor *tensor_at(tg_context *context, LayerInput source) {
   return tensor_new(context, source, is_named_leaf ? layer->name : name);
 }
 
-static int find_leaves(Arena *scratch, const Search *search) {
+static void find_leaves(Arena *scratch, void *data) {
+  Search *search = data;
   tg_context *context = check_same_context(search->tensors, search->count, "tensor");
   LayerList layers = layers_behind(scratch, search->tensors, search->count);
   int count = 0;
@@ -65,22 +67,11 @@ static int find_leaves(Arena *scratch, const Search *search) {
       count++;
     }
   }
-  return count;
-}
-
-static int try_finding(Arena *scratch, const Search *search) {
-  Trap trap;
-  if (TRAPPED(&trap, NULL)) return -1;
-  int count = find_leaves(scratch, search);
-  trap_leave(&trap);
-  return count;
+  search->found_count = count;
 }
 
 static int find(Search search) {
-  Arena scratch = {0};
-  int count = try_finding(&scratch, &search);
-  arena_free(&scratch);
-  return count;
+  return run_with_scratch(find_leaves, &search, NULL) ? -1 : search.found_count;
 }
 
 int tg_find_inputs(tg_tensor *const *tensors, int count, tg_tensor **found, int capacity) {

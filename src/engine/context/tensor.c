@@ -10,17 +10,25 @@
 // Shared by all threads, and never written: neither awaits a position.
 static const tg_error null_error = {TG_ERROR_ARGUMENT, "a tensor is NULL"};
 static const tg_error no_context_error = {TG_ERROR_ARGUMENT, "the context or a tensor is NULL"};
-static const tg_error memory_error = {TG_ERROR_MEMORY, "out of memory"};
 static const tg_tensor null_tensor = {.error = &null_error}, no_context_tensor = {.error = &no_context_error},
-                       memory_tensor = {.error = &memory_error};
+                       memory_tensor = {.error = &NO_MEMORY_ERROR};
 
 tg_tensor *tensor_new(tg_context *context, LayerInput source, const char *name) {
   tg_tensor *tensor = handle_new(context, &context->tensors, sizeof *tensor + (name ? strlen(name) + 1 : 0));
-  LayerResult result = source.layer ? source.layer->results.items[source.result] : (LayerResult){0};
+  LayerResult result = source.layer->results.items[source.result];
   *tensor = (tg_tensor){tensor->handle, context,       result.node,
                         source.layer,   source.result, .is_weak = result.is_weak};
   if (name) tensor->name = memcpy(tensor + 1, name, strlen(name) + 1);
-  if (source.layer && !source.layer->origin.opset) tensor->result_count = source.layer->results.count;
+  if (!source.layer->origin.opset) tensor->result_count = source.layer->results.count;
+  return tensor;
+}
+
+tg_tensor *tensor_new_poisoned(tg_context *context, const tg_error *error, const char *name) {
+  size_t name_bytes = name ? strlen(name) + 1 : 0;
+  tg_tensor *tensor = handle_new(context, &context->tensors, sizeof *tensor + sizeof *error + name_bytes);
+  tensor->context = context;
+  tensor->error = memcpy(tensor + 1, error, sizeof *error);
+  if (name) tensor->name = memcpy((char *)(tensor + 1) + sizeof *error, name, name_bytes);
   return tensor;
 }
 
@@ -28,9 +36,7 @@ tg_tensor *tensor_poisoned(tg_context *context, const tg_error *error) {
   if (!context) return (tg_tensor *)&no_context_tensor;
   Trap trap;
   if (TRAPPED(&trap, NULL)) return (tg_tensor *)&memory_tensor;
-  tg_tensor *tensor = handle_new(context, &context->tensors, sizeof *tensor + sizeof *error);
-  tensor->context = context;
-  tensor->error = memcpy(tensor + 1, error, sizeof *error);
+  tg_tensor *tensor = tensor_new_poisoned(context, error, NULL);
   tensor->awaits_position = true;
   trap_leave(&trap);
   return tensor;
@@ -50,7 +56,6 @@ tg_context *check_same_context(tg_tensor *const *tensors, int count, const char 
   for (int i = 0; i < count; i++) {
     if (!tensors[i]) raise_error(TG_ERROR_ARGUMENT, "%s %d is NULL", role, i);
     if (tensors[i]->error) raise_again(tensors[i]->error);
-    if (!tensors[i]->layer) raise_error(TG_ERROR_ARGUMENT, "%s %d has no graph yet", role, i);
     if (tensors[i]->context != tensors[0]->context)
       raise_error(TG_ERROR_ARGUMENT, "%s %d is of another context", role, i);
   }

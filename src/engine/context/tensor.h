@@ -8,8 +8,9 @@ tg_tensor *tensor_new(tg_context *context, LayerInput source, const char *name);
 static inline LayerInput tensor_source(const tg_tensor *tensor) {
   return (LayerInput){tensor->layer, tensor->result};
 }
-// A tensor that carries a copy of the error. Never raises, and never returns NULL. Without a context,
-// the error is that there is none.
+// Raises. A tensor that carries a copy of the error.
+tg_tensor *tensor_new_poisoned(tg_context *context, const tg_error *error, const char *name);
+// The same, but it never raises, and never returns NULL. Without a context, the error is that there is none.
 tg_tensor *tensor_poisoned(tg_context *context, const tg_error *error);
 // The tensor itself, or a poisoned one in place of NULL.
 tg_tensor *tensor_or_poison(const tg_tensor *tensor);

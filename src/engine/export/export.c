@@ -1,6 +1,7 @@
 // Exporting: what is refused, and the two files.
 #include <string.h>
 
+#include "base/job.h"
 #include "base/options.h"
 #include "engine/context/context.h"
 #include "engine/export/export.h"
@@ -77,7 +78,8 @@ static void write_files(Arena *arena, const char *stem, const Contents *contents
   write_file(header_path, &(FilePart){header, strlen(header)}, 1);
 }
 
-static void export_request(Arena *arena, const Request *request) {
+static void export_request(Arena *arena, void *data) {
+  const Request *request = data;
   tg_export_options options;
   if (!copy_options(&options, sizeof options, request->options))
     raise_error(TG_ERROR_ARGUMENT, "the options' size is not that of a tg_export_options");
@@ -96,26 +98,11 @@ static void export_request(Arena *arena, const Request *request) {
   write_files(arena, stem, &contents, &target);
 }
 
-static bool try_exporting(Arena *arena, const Request *request, tg_error *error) {
-  Trap trap;
-  if (TRAPPED(&trap, error)) return false;
-  export_request(arena, request);
-  trap_leave(&trap);
-  return true;
-}
-
-static tg_status export_files(const Request *request, tg_error *error) {
-  Arena arena = {0};
-  tg_error own;
-  bool succeeded = try_exporting(&arena, request, &own);
-  arena_free(&arena);
-  return succeeded ? TG_OK : copy_error(error, &own);
-}
-
 tg_status tg_export(const char *name, tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
                     int output_count, const tg_export_options *options, tg_error *error) {
-  return export_files(&(Request){name, inputs, outputs, input_count, output_count, .options = options},
-                      error);
+  return run_with_scratch(export_request,
+                          &(Request){name, inputs, outputs, input_count, output_count, .options = options},
+                          error);
 }
 
 tg_status tg_model_export(const char *name, const tg_model *model, const tg_export_options *options,
@@ -127,7 +114,8 @@ tg_status tg_model_export(const char *name, const tg_model *model, const tg_expo
     return set_error(error, TG_ERROR_VARIANT,
                      "the model needs variants, which cannot be exported: %.*s; fix that input or size",
                      (int)(strrchr(stop->message, ';') - stop->message), stop->message);
-  return export_files(&(Request){name, tg_model_inputs(model), outputs, tg_model_input_count(model),
-                                 tg_model_output_count(model), options, model_guesses(model)},
-                      error);
+  return run_with_scratch(export_request,
+                          &(Request){name, tg_model_inputs(model), outputs, tg_model_input_count(model),
+                                     tg_model_output_count(model), options, model_guesses(model)},
+                          error);
 }

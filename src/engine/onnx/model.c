@@ -5,6 +5,7 @@
 
 #include "engine/context/tensor.h"
 #include "engine/program/variants.h"
+#include "engine/symbolic/expr.h"
 #include "onnx/dimensions.h"
 #include "tgjit/onnx.h"
 
@@ -21,11 +22,9 @@ typedef struct {
   size_t byte_count;
   const tg_onnx_options *options;
   Blob *blob;  // where the bytes are at hand
+  tg_context *context;
+  tg_model *model;  // the result
 } Request;
-
-static void check_list(const void *items, int count, const char *role) {
-  if (count < 0 || (count && !items)) raise_error(TG_ERROR_ARGUMENT, "the list of %s is not valid", role);
-}
 
 static const char *checked_name(const char *name, const char *role) {
   if (!name) raise_error(TG_ERROR_ARGUMENT, "one of the %s has no name", role);
@@ -74,10 +73,8 @@ static tg_tensor **poisoned_outputs(tg_context *context, const OnnxImport *impor
             "%.800s; compile the model with tg_model_compile, or fix that in tg_onnx_options",
             imported->stop->message);
   tg_tensor **tensors = NEW_ARRAY(&context->arena, tg_tensor *, imported->declared_outputs.count);
-  for (int i = 0; i < imported->declared_outputs.count; i++) {
-    tensors[i] = tensor_new(context, (LayerInput){0}, imported->declared_outputs.items[i].name);
-    tensors[i]->error = COPY_ARRAY(&context->arena, tg_error, &error, 1);
-  }
+  for (int i = 0; i < imported->declared_outputs.count; i++)
+    tensors[i] = tensor_new_poisoned(context, &error, imported->declared_outputs.items[i].name);
   return tensors;
 }
 
@@ -102,7 +99,9 @@ tg_model *model_new(tg_context *context, const OnnxImport *ports) {
   return model;
 }
 
-static tg_model *import_model(tg_context *context, Arena *scratch, const Request *request) {
+static void import_model(Arena *scratch, void *data) {
+  Request *request = data;
+  tg_context *context = request->context;
   OnnxSource source =
       source_with_options(scratch, bytes_of(scratch, request), request->path, request->options);
   OnnxImport imported = onnx_try_import(scratch, context->graph, source);
@@ -118,25 +117,15 @@ static tg_model *import_model(tg_context *context, Arena *scratch, const Request
         &context->arena, &(Blueprint){source, source.steering->fixed, imported.declared_outputs, guesses});
     model->blueprint = COPY_ARRAY(&context->arena, Blueprint, &blueprint, 1);
   }
-  return model;
+  request->model = model;
 }
 
-static tg_model *try_import(tg_context *context, Arena *scratch, const Request *request, tg_error *error) {
-  Trap trap;
-  if (TRAPPED(&trap, error)) return NULL;
-  tg_model *model = import_model(context, scratch, request);
-  trap_leave(&trap);
-  return model;
-}
-
-static tg_model *load(tg_context *context, const Request *request, tg_error *error) {
-  Arena scratch = {0};
-  tg_model *model = try_import(context, &scratch, request, error);
-  arena_free(&scratch);
+static tg_model *load(tg_context *context, Request *request, tg_error *error) {
+  request->context = context;
+  if (!run_with_scratch(import_model, request, error)) return request->model;
   // Errors of the system name the file already.
-  if (!model && error && request->path && error->code != TG_ERROR_IO)
-    prefix_error(error, "%s", request->path);
-  return model;
+  if (error && request->path && error->code != TG_ERROR_IO) prefix_error(error, "%s", request->path);
+  return NULL;
 }
 
 tg_model *model_load(tg_context *context, Blob *bytes, const char *path, const tg_onnx_options *options,
@@ -171,38 +160,34 @@ tg_tensor *const *tg_model_variables(const tg_model *model) { return model ? mod
 
 // ---- Values by name ----
 
-static tg_tensor *find_value(const tg_model *model, Arena *scratch, const char *name) {
-  LayerList roots = {0};
-  for (int i = 0; i < model->output_count; i++) {
-    if (model->outputs[i]->error) raise_again(model->outputs[i]->error);
-    PUSH(scratch, &roots, model->outputs[i]->layer);
-  }
-  LayerList layers = graph_live_layers(scratch, roots.items, roots.count);
+typedef struct {
+  const tg_model *model;
+  const char *name;
+  tg_tensor *found;
+} Search;
+
+static void find_value(Arena *scratch, void *data) {
+  Search *search = data;
+  const tg_model *model = search->model;
+  check_same_context(model->outputs, model->output_count, "output");
+  LayerList layers = layers_behind(scratch, model->outputs, model->output_count);
   FOR_EACH (layer, &layers) {
     for (int i = 0; !(*layer)->origin.depth && i < (*layer)->results.count; i++) {
       const LayerResult *result = &(*layer)->results.items[i];
-      if (result->node && result->name && strcmp(result->name, name) == 0)
-        return tensor_new(model->context, (LayerInput){*layer, i}, name);
+      if (!result->node || !result->name || strcmp(result->name, search->name) != 0) continue;
+      search->found = tensor_new(model->context, (LayerInput){*layer, i}, search->name);
+      return;
     }
   }
-  raise_error(TG_ERROR_ARGUMENT, "the model's outputs depend on no tensor '%.200s'", name);
-}
-
-static tg_tensor *try_finding(const tg_model *model, Arena *scratch, const char *name, tg_error *error) {
-  Trap trap;
-  if (TRAPPED(&trap, error)) return NULL;
-  tg_tensor *tensor = find_value(model, scratch, name ? name : "");
-  trap_leave(&trap);
-  return tensor;
+  raise_error(TG_ERROR_ARGUMENT, "the model's outputs depend on no tensor '%.200s'", search->name);
 }
 
 tg_tensor *tg_model_value(const tg_model *model, const char *name) {
   if (!model) return tensor_or_poison(NULL);
-  Arena scratch = {0};
+  Search search = {model, name ? name : "", NULL};
   tg_error error;
-  tg_tensor *tensor = try_finding(model, &scratch, name, &error);
-  arena_free(&scratch);
-  return tensor ? tensor : tensor_pass_on(tensor_poisoned(model->context, &error));
+  if (!run_with_scratch(find_value, &search, &error)) return search.found;
+  return tensor_pass_on(tensor_poisoned(model->context, &error));
 }
 
 // ---- Compiling ----

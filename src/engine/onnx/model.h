@@ -1,6 +1,7 @@
 // What the files behind tgjit/onnx.h and tgjit/onnx_graph.h share.
 #pragma once
 
+#include "base/job.h"
 #include "onnx/check/check.h"
 #include "onnx/encode.h"
 #include "onnx/import.h"
@@ -49,9 +50,6 @@ OnnxModel graph_model(Arena *arena, const tg_onnx_graph *graph);
 static inline const char *name_at(const NameList *names, int index) {
   return index >= 0 && index < names->count ? names->items[index] : NULL;
 }
-
-// Runs a job with an arena that lasts as long, and returns what it raised.
-tg_status run_with_scratch(void (*job)(Arena *scratch, void *data), void *data, tg_error *error);
 
 // All faults. `*model`, in a context that `arena` owns, is NULL unless the graph is sound. Raises.
 Findings graph_findings(Arena *arena, const tg_onnx_graph *graph, const tg_onnx_options *options,

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "engine/context/context.h"
+#include "engine/context/tensor.h"
 #include "engine/program/variants.h"
 #include "ops/fold/fold.h"
 #include "runtime/forks.h"
@@ -16,16 +16,6 @@ typedef struct {
 } Request;
 
 // ---- From tensors to a recipe ----
-
-static void check_tensors(tg_tensor *const *tensors, int count, const tg_context *context, const char *role) {
-  if (count < 0 || (count && !tensors)) raise_error(TG_ERROR_ARGUMENT, "the list of %ss is not valid", role);
-  for (int i = 0; i < count; i++) {
-    if (!tensors[i]) raise_error(TG_ERROR_ARGUMENT, "%s %d is NULL", role, i);
-    if (tensors[i]->error) raise_again(tensors[i]->error);
-    if (context && tensors[i]->context != context)
-      raise_error(TG_ERROR_ARGUMENT, "%s %d is of another context", role, i);
-  }
-}
 
 static void add_inputs(Arena *arena, Recipe *recipe, const Request *request) {
   NameMap names = {0};
@@ -56,21 +46,18 @@ static Recipe recipe_of_inputs(Arena *arena, const Request *request) {
 
 static Recipe recipe_of(Arena *arena, const Request *request) {
   if (request->blueprint && !request->output_count) return recipe_of_inputs(arena, request);
-  check_tensors(request->outputs, request->output_count, NULL, "output");
-  if (!request->output_count) raise_error(TG_ERROR_ARGUMENT, "a program needs an output");
-  const tg_context *context = request->outputs[0]->context;
-  check_tensors(request->outputs, request->output_count, context, "output");
-  check_tensors(request->inputs, request->input_count, context, "input");
+  const tg_context *context = check_same_context(request->outputs, request->output_count, "output");
+  if (!context) raise_error(TG_ERROR_ARGUMENT, "a program needs an output");
+  const tg_context *of_inputs = check_same_context(request->inputs, request->input_count, "input");
+  if (of_inputs && of_inputs != context) raise_error(TG_ERROR_ARGUMENT, "the inputs are of another context");
   Recipe recipe = {.graph = context->graph};
-  LayerList roots = {0};
   for (int i = 0; i < request->output_count; i++) {
     const tg_tensor *output = request->outputs[i];
     PUSH(arena, &recipe.outputs,
          (RecipePort){.name = output->name ? output->name : arena_format(arena, "output_%d", i),
                       .node = output->node});
-    PUSH(arena, &roots, output->layer);
   }
-  LayerList layers = graph_live_layers(arena, roots.items, roots.count);
+  LayerList layers = layers_behind(arena, request->outputs, request->output_count);
   FOR_EACH (layer, &layers) recipe_add_conditions(arena, &recipe, *layer);
   recipe_add_assignments(arena, &recipe, &layers);
   add_inputs(arena, &recipe, request);

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "engine/context/tensor.h"
+#include "engine/context/constant.h"
 #include "io/file.h"
 #include "io/safetensors.h"
 #include "runtime/forks.h"
@@ -81,13 +81,6 @@ static void lock_all(Arena *scratch, Checkpoint *checkpoint, bool writes) {
 
 // ---- Saving ----
 
-static tg_array elements_of(const tg_tensor *variable) {
-  const Node *node = variable->node;
-  int64_t sizes[TG_MAX_RANK];
-  for (int axis = 0; axis < node->shape.rank; axis++) sizes[axis] = node_size(node, axis)->value;
-  return tg_array_wrap(variable_data(storage_of(variable)), node->dtype, sizes, node->shape.rank);
-}
-
 static const char *random_text(Arena *scratch, const Checkpoint *checkpoint) {
   RandomState state = {checkpoint->context->seed, .draws = checkpoint->context->draws};
   memcpy(state.generator, variable_data(checkpoint->generator), sizeof state.generator);
@@ -102,8 +95,10 @@ static void save(Arena *scratch, const char *path, void *request) {
   const char **names = NEW_ARRAY(scratch, const char *, count);
   tg_array *arrays = NEW_ARRAY(scratch, tg_array, count);
   for (int i = 0; i < count; i++) {
-    names[i] = checkpoint->variables.items[i]->name;
-    arrays[i] = elements_of(checkpoint->variables.items[i]);
+    const tg_tensor *variable = checkpoint->variables.items[i];
+    names[i] = variable->name;
+    arrays[i] =
+        array_like(variable->node->dtype, &variable->node->shape, variable_data(storage_of(variable)));
   }
   lock_all(scratch, checkpoint, false);
   Metadata metadata = {0};

@@ -69,7 +69,10 @@ Node *nd_triangle_mask(Graph *graph, Expr rows, Expr columns, Expr diagonal, boo
 
 Node *nd_triangle(Node *x, Expr diagonal, bool upper) {
   require_rank(x, "the operand", 2, MAX_RANK);
-  Node *mask = nd_triangle_mask(x->graph, node_size(x, -2), node_size(x, -1), diagonal, upper);
+  Expr rows = node_size(x, -2), columns = node_size(x, -1);
+  // Beyond the corners it makes no difference, and a kernel's sum of it and an index could overflow.
+  diagonal = expr_max(expr_min(diagonal, columns), expr_times(rows, -1));
+  Node *mask = nd_triangle_mask(x->graph, rows, columns, diagonal, upper);
   return nd_where(mask, x, nd_number(x, 0));
 }
 
