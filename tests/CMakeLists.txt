@@ -20,12 +20,18 @@ if(support)
   target_link_libraries(test_support PUBLIC test_settings)
 endif()
 
+# support/guard_pages.c comes between these functions and their callers.
+add_library(guard_pages INTERFACE)
+foreach(name pages_reserve pages_clear pages_free place_stage call_execute)
+  target_link_options(guard_pages INTERFACE LINKER:--wrap=${name})
+endforeach()
+
 # A folder's tests link it and those before it; only the two that run machine code link LLVM.
 list(TRANSFORM TGJIT_FOLDERS PREPEND tgjit_ OUTPUT_VARIABLE everything)
 set(so_far "")
 foreach(folder IN LISTS TGJIT_FOLDERS)
   if(folder MATCHES "^(jit|engine)$")
-    set(parts ${everything})
+    set(parts ${everything} guard_pages)
   else()
     list(APPEND so_far tgjit_${folder})
     set(parts ${so_far})
@@ -39,4 +45,18 @@ foreach(folder IN LISTS TGJIT_FOLDERS)
     set_tests_properties(${folder} PROPERTIES ENVIRONMENT
       "ASAN_OPTIONS=abort_on_error=1;OMP_WAIT_POLICY=passive;TGJIT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernels")
   endif()
+endforeach()
+
+# The short forms of what tools/stress runs.
+file(GLOB trials CONFIGURE_DEPENDS reliability/*.c)
+add_executable(reliability ${trials})
+target_include_directories(reliability PRIVATE .)
+target_link_libraries(reliability PRIVATE ${everything} tgjit_internal)
+target_link_options(reliability PRIVATE LINKER:--wrap=arena_allocate,--wrap=list_make_room)
+add_test(NAME reliability COMMAND reliability)
+foreach(side start end)
+  add_test(NAME guard_${side}_jit COMMAND test_jit --filter "random_*/*")
+  add_test(NAME guard_${side}_training COMMAND test_engine --filter "training/*")
+  set_tests_properties(guard_${side}_jit guard_${side}_training PROPERTIES ENVIRONMENT
+    "TGJIT_TEST_GUARDS=${side};TGJIT_TEST_SEEDS=8;ASAN_OPTIONS=abort_on_error=1;OMP_WAIT_POLICY=passive;TGJIT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernels")
 endforeach()

@@ -25,6 +25,8 @@ typedef struct tg_load_options {
   /* Read the weights where the linker put them, so that loading takes no time and processes share them.
    * By default large ones are copied to huge pages, on which calls are faster. */
   bool weights_in_place;
+  /* As in tg_compile_options. */
+  size_t memory_limit;
 } tg_load_options;
 
 /* NULL on failure, with TG_ERROR_UNSUPPORTED when this processor lacks a feature that the code needs, and

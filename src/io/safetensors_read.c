@@ -43,10 +43,9 @@ static size_t header_length(const Blob *file) {
 
 static json_t *parse_header(Arena *scratch, const char *text, size_t length) {
   json_error_t fault = {0};
-  json_t *header = json_loadb(text, length, JSON_REJECT_DUPLICATES, &fault);
-  if (!header && json_error_code(&fault) != json_error_out_of_memory)
+  json_t *header = json_parse(scratch, text, length, &fault);
+  if (!header)
     raise_error(TG_ERROR_FORMAT, "the header is damaged at its byte %d: %s", fault.position, fault.text);
-  json_own(scratch, header);
   if (!json_is_object(header)) raise_error(TG_ERROR_FORMAT, "the header is not a JSON object");
   return header;
 }
@@ -102,8 +101,10 @@ static SafetensorsEntry read_entry(Arena *arena, const char *name, json_t *descr
   json_t *shape;
   json_int_t begin, end;
   if (json_unpack_ex(description, &fault, 0, "{s:s, s:o, s:[II!]}", "dtype", &dtype, "shape", &shape,
-                     "data_offsets", &begin, &end))
+                     "data_offsets", &begin, &end)) {
+    if (json_error_code(&fault) == json_error_out_of_memory) raise_out_of_memory();
     raise_error(TG_ERROR_FORMAT, "the entry '%.200s' is damaged: %s", name, fault.text);
+  }
   if (begin < 0 || end < begin)
     raise_error(TG_ERROR_FORMAT, "the offsets of '%.200s' are negative or out of order", name);
   SafetensorsEntry entry = {arena_format(arena, "%s", name), begin, .end = end};

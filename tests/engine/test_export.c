@@ -68,6 +68,14 @@ Test(export, both_variants_share_one_copy_of_large_weights) {
   cr_expect(strstr(model_schedules(), "contraction"));
 }
 
+Test(export, a_loaded_model_can_have_a_memory_limit) {
+  load(export_and_link(TG_LIST(tg_neg(model_input("x", TG_F32, "n")))),
+       &(tg_load_options){sizeof(tg_load_options), .memory_limit = 4000});
+  model_check("n=100", 0);
+  model_feed("n=1001");
+  EXPECT_REFUSAL(TG_ERROR_MEMORY, "the limit is 4000");
+}
+
 Test(export, variables_keep_the_values_that_they_had) {
   tg_tensor *w = tg_variable_zeros(model.context, "w", TG_F32, "3");
   cr_assert_eq(tg_variable_write(w, counting(TG_SIZES(3)), NULL), TG_OK);

@@ -255,12 +255,11 @@ static json_t *parse_file(Arena *arena, const char *path) {
   if (!blob_bytes(file)) raise_error(TG_ERROR_FORMAT, "the file is empty");
   size_t skipped = blob_bytes(file) >= 3 && memcmp(blob_data(file), byte_order_mark, 3) == 0 ? 3 : 0;
   json_error_t fault = {0};
-  json_t *root =
-      json_loadb(blob_data(file) + skipped, blob_bytes(file) - skipped, JSON_REJECT_DUPLICATES, &fault);
-  if (!root && json_error_code(&fault) != json_error_out_of_memory)
+  json_t *root = json_parse(arena, blob_data(file) + skipped, blob_bytes(file) - skipped, &fault);
+  if (!root)
     raise_error(TG_ERROR_FORMAT, "not JSON in UTF-8: line %d, column %d: %s", fault.line, fault.column,
                 safe_text(arena, fault.text));
-  const char *format = json_string_value(json_object_get(json_own(arena, root), "format"));
+  const char *format = json_string_value(json_object_get(root, "format"));
   if (!format || strcmp(format, "tgjit graph") != 0)
     raise_error(TG_ERROR_FORMAT, "this JSON is not a tgjit graph");
   json_int_t version = json_integer_value(json_field(root, "version", JSON_INTEGER));

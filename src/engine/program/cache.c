@@ -1,4 +1,5 @@
 // Asking about the kernel cache, and clearing it.
+#include <errno.h>
 #include <string.h>
 
 #include "base/memory.h"
@@ -25,8 +26,9 @@ static tg_status trim_all(int64_t most_bytes, StoreUsage *usage, tg_error *error
   for (int shard = 0; *store.folder && shard < STORE_SHARDS; shard++) {
     int failure = store_trim(&store, shard, most_bytes, usage);
     if (failure)
-      return set_error(error, TG_ERROR_IO, "cannot %s the cache in '%.800s': %s",
-                       most_bytes ? "read" : "clear", store.folder, strerror(failure));
+      return set_error(error, failure == ENOMEM ? TG_ERROR_MEMORY : TG_ERROR_IO,
+                       "cannot %s the cache in '%.800s': %s", most_bytes ? "read" : "clear", store.folder,
+                       strerror(failure));
   }
   return TG_OK;
 }

@@ -26,6 +26,7 @@ static const char *place_weights(Arena *arena, const tg_exported *exported, cons
 
 static void load(tg_program *program, const tg_exported *exported, const tg_load_options *options) {
   program_set_threads(program, options->threads);
+  program->memory_limit = options->memory_limit;
   StoredPlans plans = plans_decode(&program->arena, exported->plans, exported->plan_bytes);
   const char *weights = place_weights(&program->arena, exported, options);
   program->recipe.weight_bytes = exported->weight_bytes;
