@@ -10,8 +10,7 @@ enum { WIDEST_LABEL = 120, MOST_LABEL_BYTES = 1000, MOST_TYPES = 8 };
 typedef enum { LOOK_STEP, LOOK_INPUT, LOOK_WEIGHT, LOOK_OUTPUT, LOOK_COUNT } Look;
 
 typedef struct {
-  void (*escape)(Text *out, const char *text);
-  const char *line_break;
+  void (*write_label)(Text *out, const TextList *lines);
   const char *opening[LOOK_COUNT], *closing[LOOK_COUNT];  // around a node's label
   const char *arrow, *weight_arrow, *edge_end, *weight_edge_end;
   const char *box_opening, *box_title_end, *box_closing;
@@ -39,13 +38,14 @@ static TextList label_of(Arena *arena, const Entry *entry) {
 
 static void write_node(Text *out, const Syntax *syntax, const char *id, Look look, const TextList *label) {
   Arena *arena = out->arena;
-  text_append(out, "  %s%s\"", id, syntax->opening[look]);
+  TextList lines = {0};
   FOR_EACH (line, label) {
-    if (line != label->items) text_append(out, "%s", syntax->line_break);
     // Graphviz limits a string's bytes, of which combining marks can pack any number into a column.
     const char *safe = safe_text(arena, arena_format(arena, "%.*s", MOST_LABEL_BYTES, *line));
-    syntax->escape(out, text_shortened(arena, safe, WIDEST_LABEL));
+    PUSH(arena, &lines, text_shortened(arena, safe, WIDEST_LABEL));
   }
+  text_append(out, "  %s%s\"", id, syntax->opening[look]);
+  syntax->write_label(out, &lines);
   text_append(out, "\"%s\n", syntax->closing[look]);
 }
 
@@ -107,6 +107,12 @@ static bool is_plain_in_mermaid(const char *start, const char *at) {
   return strchr(" ,-+=[]?", *at);
 }
 
+// Even as entities, $$ begins a formula, fa:fa-car is an icon, and the ligature fl and the pilcrow begin
+// Mermaid's own marks for entities.
+static bool begins_mermaid_mark(Character c, const char *next) {
+  return c.code == '$' || (c.code == ':' && *next == 'f') || c.code == 0xfb02 || c.code == 0xb6;
+}
+
 static void escape_for_mermaid(Text *out, const char *text) {
   for (const char *at = text; *at;) {
     Character c = first_character(at);
@@ -119,12 +125,22 @@ static void escape_for_mermaid(Text *out, const char *text) {
       text_append(out, "#%d;", (int)c.code);
     }
     at += c.bytes;
+    if (begins_mermaid_mark(c, at)) text_append(out, "<wbr>");
   }
 }
 
+// Entities are decoded before Markdown is read, but that leaves a block of HTML alone.
+static void write_mermaid_label(Text *out, const TextList *lines) {
+  Text label = {.arena = out->arena};
+  FOR_EACH (line, lines) {
+    if (line != lines->items) text_append(&label, "<br>");
+    escape_for_mermaid(&label, *line);
+  }
+  text_append(out, strchr(text_string(&label), '#') ? "<div>%s</div>" : "%s", text_string(&label));
+}
+
 void render_mermaid(Text *out, const Outline *outline, bool left_to_right) {
-  static const Syntax mermaid = {.escape = escape_for_mermaid,
-                                 .line_break = "<br>",
+  static const Syntax mermaid = {.write_label = write_mermaid_label,
                                  .opening = {"[", "([", "[(", "{{"},
                                  .closing = {"]", "])", ")]", "}}"},
                                  .arrow = "-->",
@@ -161,10 +177,16 @@ static void escape_for_dot(Text *out, const char *text) {
   }
 }
 
+static void write_dot_label(Text *out, const TextList *lines) {
+  FOR_EACH (line, lines) {
+    if (line != lines->items) text_append(out, "\\n");
+    escape_for_dot(out, *line);
+  }
+}
+
 void render_dot(Text *out, const Outline *outline, bool left_to_right) {
   static const Syntax dot = {
-      .escape = escape_for_dot,
-      .line_break = "\\n",
+      .write_label = write_dot_label,
       .opening = {" [label=", " [label=", " [label=", " [label="},
       .closing = {"];", ", shape=ellipse, fillcolor=\"#d5e8d4\"];",
                   ", shape=cylinder, fillcolor=\"#eeeeee\"];",

@@ -82,7 +82,10 @@ def test_graphviz_draws_names_as_they_are(command, awkward):
 def test_mermaid_labels_hold_no_syntax(command, awkward):
     text = command("show", awkward, "--as", "mermaid", "--left-to-right")
     assert text.startswith("flowchart LR\n")
-    labels = [label.split("<br>")[0] for label in re.findall(r'^  n\d+\["([^"]*)"\]$', text, re.MULTILINE)]
+    assert "#36;#36;" not in text
+    assert "#58;fa" not in text
+    blocks = re.findall(r'^  n\d+\["<div>([^"]*)</div>"\]$', text, re.MULTILINE)
+    labels = [block.split("<br>")[0].replace("<wbr>", "") for block in blocks]
     decoded = [re.sub(r"#(\d+);", lambda code: chr(int(code[1])), label) for label in labels]
     assert decoded == [f"{shown or name} (Tanh)" for name, shown in NAMES.items()]
     assert not re.search(r"[<>&:;#%`*$°\\]|direction\s", re.sub(r"#\d+;", "~", "".join(labels)))
