@@ -99,7 +99,8 @@ static StoredPlan store_plan(Gatherer *g, const Recipe *variant, const Target *t
   refuse_callbacks(&stored.plan);
   FOR_EACH (code, &linkage.codes) PUSH(g->arena, &stored.kernels, add_function(g, code));
   FOR_EACH (use, &linkage.routines)
-    PUSH(g->arena, &stored.routines, (Relocation){use->slot, stored.kernels.items[use->code]});
+    PUSH(g->arena, &stored.routines,
+         (Relocation){use->slot, add_function(g, &linkage.codes.items[use->code])});
   FOR_EACH (use, &linkage.constants) {
     const void *data = (const void *)(uintptr_t)stored.plan.values.items[use->slot];
     relocate_weight(g, &stored, use->slot, (FilePart){data, use->bytes});

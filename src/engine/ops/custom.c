@@ -210,10 +210,11 @@ static Node *build_custom(Application *a) {
   record_attributes(a->context, &use->arguments);
   if (use->shapes) absorb(a->context, layer, use->mark, use->shapes, count);
   if (use->composed) absorb(a->context, layer, use->mark, use->composed, count);
-  Node *results[MAX_CALLBACK_ARRAYS];
+  Node *results[MAX_CALLBACK_ARRAYS] = {0};
   for (int i = 0; i < count; i++) {
-    results[i] = (use->composed ? use->composed : use->shapes)[i]->node;
-    if (use->composed && use->shapes) results[i] = as_promised(results[i], use->shapes[i]->node, i);
+    Node *promise = use->shapes ? use->shapes[i]->node : NULL;
+    results[i] = use->composed ? use->composed[i]->node : promise;
+    if (use->composed && promise) results[i] = as_promised(results[i], promise, i);
   }
   if (!use->composed) op_callback(a->graph, &op->callback, a->operands, a->operand_count, results, count);
   if (op->definition.gradient) attach_gradient(a, op, results);

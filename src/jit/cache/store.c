@@ -129,13 +129,12 @@ static bool is_entry_name(const char *name) {
          strncmp(name + KEY_DIGITS, ENDING, strlen(ENDING)) == 0;
 }
 
-static bool list_entries(Arena *arena, DIR *folder, EntryList *entries) {
+static bool list_entries(Arena *arena, int folder, DIR *listing, EntryList *entries) {
   Trap trap;
   if (TRAPPED(&trap, NULL)) return false;
-  for (const struct dirent *item = readdir(folder); item; item = readdir(folder)) {
+  for (const struct dirent *item = readdir(listing); item; item = readdir(listing)) {
     struct stat status;
-    if (!is_entry_name(item->d_name) || fstatat(dirfd(folder), item->d_name, &status, AT_SYMLINK_NOFOLLOW))
-      continue;
+    if (!is_entry_name(item->d_name) || fstatat(folder, item->d_name, &status, AT_SYMLINK_NOFOLLOW)) continue;
     Entry entry = {.used = status.st_mtim, .bytes = max_i64(status.st_size, status.st_blocks * DISK_BLOCK)};
     memcpy(entry.name, item->d_name, strlen(item->d_name) + 1);
     PUSH(arena, entries, entry);
@@ -150,7 +149,7 @@ static int newest_first(const void *a, const void *b) {
   return (x.tv_nsec < y.tv_nsec) - (x.tv_nsec > y.tv_nsec);
 }
 
-static int remove_oldest(DIR *folder, EntryList *entries, int64_t most_bytes, StoreUsage *usage) {
+static int remove_oldest(int folder, EntryList *entries, int64_t most_bytes, StoreUsage *usage) {
   if (entries->count) qsort(entries->items, (size_t)entries->count, sizeof(Entry), newest_first);
   int failure = 0;
   int64_t bytes = 0;
@@ -159,7 +158,7 @@ static int remove_oldest(DIR *folder, EntryList *entries, int64_t most_bytes, St
     if (bytes <= most_bytes && most_bytes > 0) {
       usage->entries++;
       usage->bytes += entry->bytes;
-    } else if (unlinkat(dirfd(folder), entry->name, 0) && errno != ENOENT) {
+    } else if (unlinkat(folder, entry->name, 0) && errno != ENOENT) {
       failure = errno;
     }
   }
@@ -169,13 +168,15 @@ static int remove_oldest(DIR *folder, EntryList *entries, int64_t most_bytes, St
 int store_trim(const KernelStore *store, int shard, int64_t most_bytes, StoreUsage *usage) {
   Path path;
   snprintf(path.text, sizeof path.text, "%s/%x", store->folder, (unsigned)shard);
-  DIR *folder = opendir(path.text);
-  if (!folder) return errno == ENOENT ? 0 : errno;
+  DIR *listing = opendir(path.text);
+  if (!listing) return errno == ENOENT ? 0 : errno;
+  int folder = dirfd(listing);
   Arena arena = {0};
   EntryList entries = {0};
-  int failure =
-      list_entries(&arena, folder, &entries) ? remove_oldest(folder, &entries, most_bytes, usage) : ENOMEM;
+  int failure = folder >= 0 && list_entries(&arena, folder, listing, &entries)
+                    ? remove_oldest(folder, &entries, most_bytes, usage)
+                    : ENOMEM;
   arena_free(&arena);
-  closedir(folder);
+  closedir(listing);
   return failure;
 }
