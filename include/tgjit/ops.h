@@ -200,8 +200,8 @@ TG_API tg_tensor *tg_put_along_axis(tg_tensor *x, tg_tensor *indices, tg_tensor 
 TG_API tg_tensor *tg_scatter_nd(tg_tensor *x, tg_tensor *indices, tg_tensor *updates, tg_scatter_mode mode);
 
 /* ---- Reductions ----
- * With `keep`, reduced axes stay with size 1. The dtype is kept, except that bools add and multiply as
- * i64. The minimum of no elements is the dtype's highest value, and the maximum its lowest. */
+ * With `keep`, reduced axes stay with size 1. Sums and products of bools and narrower integers are i64, and
+ * other dtypes are kept. The minimum of no elements is the dtype's highest value, the maximum its lowest. */
 
 TG_API tg_tensor *tg_sum(tg_tensor *x, const int64_t *axes, int count, bool keep);
 TG_API tg_tensor *tg_product(tg_tensor *x, const int64_t *axes, int count, bool keep);

@@ -177,9 +177,21 @@ def test_numpys_functions_take_tensors(function):
     assert_allclose(function(tgjit.tensor(X)), function(X))
 
 
-def test_no_axis_is_not_the_default_axis():
+def test_no_axis_means_what_it_does_in_numpy():
+    x = tgjit.tensor(X)
+    assert x.argmax(keepdims=True).tolist() == X.argmax(keepdims=True).tolist()
+    assert x.cumsum().tolist() == X.cumsum().tolist()
     with pytest.raises(TypeError, match="flatten first"):
-        tgjit.tensor(X).argmax(axis=None)
+        x.sort(axis=None)
+
+
+def test_totals_of_narrow_integers_do_not_wrap():
+    pixels = np.full(3, 200, np.uint8)
+    x = tgjit.tensor(pixels)
+    check_all(
+        [x.sum(), x.product(), x.cumsum(), x.max()],
+        [np.int64(600), np.int64(200**3), np.array([200, 400, 600]), pixels.max()],
+    )
 
 
 def test_a_diagonal_may_lie_far_outside():

@@ -1,8 +1,15 @@
 // The public reductions, running totals and sorts.
 #include "engine/ops/ops.h"
 
+// A total of narrow integers, such as the sum of an image's pixels, would soon wrap in their own dtype.
+static Node *combined_operand(const Application *a) {
+  Node *x = a->operands[0];
+  bool is_total = a->op->primitive == OP_ADD || a->op->primitive == OP_MUL;
+  return is_total && !dtype_is_float(x->dtype) && x->dtype != TG_U64 ? op_cast(x, TG_I64) : x;
+}
+
 static Node *build_reduce(Application *a) {
-  return nd_reduce(a->op->primitive, a->operands[0], value_axes(a, 0), a->values[1].integer);
+  return nd_reduce(a->op->primitive, combined_operand(a), value_axes(a, 0), a->values[1].integer);
 }
 
 static Node *build_quantifier(Application *a) {
@@ -27,7 +34,7 @@ static Node *build_arg_extreme(Application *a) {
 }
 
 static Node *build_scan(Application *a) {
-  return nd_scan(a->op->primitive, a->operands[0], a->values[0].integer, false, false);
+  return nd_scan(a->op->primitive, combined_operand(a), a->values[0].integer, false, false);
 }
 
 static Sorted sorted(const Application *a) {

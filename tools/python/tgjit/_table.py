@@ -9,11 +9,13 @@ from typing import Any, NamedTuple
 from tgjit import _core
 from tgjit._dtypes import NAMES, dtype_name
 from tgjit._sizes import size_text
-from tgjit._tensor import Tensor, apply_all, sizes_text
+from tgjit._tensor import Tensor, apply, apply_all, sizes_text, tensor
 
 REQUIRED = inspect.Parameter.empty
 # Always a list, even of one.
 SEVERAL_RESULTS = {"gru", "lstm", "rnn", "split", "split_evenly", "top_k"}
+# Without an axis these work on the flattened tensor, as in NumPy.
+FLATTENING = {"argmax", "argmin", "cumprod", "cumsum"}
 # NumPy's spellings, which are taken too.
 ALIASES = {"axes": "axis", "keep": "keepdims"}
 
@@ -82,6 +84,8 @@ class Operation:
             )
         )
         self.parameters = {parameter.name: parameter for parameter in listed}
+        if name in FLATTENING:
+            self.parameters["axis"] = self.parameters["axis"]._replace(annotation="int | None", default=None)
         self.aliases = {ALIASES[known]: known for known in ALIASES if known in self.parameters}
         self.required = [each.name for each in listed if each.default is REQUIRED]
         self.is_method = bool(operands) and not variadic
@@ -108,7 +112,14 @@ class Operation:
                 raise TypeError(f"{self.name}() needs {name!r}")
         return given
 
+    def apply_flattened(self, x: Any, keep: bool = False) -> Tensor:
+        source = x if isinstance(x, Tensor) else tensor(x)
+        result = apply(self.name, (source.reshape(-1),))
+        return result.reshape([1] * source.ndim) if keep else result
+
     def apply(self, given: dict[str, Any]) -> Tensor | list[Tensor]:
+        if self.name in FLATTENING and given.get("axis") is None:
+            return self.apply_flattened(given["x"], bool(given.get("keep")))
         operands = [given.pop(name, None) for name in self.operands]
         if self.variadic:
             operands.extend(operands.pop())
