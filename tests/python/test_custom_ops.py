@@ -43,3 +43,11 @@ def test_faulty_rules_are_reported():
     tgjit.custom_op("leaks", compose=lambda v: leaked.append(v) or -v)(x)
     with pytest.raises(tgjit.Error, match="until it returns"):
         leaked[0] + 1
+
+
+def test_a_rule_may_need_sizes_and_values_as_numbers():
+    rows = tgjit.custom_op("rows", compose=lambda x: tgjit.stack([x[i] * i for i in range(len(x))]))
+    tiled = tgjit.custom_op("tiled", operands=2, compose=lambda x, count: rows(x).tile(int(count)))
+    for n in (2, 3):
+        assert rows(np.ones(n)).tolist() == list(range(n))
+        assert tiled(np.ones(n), n).tolist() == list(range(n)) * n

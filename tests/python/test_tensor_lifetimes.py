@@ -94,3 +94,12 @@ def test_an_imported_graph_survives_collections(save):
         function = tgjit.compile(model.inputs, doubled + 1)
     assert function([1, -2, 3], 1, True).tolist() == [3, 7, 3, 7]
     assert function([1], 2, False).tolist() == [-1, -1, -1]
+
+
+def test_a_kept_loss_does_not_hold_what_was_realized_with_it():
+    with tgjit.using(tgjit.Context()):
+        losses = []
+        for _ in range(8):
+            noise = tgjit.randn(1 << 18)
+            losses.append(tgjit.realize([noise.sum(), noise])[0])
+        assert tgjit.stats()["bytes"] < 3 << 20

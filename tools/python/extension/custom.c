@@ -1,7 +1,18 @@
-// Operations written in Python. Their data is a tgjit._custom.Definition, whose methods these callbacks call.
+// Operations written in Python: these callbacks call the methods of a tgjit._custom.Definition.
 // An exception stays set while the library unwinds, and is then raised in place of the library's error.
 #include "arrays.h"
 #include "convert.h"
+
+typedef struct {
+  PyObject *definition;
+  const tg_context *home;  // in which it was registered
+} Operation;
+
+static void release_operation(void *data) {
+  Operation *operation = data;
+  release_object(operation->definition);
+  free(operation);
+}
 
 static PyObject *list_attributes(const tg_op_arguments *arguments) {
   PyObject *pairs = PyList_New(0);
@@ -14,12 +25,13 @@ static PyObject *list_attributes(const tg_op_arguments *arguments) {
 // Calls `method` with the operands, and two more lists of as many tensors as the operation has results.
 static bool call_builder(Visit *visit, const tg_op_arguments *arguments, const char *method,
                          tg_tensor *const *results, tg_tensor *const *gradients, tg_tensor **made) {
-  PyObject *count = PyObject_GetAttrString(arguments->data, "results");
+  PyObject *definition = ((const Operation *)arguments->data)->definition;
+  PyObject *count = PyObject_GetAttrString(definition, "results");
   if (!count) return false;
   int result_count = results ? (int)PyLong_AsLong(count) : 0;
   Py_DECREF(count);
   PyObject *answer = PyObject_CallMethod(
-      arguments->data, "build", "sONNNN", method, visit->owner, list_attributes(arguments),
+      definition, "build", "sONNNN", method, visit->owner, list_attributes(arguments),
       from_tensors(visit, arguments->operands, arguments->operand_count),
       from_tensors(visit, results, result_count), from_tensors(visit, gradients, result_count));
   Tensors tensors;
@@ -37,6 +49,9 @@ static void build(const tg_op_arguments *arguments, const char *method, tg_tenso
   if (visit.owner) visit.held = PyList_New(0);
   if (!visit.held || !call_builder(&visit, arguments, method, results, gradients, made))
     made[0] = tg_named(NULL, NULL);  // poisoned
+  // Elsewhere the library only tries whether the rule works with symbols for sizes, and can do without.
+  bool is_trial = arguments->context != ((const Operation *)arguments->data)->home;
+  if (is_trial && visit.owner && PyErr_ExceptionMatches(PyExc_Exception)) PyErr_Clear();
   if (visit.owner) visit.owner->context = NULL;
   Py_XDECREF(visit.held);
   Py_XDECREF(visit.owner);
@@ -70,7 +85,8 @@ static PyObject *copy_arrays(PyObject *definition, const char *count_name, const
   return copies;
 }
 
-static tg_status run(void *definition, const tg_array *operands, const tg_array *results, tg_error *error) {
+static tg_status run(void *data, const tg_array *operands, const tg_array *results, tg_error *error) {
+  PyObject *definition = ((const Operation *)data)->definition;
   PyGILState_STATE state = PyGILState_Ensure();
   PyObject *filled = PyErr_Occurred() ? NULL : copy_arrays(definition, "results", results);
   PyObject *answer = filled ? PyObject_CallMethod(definition, "fill", "NO",
@@ -89,13 +105,16 @@ static tg_status run(void *definition, const tg_array *operands, const tg_array 
 }
 
 static PyObject *register_op(Visit *visit) {
-  tg_op_definition definition = {.size = sizeof definition, .release = release_object};
+  tg_op_definition definition = {.size = sizeof definition, .release = release_operation};
   bool has_shape, composes, runs, has_gradient;
   PyObject *data;
   if (!ARGUMENTS(visit, "Osiibbbb", &data, &definition.name, &definition.operand_count,
                  &definition.result_count, &has_shape, &composes, &runs, &has_gradient))
     return NULL;
-  definition.data = Py_NewRef(data);
+  Operation *operation = malloc(sizeof *operation);
+  if (!operation) return PyErr_NoMemory();
+  *operation = (Operation){Py_NewRef(data), visit->context};
+  definition.data = operation;
   definition.shape = has_shape ? shape : NULL;
   definition.compose = composes ? compose : NULL;
   definition.run = runs ? run : NULL;

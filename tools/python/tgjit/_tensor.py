@@ -11,6 +11,7 @@ from tgjit import _core
 from tgjit._arrays import Array, as_array, lend
 from tgjit._context import current, position, using
 from tgjit._dtypes import dtype_name, numpy_dtype
+from tgjit._errors import Error
 from tgjit._sizes import Size, size_text, wrap_size
 
 if TYPE_CHECKING:
@@ -337,7 +338,15 @@ def realize(tensors: Iterable[Tensor], /, **symbols: int) -> list[Tensor]:
     """Constants with the tensors' present values, from one run. Keywords give values to symbols."""
     context, given = handles(tensors)
     results = _core.realize(context, given, list(symbols.items()), position()) if given else []
-    return [Tensor(result) for result in results]
+    return [Tensor(_apart(context, result) if len(results) > 1 else result) for result in results]
+
+
+def _apart(context: _core.Context, result: _core.Handle) -> _core.Handle:
+    """The results of one run hold each other's memory. Realizing one again parts it, and copies nothing."""
+    try:
+        return _core.realize(context, [result], [], position())[0]
+    except Error:  # at the memory limit, and the run cannot be taken back
+        return result
 
 
 def inputs_of(tensors: Iterable[Tensor]) -> list[Tensor]:
