@@ -31,7 +31,7 @@ static void choose_pieces(const Grid *grid, Partition *partition) {
   double across_rows = (double)columns * grid->column_cost, across_columns = (double)rows * grid->row_cost;
   int64_t row_grains = rows / grid->row_grain,
           column_grains = columns / grid->column_grain / PIECE_COLUMN_GRAINS;
-  partition->pieces_cut_rows = column_grains < 3 || (across_rows < across_columns && row_grains >= 4);
+  partition->pieces_cut_rows = column_grains < 2 || (across_rows < across_columns && row_grains >= 4);
   double overhead = partition->pieces_cut_rows ? across_rows : across_columns;
   int64_t grains = partition->pieces_cut_rows ? row_grains : column_grains;
   while (partition->pieces < MOST_PIECES && grains >> partition->pieces &&

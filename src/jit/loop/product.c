@@ -219,15 +219,20 @@ static Stream stream_rows(Emitter *e, const Product *p, const MultiplyArguments 
   return (Stream){address, share, share};
 }
 
-// Small weights stay in the cache, and it is the rows that keep the product waiting: the next ones to be
-// read, and those that its results will be written to.
-static void stream_activations(Emitter *e, const Product *p, MultiplyArguments *a, Value first_row) {
+// The rows that the next slab reads, if they follow this one's and the cache can hold them.
+static void stream_left_rows(Emitter *e, const Product *p, MultiplyArguments *a) {
   Function *f = e->f;
-  if (!p->zeros && expr_is(p->taps, 1)) {
-    Value row_bytes = ir_times(f, a->depth, dtype_bytes(p->dtype));
-    Value last = ir_read(f, address_type(), a->table, ir_plus(f, a->rows, -1));
-    a->streams[0] = stream_rows(e, p, a, ir_advance(f, last, row_bytes, 1), row_bytes);
-  }
+  if (p->zeros || !expr_is(p->taps, 1)) return;
+  Value row_bytes = emit_size(e, expr_times(p->depth, dtype_bytes(p->dtype)));
+  Value longest = ir_index(f, e->target->l2_bytes / SLAB_TILES / e->target->tile_rows);
+  row_bytes = ir_select(f, ir_at_most(f, row_bytes, longest), row_bytes, ir_index(f, 0));
+  Value last = ir_read(f, address_type(), a->table, ir_plus(f, a->rows, -1));
+  a->streams[0] = stream_rows(e, p, a, ir_advance(f, last, row_bytes, 1), row_bytes);
+}
+
+// The rows that this slab's results will be written to.
+static void stream_result_rows(Emitter *e, const Product *p, MultiplyArguments *a, Value first_row) {
+  Function *f = e->f;
   const Nest *last = e->group->nests.items[e->group->nests.count - 1];
   const Store *store = &last->stores.items[0];
   if (store->buffer->escapes && store->offset == nest_position(e->terms->pool, last, 0, last->rank)) {
@@ -236,6 +241,16 @@ static void stream_activations(Emitter *e, const Product *p, MultiplyArguments *
         ir_advance(f, emit_argument(e, ARGUMENT_BUFFER, store->buffer), ir_mul(f, first_row, row_bytes), 1);
     a->streams[1] = stream_rows(e, p, a, target, row_bytes);
   }
+}
+
+// Weights that are small, or were just packed, are in the cache, and it is the rows that keep the product
+// waiting.
+static void choose_streams(Emitter *e, const Product *p, MultiplyArguments *a, Value first_row) {
+  stream_weights(e, p, a);
+  if (e->group->kind != GROUP_TILES) return;
+  bool is_small = product_has_small_weights(e->target, p->nest);
+  if (is_small || p->packer) stream_left_rows(e, p, a);
+  if (is_small) stream_result_rows(e, p, a, first_row);
 }
 
 static Value routine(Emitter *e, const Product *p, MultiplyPart part) {
@@ -269,9 +284,7 @@ static void multiply_slabs(Emitter *e, const Product *p, MultiplyArguments a, Sp
 
   a.table = ir_advance(f, a.table, row, sizeof(void *));
   a.out = ir_advance(f, a.out, ir_mul(f, row, a.out_pitch), dtype_bytes(p->dtype));
-  stream_weights(e, p, &a);
-  if (e->group->kind == GROUP_TILES && product_has_small_weights(e->target, p->nest))
-    stream_activations(e, p, &a, first);
+  choose_streams(e, p, &a, first);
   call_routines(e, p, a);
   ir_end_loop(f, a.rows);
 }
