@@ -92,7 +92,7 @@ bool usually_holds(const Operation *op, Expr condition, const char *meaning) {
   return true;
 }
 
-IntegerList known_integers(const Operation *op, Node *x, const char *role) {
+static IntegerList known_integers(const Operation *op, Node *x, const char *role) {
   ExprList sizes = sizes_of(op, x, role);
   IntegerList values = {0};
   FOR_EACH (size, &sizes) PUSH(op->arena, &values, known_size(op, *size, role));

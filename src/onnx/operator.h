@@ -119,7 +119,6 @@ int64_t known_size(const Operation *op, Expr size, const char *role);
 // Whether a condition holds that nearly always does. Import goes on as if it did, under a guard; a model's
 // program has variants for the other calls, unless the condition depends on data.
 bool usually_holds(const Operation *op, Expr condition, const char *meaning);
-IntegerList known_integers(const Operation *op, Node *x, const char *role);
 int64_t known_integer(const Operation *op, Node *x, const char *role);
 FloatList known_floats(const Operation *op, Node *x, const char *role);
 

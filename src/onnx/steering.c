@@ -46,7 +46,8 @@ const FixedSymbol *find_fixed_symbol(const FixedSymbols *symbols, const char *na
   return NULL;
 }
 
-bool holds_for_symbols(Arena *arena, Expr condition, const FixedSymbols *symbols) {
+// Whether a condition without sources holds for these symbols.
+static bool holds_for_symbols(Arena *arena, Expr condition, const FixedSymbols *symbols) {
   ExprList used = {0};
   expr_collect_symbols(arena, condition, &used);
   int64_t *values = NEW_ARRAY(arena, int64_t, used.count);

@@ -53,9 +53,6 @@ void fixings_add_input(Arena *arena, Fixings *fixings, const char *name, const t
 const FixedInput *find_fixed_input(const Fixings *fixings, const char *name);
 const FixedSymbol *find_fixed_symbol(const FixedSymbols *symbols, const char *name);
 
-// Whether a condition without sources holds for these symbols.
-bool holds_for_symbols(Arena *arena, Expr condition, const FixedSymbols *symbols);
-
 // The value of a size that is not constant, if a call answers it; else these raise. `steering` may be NULL.
 int64_t steer_by_size(Arena *arena, Steering *steering, Expr size, const char *role);
 _Noreturn void steer_by_tensor(Arena *arena, Steering *steering, Node *x, const char *role);

@@ -103,3 +103,10 @@ def test_a_kept_loss_does_not_hold_what_was_realized_with_it():
             noise = tgjit.randn(1 << 18)
             losses.append(tgjit.realize([noise.sum(), noise])[0])
         assert tgjit.stats()["bytes"] < 3 << 20
+
+
+def test_loading_a_model_frees_garbage_to_stay_within_the_limit(save):
+    path = save("(float[n] x) => (y) { y = Relu(x) }")
+    with tgjit.using(tgjit.Context(memory_limit=100_000)):
+        for _ in range(200):
+            assert list(tgjit.load_onnx(path).outputs) == ["y"]

@@ -15,6 +15,12 @@ Elements elements_allocate(Arena *owner, const tg_array *like) {
   return (Elements){tg_array_wrap(blob_data(blob), like->dtype, like->sizes, like->rank), blob, false};
 }
 
+Elements elements_copied(Arena *owner, const tg_array *array) {
+  Elements copy = elements_allocate(owner, array);
+  array_copy_row_major(copy.array.data, array);
+  return copy;
+}
+
 tg_array array_like(tg_dtype dtype, const Shape *shape, const void *data) {
   int64_t sizes[TG_MAX_RANK];
   for (int axis = 0; axis < shape->rank; axis++) sizes[axis] = shape->sizes[axis]->value;

@@ -11,6 +11,7 @@ typedef struct {
 
 // Raises. Room for an array of this dtype and shape, which `owner` holds.
 Elements elements_allocate(Arena *owner, const tg_array *like);
+Elements elements_copied(Arena *owner, const tg_array *array);
 // One layer, with a result for each. Poisoned on failure.
 tg_tensor *constants_from(tg_context *context, const Elements *elements, int count);
 // The elements of a node that is a constant; else false.

@@ -5,14 +5,11 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "base/integer.h"
 #include "base/memory.h"
 #include "engine/lazy/replay.h"
+#include "engine/lazy/stored.h"
 #include "engine/program/program.h"
 #include "engine/symbolic/expr.h"
-#include "ops/draft.h"
-#include "ops/tap.h"
-#include "tgjit/variable.h"
 
 enum { MOST_PROGRAMS = 128, MOST_IDLE_BYTES = 64 << 20 };
 
@@ -56,12 +53,6 @@ static Elements *place_results(const Realization *r, tg_call *call) {
     tg_call_set_output_at(call, i, results[i].array.data, results[i].blob ? blob_bytes(results[i].blob) : 0);
   }
   return results;
-}
-
-static Elements elements_copied(Arena *arena, const tg_array *array) {
-  Elements copy = elements_allocate(arena, array);
-  array_copy_row_major(copy.array.data, array);
-  return copy;
 }
 
 static void free_program(void *program) { tg_program_free(program); }
@@ -268,70 +259,11 @@ static Elements *compute(const Realization *r) {
   return kept ? compute_with(kept, &trace) : compute_directly(r);
 }
 
-// ---- What needs no program ----
-
-static bool is_inert(const Layer *layer) {
-  return !layer->conditions.guards.count && !layer->assignments.count;
-}
-
-// Whether a call would have nothing to check or assign for it. For a scalar, such as sqrt(2), it looks one
-// operation back.
-static bool has_inert_history(const tg_tensor *tensor) {
-  const Layer *layer = tensor->layer;
-  if (layer->inputs.count && !tensor->is_weak) return false;
-  FOR_EACH (input, &layer->inputs)
-    if (input->layer && (input->layer->inputs.count || !is_inert(input->layer))) return false;
-  return is_inert(layer);
-}
-
-// Such as ones, which are filled in sooner than a kernel is compiled.
-static bool is_filled(Node *node, Scalar *value) {
-  enum { MOST_FILLED = 1 << 24 };
-  return has_at_most(&node->shape, MOST_FILLED) && node_uniform_value(node_untapped(node), value);
-}
-
-static bool is_stored(const tg_tensor *tensor) {
-  Elements elements;
-  Scalar value;
-  return tg_is_variable(tensor) || (has_inert_history(tensor) && (elements_of(tensor->node, &elements) ||
-                                                                  is_filled(tensor->node, &value)));
-}
-
-static void fill(const tg_array *array, Scalar value) {
-  size_t bytes = array_bytes(array);
-  if (bytes) scalar_store(array->dtype, array->data, value);
-  for (size_t done = tg_dtype_size(array->dtype); done < bytes; done *= 2)
-    memcpy((char *)array->data + done, array->data, done < bytes - done ? done : bytes - done);
-}
-
-static Elements stored_elements(const Realization *r, Node *node) {
-  Elements elements;
-  if (elements_of(node, &elements)) {
-    if (!elements.blob) return elements_copied(r->scratch, &elements.array);
-    blob_share(r->scratch, elements.blob);
-    return elements;
-  }
-  tg_array array = array_like(node->dtype, &node->shape, NULL);
-  graph_check_room(r->context->graph, array_bytes(&array));
-  elements = elements_allocate(r->scratch, &array);
-  Scalar value;
-  if (is_filled(node, &value)) {
-    fill(&elements.array, value);
-    return elements;
-  }
-  Variable *variable = node->attributes.variable;
-  array.data = variable_data(variable);
-  variable_lock(variable, false);
-  array_copy_row_major(elements.array.data, &array);
-  variable_unlock(variable);
-  return elements;
-}
-
 const Elements *realization_compute(const Realization *r) {
   // Several variables must be read at one moment, which takes a call.
   bool needs_program = r->count > 1 || !is_stored(r->tensors[0]);
   Elements *results = needs_program ? compute(r) : NEW(r->scratch, Elements);
-  if (!needs_program) *results = stored_elements(r, r->tensors[0]->node);
+  if (!needs_program) *results = stored_elements(r->scratch, r->tensors[0]->node);
   for (int i = 0; i < r->count; i++) results[i].is_weak = r->tensors[i]->is_weak;
   return results;
 }

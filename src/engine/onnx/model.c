@@ -122,7 +122,10 @@ static void import_model(Arena *scratch, void *data) {
 
 static tg_model *load(tg_context *context, Request *request, tg_error *error) {
   request->context = context;
-  if (!run_with_scratch(import_model, request, error)) return request->model;
+  tg_status status = run_with_scratch(import_model, request, error);
+  if (status == TG_ERROR_MEMORY && context_make_room(context))
+    status = run_with_scratch(import_model, request, error);
+  if (!status) return request->model;
   // Errors of the system name the file already.
   if (error && request->path && error->code != TG_ERROR_IO) prefix_error(error, "%s", request->path);
   return NULL;

@@ -58,7 +58,8 @@ static Node *reduce_in_chunks(Op combine, Node *x, int axis) {
   return op_reshape(partial, &shape);
 }
 
-Node *rewrite_long_reduction(Op combine, Node *x, AxisSet axes) {
+// Two reductions, so that threads can share one with few results; NULL where there is no need.
+static Node *rewrite_long_reduction(Op combine, Node *x, AxisSet axes) {
   Expr results = graph_integer(x->graph, 1), length = results;
   AxisSet long_axes = 0;
   for (int axis = 0; axis < x->shape.rank; axis++) {

@@ -13,5 +13,3 @@ Node *rewrite_matmul(Weights *weights, Node *left, Node *right);
 Node *rewrite_conv(Weights *weights, Node *image, Node *filters, const ConvOptions *options);
 // The same for a channels-last result and image, by Winograd's algorithm; NULL where that does not pay.
 Node *rewrite_winograd(Weights *weights, Node *image, Node *filters, const ConvOptions *options);
-// Two reductions, so that threads can share one with few results; NULL where there is no need.
-Node *rewrite_long_reduction(Op combine, Node *x, AxisSet axes);

@@ -36,7 +36,7 @@ static Node *advance(Node *generator) {
   return nd_add(seed, scramble(nd_plus(nd_pick(state, 0, graph_integer(graph, GENERATOR_CALLS)), 1)));
 }
 
-Node *nd_random_bits(Graph *graph, const Shape *shape, Draw draw) {
+static Node *random_bits(Graph *graph, const Shape *shape, Draw draw) {
   Node *seed = draw.generator ? advance(draw.generator) : draw.live_seed;
   if (!seed) seed = op_scalar(graph, TG_U64, (Scalar){.u = draw.seed});
   Node *number = op_scalar(graph, TG_U64, (Scalar){.u = draw.number});
@@ -82,7 +82,7 @@ Node *nd_uniform(Graph *graph, tg_dtype dtype, const Shape *shape, double low, d
   if (dtype == TG_BOOL) raise_error(TG_ERROR_DTYPE, "expected a float or integer dtype, got bool");
   if (!isfinite(low) || !isfinite(high) || low >= high)
     raise_error(TG_ERROR_ARGUMENT, "expected finite bounds with low < high, got %g and %g", low, high);
-  Node *bits = nd_random_bits(graph, shape, draw);
+  Node *bits = random_bits(graph, shape, draw);
   return dtype_is_float(dtype) ? uniform_floats(bits, dtype, low, high)
                                : uniform_integers(bits, dtype, low, high);
 }
@@ -105,7 +105,7 @@ Node *nd_normal(Graph *graph, tg_dtype dtype, const Shape *shape, double mean, d
     raise_error(TG_ERROR_DTYPE, "expected a float dtype, got %s", dtype_name(dtype));
   if (!(deviation >= 0))
     raise_error(TG_ERROR_ARGUMENT, "the deviation must be at least 0, not %g", deviation);
-  Node *bits = nd_random_bits(graph, shape, draw);
+  Node *bits = random_bits(graph, shape, draw);
   Node *unit = unit_interval(bits, dtype);
   Node *radius = op_unary(OP_SQRT, nd_times(op_unary(OP_LOG, nd_sub(nd_number(unit, 1), unit)), -2));
   Node *projection = dtype == TG_F64
@@ -117,7 +117,7 @@ Node *nd_normal(Graph *graph, tg_dtype dtype, const Shape *shape, double mean, d
 Node *nd_dropout(Node *x, double rate, Node *generator) {
   // Masks are numbered within their program, far from the draws that a context numbers.
   Draw draw = {.number = (uint64_t)1 << 63, .generator = generator, .first_number = op_draw(x->graph)};
-  Node *chance = unit_interval(nd_random_bits(x->graph, &x->shape, draw), TG_F32);
+  Node *chance = unit_interval(random_bits(x->graph, &x->shape, draw), TG_F32);
   Node *scaled = nd_narrow(nd_times(nd_widen(x), rate < 1 ? 1 / (1 - rate) : 0), x);
   Node *is_dropped = nd_less(chance, nd_number(chance, rate));
   return nd_where(is_dropped, nd_number(scaled, 0), scaled);

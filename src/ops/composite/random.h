@@ -12,8 +12,6 @@ typedef struct {
   Node *live_seed, *first_number;
 } Draw;
 
-// u64
-Node *nd_random_bits(Graph *graph, const Shape *shape, Draw draw);
 // low <= it < high, for floats and integers.
 Node *nd_uniform(Graph *graph, tg_dtype dtype, const Shape *shape, double low, double high, Draw draw);
 Node *nd_normal(Graph *graph, tg_dtype dtype, const Shape *shape, double mean, double deviation, Draw draw);

@@ -20,7 +20,7 @@ int64_t value_count(const Value *value) {
   return count;
 }
 
-bool value_is_row_major(const Value *value) {
+static bool value_is_row_major(const Value *value) {
   if (!value_count(value)) return true;
   int64_t step = dtype_bytes(value->dtype);
   for (int axis = value->rank; axis--; step *= value->sizes[axis])

@@ -17,7 +17,6 @@ typedef struct {
 } Value;
 
 int64_t value_count(const Value *value);
-bool value_is_row_major(const Value *value);
 // Points a value, whose dtype and sizes are set, at row-major memory.
 void value_wrap(Value *value, const void *data);
 // The same with new memory, which is not cleared.

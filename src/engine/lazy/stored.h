@@ -1,0 +1,8 @@
+// Values that need no program: constants, variables, and tensors filled with one number.
+#pragma once
+
+#include "engine/context/constant.h"
+
+bool is_stored(const tg_tensor *tensor);
+// Raises. Those of such a tensor's node, in a blob that `owner` holds.
+Elements stored_elements(Arena *owner, Node *node);
