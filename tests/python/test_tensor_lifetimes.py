@@ -107,6 +107,7 @@ def test_a_kept_loss_does_not_hold_what_was_realized_with_it():
 
 def test_loading_a_model_frees_garbage_to_stay_within_the_limit(save):
     path = save("(float[n] x) => (y) { y = Relu(x) }")
+    tgjit.save_json(path.with_suffix(".json"), tgjit.load_onnx(path).outputs)
     with tgjit.using(tgjit.Context(memory_limit=100_000)):
-        for _ in range(200):
-            assert list(tgjit.load_onnx(path).outputs) == ["y"]
+        for load, suffix in [(tgjit.load_onnx, ".onnx")] * 200 + [(tgjit.load_json, ".json")] * 200:
+            assert list(load(path.with_suffix(suffix)).outputs) == ["y"]

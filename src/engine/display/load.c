@@ -312,19 +312,27 @@ static void load(Arena *arena, const char *path, void *loader) {
   l->model = model_new(l->context, &ports);
 }
 
+static tg_status load_once(tg_context *context, const char *path, tg_model **model, tg_error *error) {
+  uint64_t seed = context->seed, draws = context->draws;
+  Loader loader = {.context = context, .has_scope = true};
+  context->builders++;  // the layers stay where they are, while the scope frees the handles that made them
+  tg_scope_begin(context);
+  tg_status status = file_work(path, load, &loader, error);
+  if (loader.has_scope) tg_scope_end(context);
+  context->builders--;
+  context->seed = seed;
+  context->draws = draws;
+  *model = loader.model;
+  return status;
+}
+
 tg_model *tg_json_load(tg_context *context, const char *path, tg_error *error) {
   if (!context) {
     set_error(error, TG_ERROR_ARGUMENT, "cannot load a graph: the context is NULL");
     return NULL;
   }
-  uint64_t seed = context->seed, draws = context->draws;
-  Loader loader = {.context = context, .has_scope = true};
-  context->builders++;  // the layers stay where they are, while the scope frees the handles that made them
-  tg_scope_begin(context);
-  file_work(path, load, &loader, error);
-  if (loader.has_scope) tg_scope_end(context);
-  context->builders--;
-  context->seed = seed;
-  context->draws = draws;
-  return loader.model;
+  tg_model *model = NULL;
+  if (load_once(context, path, &model, error) == TG_ERROR_MEMORY && context_make_room(context))
+    load_once(context, path, &model, error);
+  return model;
 }
