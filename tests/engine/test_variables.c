@@ -91,7 +91,7 @@ Test(variables, a_value_may_read_its_variable_anywhere) {
   model_run();
   cr_assert_eq(tg_tensor_read(v, &values, NULL), TG_OK);
   for (int i = 0; i < LARGE * LARGE; i++)
-    cr_assert_eq((int)((float *)values.data)[i], i % LARGE * LARGE + i / LARGE);
+    cr_assert_eq(((float *)values.data)[i], (float)(int)(i % LARGE * LARGE + i / LARGE));
   tg_array_release(&values);
 }
 
