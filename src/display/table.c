@@ -5,7 +5,7 @@
 #include "display/text.h"
 
 enum { LAYER, INPUT_SHAPE, OUTPUT_SHAPE, OPTIONS, PARAMETERS, COLUMN_COUNT };
-enum { GAP = 2, INDENT = 2, NARROWEST_TABLE = 68 };
+enum { GAP = 2, INDENT = 2, NARROWEST_TABLE = 68, WIDEST_COLUMN = 200 };
 
 static const char *const headings[COLUMN_COUNT] = {"Layer", "Input Shape", "Output Shape", "Options",
                                                    "Parameters"};
@@ -92,7 +92,8 @@ static void choose_widths(const Rows *rows, int limit, int *widths) {
     FOR_EACH (row, rows) {
       FOR_EACH (line, &row->cells[column]) widths[column] = max_int(widths[column], text_width(*line));
     }
-    if (limit) widths[column] = (int)min_i64(widths[column], limit);
+    // Every row is padded to it, and the names of a thousand operands would set it.
+    widths[column] = (int)min_i64(widths[column], limit ? limit : WIDEST_COLUMN);
     crowding[column] = 1 + (double)lines_taken(rows, column, widths[column]) / max_int(rows->count, 1);
   }
   while (limit && total_width(widths) > limit) {

@@ -20,6 +20,11 @@ def total(parts: list[Any]) -> Any:
     return sum(parts[1:], parts[0])
 
 
+def row(index: int) -> Any:
+    """Unlike a number, it is no part of a kernel's code."""
+    return (np.arange(6, dtype=np.float32) + index) / 4096
+
+
 def chain(library: Any, source: Source, count: int) -> list[Any]:
     x = source()
     for _ in range(count // 2):
@@ -63,7 +68,7 @@ def inputs(library: Any, source: Source, count: int) -> list[Any]:
 
 def outputs(library: Any, source: Source, count: int) -> list[Any]:
     x = source()
-    return [x + i for i in range(1, count // 2)]
+    return [x + row(i) for i in range(count // 2)]
 
 
 def branches(library: Any, source: Source, count: int) -> list[Any]:
@@ -78,7 +83,14 @@ def pairs(library: Any, source: Source, count: int) -> list[Any]:
 
 def joined(library: Any, source: Source, count: int) -> list[Any]:
     x = source()
-    return [abs(concat(library, [x * (i + 2) for i in range(count // 2)], 1))]
+    return [abs(concat(library, [x * row(i) for i in range(count // 2)], 1))]
+
+
+def parted(library: Any, source: Source, count: int) -> list[Any]:
+    """Many readers of a concatenation of many parts."""
+    x = source()
+    whole = concat(library, [x * row(i) for i in range(count // 5)], 1)
+    return [whole[:, 6 * i + 3 : 6 * i + 9] + row(i) for i in range(count // 5 - 1)]
 
 
 def appended(library: Any, source: Source, count: int) -> list[Any]:
@@ -117,7 +129,7 @@ GRAPHS = {
     graph.__name__: graph
     for graph in (
         *(chain, constants, skips, layers, reductions),
-        *(inputs, outputs, branches, pairs, joined),
+        *(inputs, outputs, branches, pairs, joined, parted),
         *(appended, reshapes, shuffles, slices),
     )
 }

@@ -1,11 +1,14 @@
 """Shows how CPU time and memory grow when a graph has ten times the nodes.
 
-Each figure comes from a process of its own, with the kernel cache off and one thread.
+Each figure comes from a process of its own, with the kernel cache off and one thread. Time is that of the
+stage; memory is the peak, and includes the graph.
 """
 
 import argparse
+import gc
 import os
 import re
+import resource
 import sys
 import tempfile
 import time
@@ -64,8 +67,7 @@ def saving(graph: str, count: int, folder: Path) -> Work:
 
 
 def with_model(use: Callable[[Path], Any], graph: str, count: int, folder: Path) -> Work:
-    with tgjit.using(tgjit.Context()):
-        kind, detail = outcome(lambda: saving(graph, count, folder)(), seconds=600)
+    kind, detail = outcome(lambda: saving(graph, count, folder)(), seconds=600)
     assert kind == "pass", detail
     return partial(use, folder / "model.onnx")
 
@@ -92,12 +94,14 @@ def megabytes(field: str) -> float:
     return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
 
 
-def measure(stage: str, graph: str, count: int) -> str:
+def measure(stage: str, graph: str, count: int, seconds: int) -> str:
+    resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
     with tempfile.TemporaryDirectory() as folder:
         STAGES[stage](graph, 12, Path(folder))()  # so that loading code is not counted
+        gc.disable()
+        before = megabytes("VmRSS")
         work = STAGES[stage](graph, count, Path(folder))
-        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-        before, start = megabytes("VmRSS"), time.process_time()
+        start = time.process_time()
         work()
         return f"{time.process_time() - start} {megabytes('VmHWM') - before}"
 
@@ -105,12 +109,17 @@ def measure(stage: str, graph: str, count: int) -> str:
 def compare(stage: str, graph: str, options: argparse.Namespace) -> tuple[bool, str]:
     figures = []
     for count in options.nodes // 10, options.nodes:
-        runs = [outcome(partial(measure, stage, graph, count), options.timeout) for _ in range(options.runs)]
+        runs = [
+            outcome(partial(measure, stage, graph, count, options.timeout), 3600) for _ in range(options.runs)
+        ]
         for kind, detail in runs:
             if kind != "pass":
                 return False, f"{kind} at {count} nodes: {detail}"
         figures.append(np.min([[float(word) for word in detail.split()] for _, detail in runs], axis=0))
-    (seconds, memory), growth = figures[1], figures[1] / np.maximum(figures[0], [SMALLEST_SECONDS, SMALLEST_MEGABYTES])
+    (seconds, memory), growth = (
+        figures[1],
+        figures[1] / np.maximum(figures[0], [SMALLEST_SECONDS, SMALLEST_MEGABYTES]),
+    )
     line = f"{seconds:8.2f} s {growth[0]:5.1f}x {memory:8.0f} MB {growth[1]:5.1f}x"
     return bool(growth.max() <= options.growth), line
 
@@ -122,7 +131,7 @@ def main() -> int:
     parser.add_argument("--stages", nargs="+", choices=STAGES, default=list(STAGES))
     parser.add_argument("--growth", type=float, default=12, help="the most that passes")
     parser.add_argument("--runs", type=int, default=1, help="of which the least counts")
-    parser.add_argument("--timeout", type=int, default=300, help="seconds for one figure")
+    parser.add_argument("--timeout", type=int, default=300, help="CPU seconds for one figure")
     options = parser.parse_args()
     failed = 0
     for graph in options.graphs:

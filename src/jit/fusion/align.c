@@ -3,7 +3,7 @@
 #include "base/integer.h"
 
 enum {
-  MAX_GROUP_NESTS = 32,
+  MAX_GROUP_BUFFERS = 96,  // LLVM takes time quadratic in the addresses of a loop nest
   // Whole rows go to one thread, so a kernel needs enough of them, or short ones.
   ENOUGH_ROWS = 8,
   SHORT_ROW = 8192,
@@ -121,16 +121,30 @@ static bool align_on_rows(Attempt *attempt) {
   return false;
 }
 
+static bool is_too_large(const NestList *nests) {
+  if (nests->count > MAX_GROUP_NESTS) return true;
+  const Buffer *buffers[MAX_GROUP_BUFFERS];
+  int count = 0;
+  FOR_EACH (nest, nests) {
+    FOR_EACH (part, &(*nest)->parts) {
+      int known = 0;
+      if (!(*part)->buffer) continue;
+      while (known < count && buffers[known] != (*part)->buffer) known++;
+      if (known == MAX_GROUP_BUFFERS) return true;
+      if (known == count) buffers[count++] = (*part)->buffer;
+    }
+  }
+  return false;
+}
+
 bool align_nests(Terms *terms, const NestList *nests, Group *group) {
   Attempt attempt = {
       .pool = terms->pool, .nests = nests, .kind = GROUP_ROWS, .columns = expr_constant(terms->pool, 1)};
-  bool agree = nests->count <= MAX_GROUP_NESTS;
-  const Nest *product = leading_product(terms->pool, nests, &agree);
   Nest *last = nests->items[nests->count - 1];
-  if (!agree)
-    return nest_stays_apart(last, nests->count > MAX_GROUP_NESTS
-                                      ? "the kernel before it is full"
-                                      : "their kinds of loop cannot share a kernel");
+  if (is_too_large(nests)) return nest_stays_apart(last, "the kernel before it is full");
+  bool agree = true;
+  const Nest *product = leading_product(terms->pool, nests, &agree);
+  if (!agree) return nest_stays_apart(last, "their kinds of loop cannot share a kernel");
   if (!(product ? align_on_product(&attempt, product) : align_on_rows(&attempt)))
     return nest_stays_apart(last, attempt.reads_across
                                       ? "it reads elements that other threads compute"

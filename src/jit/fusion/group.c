@@ -9,16 +9,34 @@ enum { LONGEST_CHAIN = 12, CHAIN_SEARCH_BUDGET = 1024, UNSPLIT_COLUMNS = 4096 };
 typedef struct {
   Terms *terms;
   Section *section;
+  Map *levels_after;  // by wide buffer
 } Grouper;
 
-// The nests of this section that must finish before `nest` runs.
+// A concatenation of more parts than a kernel holds. No reader joins them, so none needs to look at each.
+static bool is_wide(const Buffer *buffer) { return buffer->writers.count > MAX_GROUP_NESTS; }
+
+// The first level at which a wide buffer is whole. From now on its writers are not delayed.
+static int level_after(const Grouper *g, const Buffer *buffer) {
+  const int *known = map_get(g->levels_after, buffer);
+  if (known) return *known;
+  int level = 0;
+  FOR_EACH (writer, &buffer->writers) {
+    if (!(*writer)->group || (*writer)->id < g->section->nests.items[0]->id) continue;
+    (*writer)->group->has_readers = true;
+    level = max_int(level, (*writer)->group->level + 1);
+  }
+  map_put(g->terms->arena, g->levels_after, buffer, COPY_ARRAY(g->terms->arena, int, &level, 1));
+  return level;
+}
+
+// The nests of this section that must finish before `nest` runs, but for the writers of wide buffers.
 static NestList producers_of(const Grouper *g, const Nest *nest) {
   NestList producers = {0};
   int first_id = g->section->nests.items[0]->id;
   for (int i = 0; i <= nest->parts.count; i++) {
     const Buffer *updated = nest->kind == NEST_SCATTER ? nest->stores.items[0].buffer : NULL;
     const Buffer *buffer = i < nest->parts.count ? nest->parts.items[i]->buffer : updated;
-    for (int w = 0; buffer && w < buffer->writers.count; w++) {
+    for (int w = 0; buffer && !is_wide(buffer) && w < buffer->writers.count; w++) {
       Nest *writer = buffer->writers.items[w];
       if (writer->id >= first_id && writer->id < nest->id) PUSH(g->terms->arena, &producers, writer);
     }
@@ -94,15 +112,19 @@ void sort_groups(GroupList *groups) {
 }
 
 // The level at which a kernel made of `joined` and a nest that reads all of `sources` can run.
-static int earliest_level(const GroupList *sources, const GroupList *joined) {
+static int earliest_level(const Grouper *g, const Nest *nest, const GroupList *sources,
+                          const GroupList *joined) {
   int level = 0;
+  FOR_EACH (part, &nest->parts) {
+    if ((*part)->buffer && is_wide((*part)->buffer)) level = max_int(level, level_after(g, (*part)->buffer));
+  }
   FOR_EACH (source, sources) level = max_int(level, (*source)->level + !holds(joined, *source));
   return level;
 }
 
 // Makes one group of `joined` and the nest. A group that others read already cannot be delayed.
 static bool try_joining(const Grouper *g, Nest *nest, const GroupList *sources, const GroupList *joined) {
-  int level = earliest_level(sources, joined);
+  int level = earliest_level(g, nest, sources, joined);
   NestList nests = {0};
   FOR_EACH (group, joined) {
     if ((*group)->has_readers && (joined->count > 1 || level > (*group)->level))
@@ -149,7 +171,7 @@ static void place_nest(const Grouper *g, Nest *nest) {
   sort_groups(&sources);
   if (!join_a_source(g, nest, &sources)) {
     nest->group = NEW(arena, Group);
-    nest->group->level = earliest_level(&sources, &(GroupList){0});
+    nest->group->level = earliest_level(g, nest, &sources, &(GroupList){0});
     PUSH(arena, &nest->group->nests, nest);
     PUSH(arena, &g->section->groups, nest->group);
   }
@@ -187,7 +209,8 @@ static void finish_group(Terms *terms, Group *group) {
 
 static void group_section(Terms *terms, Section *section) {
   if (!section->nests.count) return;
-  Grouper g = {terms, section};
+  Map levels_after = {0};
+  Grouper g = {terms, section, &levels_after};
   mark_chains(&g);
   FOR_EACH (nest, &section->nests) place_nest(&g, *nest);
   GroupList groups = {0};

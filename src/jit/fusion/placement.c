@@ -8,6 +8,7 @@ enum {
   // Bounds on one kernel's code, and on the recursion that builds it.
   MAX_INLINED_SIZE = 1024,
   MAX_INLINED_DEPTH = 128,
+  MAX_INLINED_RESHAPES = 8,  // with permutations between them, each may double the size of an index
   MAX_INLINED_PARTS = 4,
   MAX_JOINT_PARTS = 8,
   PART_ALIGNMENT = 8,
@@ -24,8 +25,8 @@ typedef struct {
 
 typedef struct {
   int users;
-  int cost, size, depth;  // of computing it inline
-  bool follows_heavy;     // an elementwise function of a product or reduction, best computed beside it
+  int cost, size, depth, reshapes;  // of computing it inline
+  bool follows_heavy;  // an elementwise function of a product or reduction, best computed beside it
   bool has_reduction;
   Use use;
 } Facts;
@@ -40,6 +41,20 @@ static bool repeats_elements(const Node *node) { return node->op == OP_EXPAND ||
 
 static bool keeps_elements(const Node *node) {
   return node_class(node) == CLASS_ELEMENTWISE || node->op == OP_RESHAPE || node->op == OP_PERMUTE;
+}
+
+static Shape without_unit_axes(const Shape *shape) {
+  Shape rest = {.pool = shape->pool};
+  for (int axis = 0; axis < shape->rank; axis++)
+    if (!expr_is(shape->sizes[axis], 1)) rest.sizes[rest.rank++] = shape->sizes[axis];
+  return rest;
+}
+
+// Adding or removing axes of size 1 leaves the indices as they are.
+static bool regroups_elements(const Node *node) {
+  if (node->op != OP_RESHAPE) return false;
+  Shape before = without_unit_axes(&node->operands[0]->shape), after = without_unit_axes(&node->shape);
+  return !shape_equal(&before, &after);
 }
 
 // ---- Forwards: what each node costs ----
@@ -76,7 +91,8 @@ static const char *must_be_stored(const Placer *placer, const Node *node) {
   if (node->op == OP_MATMUL) return "a product is never computed twice";
   if (node->op == OP_SCATTER || (node_class(node) == CLASS_COMBINING && node->op != OP_REDUCE))
     return "a scan, sort or scatter has loops of its own";
-  return facts->size > MAX_INLINED_SIZE || facts->depth > MAX_INLINED_DEPTH
+  return facts->size > MAX_INLINED_SIZE || facts->depth > MAX_INLINED_DEPTH ||
+                 facts->reshapes > MAX_INLINED_RESHAPES
              ? "one loop's code would grow too long"
              : NULL;
 }
@@ -101,6 +117,7 @@ static void measure(Placer *placer, const Node *node) {
     facts->follows_heavy |= operand->follows_heavy && !is_load && keeps_elements(node);
     facts->size = (int)min_i64(facts->size + operand->size, INT16_MAX);
     facts->depth = max_int(facts->depth, operand->depth + 1);
+    if (!is_load) facts->reshapes = max_int(facts->reshapes, operand->reshapes + regroups_elements(node));
   }
   if (node->op == OP_CONCAT) placement->parts_as_one = parts_can_be_joint(placer, node);
   store_for(placement, must_be_stored(placer, node));

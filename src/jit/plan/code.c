@@ -6,6 +6,9 @@
 #include "jit/loop/multiply.h"
 #include "jit/plan/planner.h"
 
+// Each is mapped apart, in up to three pieces, and Linux allows a process 65,530 mappings.
+enum { MAX_KERNELS = 16384 };
+
 typedef struct {
   Fingerprint fingerprint;
   int code;
@@ -29,6 +32,8 @@ int share_code(Planner *p, const Function *function) {
     arena_free(function->arena);
     return known->code;
   }
+  if (p->plan->kernel_count == MAX_KERNELS)
+    raise_error(TG_ERROR_LIMIT, "the program needs more than %d different kernels", MAX_KERNELS);
   known = NEW(p->scratch, KnownKernel);
   // The name is part of the object, which other programs will take from the cache.
   *known =

@@ -87,13 +87,20 @@ static Shared *first_free_region(const SharedList *regions, int first_level, siz
   return NULL;
 }
 
+// A region that will not be searched again hands on its marks, or memory would go as regions times levels.
+static bool *free_levels(Planner *p, const SharedList *regions) {
+  size_t count = (size_t)p->plan->level_count + 1;
+  if (regions->count < REGIONS_SEARCHED) return NEW_ARRAY(p->scratch, bool, count);
+  return memset(regions->items[regions->count - REGIONS_SEARCHED].is_taken, false, count);
+}
+
 static Slot place(Planner *p, SharedList *regions, const Tenant *tenant) {
   int first = tenant->lifetime->first_level;
   size_t levels = (size_t)(min_i64(tenant->lifetime->last_level, p->plan->level_count) - first + 1);
   Shared *shared = first_free_region(regions, first, levels);
   if (!shared) {
     Region region = {size_slot(p, tenant->bytes), new_slot(p, 0)};
-    PUSH(p->scratch, regions, (Shared){region, NEW_ARRAY(p->scratch, bool, p->plan->level_count + 1)});
+    PUSH(p->scratch, regions, (Shared){region, free_levels(p, regions)});
     shared = &regions->items[regions->count - 1];
   }
   shared->region.bytes = larger_of(p, shared->region.bytes, size_slot(p, tenant->bytes));
