@@ -21,6 +21,7 @@ add_fuzz_target(onnx base symbolic shape runtime ops io onnx)
 add_fuzz_target(npy base io)
 add_fuzz_target(safetensors base io)
 add_fuzz_target(expression base symbolic)
+add_fuzz_target(json ${TGJIT_FOLDERS})
 
 add_fuzz_target(repl)
 set(command ${PROJECT_SOURCE_DIR}/tools/cli)

@@ -5,9 +5,11 @@ import contextlib
 import hashlib
 import io
 import json
+import random
 import re
 import struct
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +20,7 @@ ROOT = Path(__file__).resolve().parents[2]
 LARGEST = 8192  # bytes; larger inputs slow a fuzzer more than they teach it
 DTYPES = "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split()
 SHAPES = [(), (0,), (3,), (2, 3), (2, 0, 3), (1,) * 11 + (2,)]
+EXTREMES = [0, -1, -7, 13, 25, 2**16, 2**31 - 1, -(2**31), 2**32, 2**40, 2**62, 2**63 - 1, -(2**63)]
 
 
 def python_strings(pattern):
@@ -48,6 +51,34 @@ def name_first_sizes(model):
             dimension.dim_param = name
 
 
+def numbers_in(model):
+    """Each place that holds a size, an axis or a count, as a function that sets it."""
+    for node in model.graph.node:
+        for attribute in node.attribute:
+            if attribute.type == onnx.AttributeProto.INT:
+                yield partial(setattr, attribute, "i")
+            yield from (partial(attribute.ints.__setitem__, i) for i in range(len(attribute.ints)))
+    for port in model.graph.input:
+        yield from (partial(setattr, size, "dim_value") for size in port.type.tensor_type.shape.dim)
+    for tensor in model.graph.initializer:
+        if tensor.data_type == onnx.TensorProto.INT64:
+            tensor.int64_data[:] = numpy_helper.to_array(tensor).ravel().tolist()
+            tensor.ClearField("raw_data")
+            yield from (partial(tensor.int64_data.__setitem__, i) for i in range(len(tensor.int64_data)))
+
+
+def with_extremes(model, count):
+    """Mutating bytes seldom makes a long number, since the lengths of all messages around it must change too."""
+    stored = model.SerializeToString()
+    chance = random.Random(stored)
+    for _ in range(count):
+        changed = onnx.load_model_from_string(stored)
+        places = list(numbers_in(changed))
+        for place in chance.sample(places, min(len(places), chance.choice([1, 1, 2, 3]))):
+            place(chance.choice(EXTREMES))
+        yield changed.SerializeToString()
+
+
 def onnx_seeds():
     """The models that the conformance run reads, and those that the tests and the docs spell out."""
     for index, path in enumerate(sorted(Path(onnx.__file__).parent.glob("backend/test/data/node/*/*.onnx"))):
@@ -56,6 +87,8 @@ def onnx_seeds():
         if index % 2:
             name_first_sizes(model)
         yield model.SerializeToString()
+        if len(model.graph.node) == 1:
+            yield from with_extremes(model, 3)
     for text in python_strings("tests/python/*.py"):
         if "=>" in text:
             header = "" if "ir_version" in text else '<ir_version: 10, opset_import: ["" : 21]> test '
@@ -101,12 +134,43 @@ def repl_seeds():
     yield from (text.encode(errors="replace") for text in python_strings("tests/python/test_repl_*.py"))
 
 
+def json_seeds():
+    """The stored graph without its file of weights, and a graph for each operation that the tests list."""
+    stored = json.loads((ROOT / "tests/engine/graphs/version_1.json").read_text())
+    del stored["weights"]
+    stored["layers"][1]["data"] = [{"dtype": "f32", "shape": [16, 2], "values": [0.5] * 32}]
+    yield json.dumps(stored).encode()
+    cases = re.findall(r'{"\w+", "(.*)", "(.*)", "(.*)"}', (ROOT / "tests/engine/op_cases.h").read_text())
+    for ops, operands, attributes in cases:
+        inputs = [json_input(index, operand) for index, operand in enumerate(operands.split("|"))]
+        pairs = [attribute.split("=") for attribute in attributes.split("|") if attribute]
+        options = {name: json_option(value) for name, value in pairs}
+        for op in ops.split():
+            layers = [*inputs, {"op": op, "inputs": list(range(len(inputs))), "options": options}]
+            yield json.dumps({**stored, "layers": layers, "outputs": [{"from": len(inputs)}]}).encode()
+
+
+def json_option(text):
+    if "," in text and re.fullmatch(r"[-+*,nm\d]+", text):
+        return [json_option(part) for part in text.split(",")]
+    with contextlib.suppress(ValueError):
+        return json.loads(text)
+    return {"size": text} if re.fullmatch(r"[-+*nm\d]+", text) else text
+
+
+def json_input(index, operand):
+    dtype = {"?": "bool", "#": "i64"}.get(operand[0], "f32")
+    shape = [json_option(size) for size in operand.lstrip("?#>+-").split(",") if size]
+    return {"op": "input", "options": {"name": f"x{index}", "dtype": dtype, "shape": shape}}
+
+
 READERS = {
     "onnx": onnx_seeds,
     "npy": npy_seeds,
     "safetensors": safetensors_seeds,
     "expression": expression_seeds,
     "repl": repl_seeds,
+    "json": json_seeds,
 }
 
 if __name__ == "__main__":
