@@ -6,13 +6,19 @@
 
 enum { DESCRIPTION_BYTES = 200 };
 
-void recipe_add_conditions(Arena *arena, Recipe *recipe, const Layer *layer) {
+static void add_checks(Arena *arena, Recipe *recipe, const Layer *layer, bool are_ceilings) {
+  const GuardList *guards = are_ceilings ? &layer->conditions.ceilings : &layer->conditions.guards;
   char description[DESCRIPTION_BYTES];
-  if (layer->conditions.guards.count) layer_describe(layer, description, sizeof description);
-  FOR_EACH (guard, &layer->conditions.guards) {
+  if (guards->count) layer_describe(layer, description, sizeof description);
+  FOR_EACH (guard, guards) {
     const char *text = arena_format(arena, "%s: %.300s", description, guard->meaning);
-    PUSH(arena, &recipe->checks, (RecipeCheck){guard->condition, text, false});
+    PUSH(arena, &recipe->checks, (RecipeCheck){guard->condition, text, .is_ceiling = are_ceilings});
   }
+}
+
+void recipe_add_conditions(Arena *arena, Recipe *recipe, const Layer *layer) {
+  add_checks(arena, recipe, layer, true);
+  add_checks(arena, recipe, layer, false);
   // A variant is chosen before anything runs, so it cannot depend on sizes that come from data.
   FOR_EACH (assumption, &layer->conditions.assumptions) {
     if (!(*assumption)->has_sources) PUSH(arena, &recipe->assumptions, *assumption);
@@ -73,8 +79,8 @@ static LayerList copy_nodes(const Recipe *recipe, Copier *copier, RewriteRule *r
     Layer *layer = copier_enter_layer(copier, (*node)->layer);
     if (is_new_layer) PUSH(copier->arena, &layers, layer);
     copier_enter_while(copier, *node);
-Node *copy = rule ? rule(copier, *node, data) : NULL;
-copier_enter_while(copier, NULL);
+    Node *copy = rule ? rule(copier, *node, data) : NULL;
+    copier_enter_while(copier, NULL);
     if (copy) {
       copier_set(copier, *node, copy);
     } else {
@@ -113,7 +119,8 @@ Recipe recipe_copy(const Recipe *recipe, Copier *copier, RewriteRule *rule, void
     Expr condition = expr_rewrite(check->condition->has_sources ? &copier->sizes : &plain, check->condition);
     if (is_news(copier->arena, &checked, condition))
       PUSH(arena, &copy.checks,
-           (RecipeCheck){condition, arena_format(arena, "%s", check->text), check->is_assumption});
+           (RecipeCheck){condition, arena_format(arena, "%s", check->text), check->is_assumption,
+                         check->is_ceiling});
   }
   FOR_EACH (assumption, &recipe->assumptions) {
     Expr condition = expr_rewrite(&copier->sizes, *assumption);
@@ -159,7 +166,8 @@ Recipe recipe_prepare(Arena *owner, Arena *scratch, const Recipe *source, const 
   FOR_EACH (fact, facts) {
     if (!rewriter_assume(&copier.sizes, *fact))
       raise_error(TG_ERROR_ARGUMENT, "the fact %s cannot hold", expr_text(scratch, *fact));
-    PUSH(scratch, &declared.checks, (RecipeCheck){*fact, "a fact that the program was compiled with", false});
+    PUSH(scratch, &declared.checks,
+         (RecipeCheck){*fact, .text = "a fact that the program was compiled with"});
   }
   NodeList nodes = recipe_live_nodes(scratch, &folded);
   Weights weights = weights_new(scratch, target, &nodes);
@@ -179,7 +187,8 @@ Recipe recipe_variant(Arena *scratch, const Recipe *recipe, bool is_general) {
   for (int i = 0; !is_general && i < recipe->assumptions.count; i++) {
     Expr condition = expr_rewrite(&copier.sizes, recipe->assumptions.items[i]);
     if (!expr_is(condition, 1) && rewriter_assume(&copier.sizes, recipe->assumptions.items[i]))
-      PUSH(scratch, &variant.checks, (RecipeCheck){condition, "an assumption of the compiled form", true});
+      PUSH(scratch, &variant.checks,
+           (RecipeCheck){condition, "an assumption of the compiled form", .is_assumption = true});
   }
   return recipe_copy(&variant, &copier, NULL, NULL);
 }

@@ -14,6 +14,7 @@ typedef struct {
   Expr condition;
   const char *text;    // "<layer>: <what the condition is for>"
   bool is_assumption;  // the graph has been specialised for it
+  bool is_ceiling;
 } RecipeCheck;
 
 typedef struct {

@@ -42,9 +42,42 @@ static NameList all_renamed(const Inliner *inliner, const Frame *frame, const Na
 }
 
 static void descend(Inliner *inliner) {
-  if (++inliner->depth > DEEPEST_NESTING)
+  if (inliner->depth++ > DEEPEST_NESTING)
     raise_error(TG_ERROR_LIMIT, "functions and graphs nest more than %d deep", DEEPEST_NESTING);
 }
+
+static OnnxFunction *function_of(const Inliner *inliner, const OnnxNode *node) {
+  return name_map_get(&inliner->functions, key_of(inliner->arena, node->domain, node->op, node->overload));
+}
+
+// ---- Counting, so that a model is refused before it fills memory ----
+
+static int64_t count_nodes(Inliner *inliner, const OnnxGraph *graph);
+
+static int64_t expansion_of(Inliner *inliner, OnnxFunction *function) {
+  if (function->is_open) raise_error(TG_ERROR_FORMAT, "the function '%.200s' calls itself", function->name);
+  function->is_open = true;
+  if (!function->expansion) function->expansion = count_nodes(inliner, &function->body);
+  function->is_open = false;
+  return function->expansion;
+}
+
+static int64_t count_nodes(Inliner *inliner, const OnnxGraph *graph) {
+  descend(inliner);
+  int64_t count = 0;
+  FOR_EACH (node, &graph->nodes) {
+    OnnxFunction *function = function_of(inliner, node);
+    count += 1 + (function ? expansion_of(inliner, function) : 0);
+    FOR_EACH (attribute, &node->attributes)
+      count += attribute->graph ? count_nodes(inliner, attribute->graph) : 0;
+    if (count > MOST_NODES)
+      raise_error(TG_ERROR_LIMIT, "the functions expand to more than %d nodes", MOST_NODES);
+  }
+  inliner->depth--;
+  return count;
+}
+
+// ---- Writing out ----
 
 static void add_nodes(Inliner *inliner, const Frame *frame, const OnnxGraph *from, OnnxGraph *to);
 
@@ -117,8 +150,7 @@ static void name_outputs(const Inliner *inliner, Frame *frame, OnnxGraph *to) {
   }
 }
 
-static void add_call(Inliner *inliner, OnnxNode *call, OnnxFunction *function, OnnxGraph *to) {
-  if (function->is_open) raise_error(TG_ERROR_FORMAT, "the function '%.200s' calls itself", function->name);
+static void add_call(Inliner *inliner, OnnxNode *call, const OnnxFunction *function, OnnxGraph *to) {
   if (call->inputs.count > function->inputs.count || call->outputs.count > function->outputs.count)
     raise_error(TG_ERROR_FORMAT, "%.200s '%.200s' has more inputs or outputs than its function", call->op,
                 onnx_node_name(call));
@@ -127,24 +159,20 @@ static void add_call(Inliner *inliner, OnnxNode *call, OnnxFunction *function, O
     name_map_put(inliner->arena, &frame.names, function->inputs.items[i],
                  i < call->inputs.count ? call->inputs.items[i] : "");
   name_outputs(inliner, &frame, to);
-  function->is_open = true;
   add_nodes(inliner, &frame, &function->body, to);
-  function->is_open = false;
 }
 
 static void add_nodes(Inliner *inliner, const Frame *frame, const OnnxGraph *from, OnnxGraph *to) {
   descend(inliner);
   FOR_EACH (original, &from->nodes) {
-    if (frame && ++inliner->node_count > MOST_NODES)
-      raise_error(TG_ERROR_LIMIT, "the functions expand to more than %d nodes", MOST_NODES);
+    inliner->node_count += frame != NULL;
     OnnxNode node = *original;
     if (frame && *node.name) node.name = arena_format(inliner->arena, "%s/%s", frame->prefix, node.name);
     if (frame) node.opset = frame->function->opset;
     node.inputs = all_renamed(inliner, frame, &original->inputs);
     node.outputs = all_renamed(inliner, frame, &original->outputs);
     node.attributes = resolved_attributes(inliner, frame, original);
-    OnnxFunction *function =
-        name_map_get(&inliner->functions, key_of(inliner->arena, node.domain, node.op, node.overload));
+    OnnxFunction *function = function_of(inliner, &node);
     if (function) add_call(inliner, &node, function, to);
     if (!function) PUSH(inliner->arena, &to->nodes, node);
   }
@@ -157,5 +185,6 @@ OnnxGraph *onnx_inline_functions(Arena *arena, OnnxGraph *graph, OnnxFunctions *
   FOR_EACH (function, functions)
     name_map_put(arena, &inliner.functions,
                  key_of(arena, function->domain, function->name, function->overload), function);
+  count_nodes(&inliner, graph);
   return copy_graph(&inliner, NULL, graph);
 }

@@ -7,8 +7,9 @@ typedef struct {
   const char *domain, *name, *overload;
   NameList inputs, outputs;
   OnnxAttributes defaults;
-  OnnxGraph body;  // nodes alone
-  int64_t opset;   // of the default domain; 0 when it is not imported
+  OnnxGraph body;     // nodes alone
+  int64_t opset;      // of the default domain; 0 when it is not imported
+  int64_t expansion;  // how many nodes a call stands for; 0 until they are counted
   bool is_open;
 } OnnxFunction;
 

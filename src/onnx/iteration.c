@@ -23,6 +23,7 @@ bool attempt(Operation *op, bool (*build)(void *data), void *data, tg_error *err
   graph->open_while = open_while;
   layer->inputs.count = before.inputs.count;
   layer->conditions.guards.count = before.conditions.guards.count;
+  layer->conditions.ceilings.count = before.conditions.ceilings.count;
   layer->conditions.assumptions.count = before.conditions.assumptions.count;
   if (error->code == TG_ERROR_MEMORY || error->code == TG_ERROR_VARIANT) raise_again(error);
   return false;

@@ -75,6 +75,7 @@ static void explore_layer(Compactor *c, const Layer *layer) {
     reach_node(c, assignment->value);
   }
   FOR_EACH (guard, &layer->conditions.guards) reach_expr(c, guard->condition);
+  FOR_EACH (ceiling, &layer->conditions.ceilings) reach_expr(c, ceiling->condition);
   FOR_EACH (assumption, &layer->conditions.assumptions) reach_expr(c, *assumption);
 }
 
@@ -115,7 +116,9 @@ static void add_makers(Compactor *c) {
 
 // ---- Copying, oldest first ----
 
-static int compare_exprs(const void *a, const void *b) { return (*(const Expr *)a)->id - (*(const Expr *)b)->id; }
+static int compare_exprs(const void *a, const void *b) {
+  return (*(const Expr *)a)->id - (*(const Expr *)b)->id;
+}
 
 static Expr copy_symbol(const Compactor *c, Expr e) {
   const Symbol *symbol = e->symbol;
@@ -155,6 +158,8 @@ static void copy_conditions(const Compactor *c, Conditions *to, const Conditions
   FOR_EACH (guard, &from->guards)
     PUSH(to->arena, &to->guards,
          (Guard){copy_of(c, guard->condition), arena_format(to->arena, "%s", guard->meaning)});
+  FOR_EACH (ceiling, &from->ceilings)
+    PUSH(to->arena, &to->ceilings, (Guard){copy_of(c, ceiling->condition), ceiling->meaning});
   FOR_EACH (assumption, &from->assumptions) PUSH(to->arena, &to->assumptions, copy_of(c, *assumption));
 }
 

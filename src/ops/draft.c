@@ -115,7 +115,8 @@ static void add_sources(Node *draft) {
 // What is built in the body of a WHILE stays there, since it may not be safe to compute anywhere else.
 static void pin_to_open_while(Node *draft) {
   Graph *graph = draft->graph;
-  if (!graph->open_while || draft->op == OP_INPUT || draft->op == OP_VARIABLE || draft_is_static(draft)) return;
+  if (!graph->open_while || draft->op == OP_INPUT || draft->op == OP_VARIABLE || draft_is_static(draft))
+    return;
   Node **dependencies = NEW_ARRAY(&graph->arena, Node *, draft->dependency_count + 1);
   for (int i = 0; i < draft->dependency_count; i++) dependencies[i] = draft->operands[i];
   dependencies[draft->dependency_count++] = graph->open_while;
@@ -171,7 +172,7 @@ static Signature signature_of(Node *node) {
   Expressions all = all_expressions(node);
   for (int i = 0; i < all.count; i++) sign(&signature, (uintptr_t)all.items[i]);
   sign(&signature, (uintptr_t)node->loop);
-if (node->op == OP_VARIABLE) sign(&signature, (uintptr_t)attributes->variable);
+  if (node->op == OP_VARIABLE) sign(&signature, (uintptr_t)attributes->variable);
   if (node->op == OP_CONSTANT && !has_at_most(&node->shape, FEW_ELEMENTS))
     sign(&signature, (uintptr_t)attributes->constant.blob);
   if (node->op == OP_ARGSORT) sign(&signature, attributes->descending);
@@ -249,6 +250,8 @@ static size_t bytes_in_blobs(const Node *node) {
 
 static Node *add_node(Node *draft) {
   Graph *graph = draft->graph;
+  if (graph->node_count == MAX_NODES)
+    raise_error(TG_ERROR_LIMIT, "the graph has more than %d primitives", MAX_NODES);
   graph_check_room(graph, bytes_in_blobs(draft));
   Node *node = COPY_ARRAY(&graph->arena, Node, draft, 1);
   node->operands = COPY_ARRAY(&graph->arena, Node *, draft->operands, draft->dependency_count);
@@ -278,8 +281,8 @@ Node *node_adopt(Node *draft) {
 Node *node_intern(Node *draft) {
   Graph *graph = draft->graph;
   add_sources(draft);
-pin_to_open_while(draft);
- draft->loop = enclosing_loop(draft);
+  pin_to_open_while(draft);
+  draft->loop = enclosing_loop(draft);
   Node *node = is_distinct(draft->op) ? NULL : table_find(&graph->nodes, hash_node(draft), same_node, draft);
   return node ? node : node_adopt(draft);
 }

@@ -10,7 +10,7 @@
 
 typedef LIST(Node *) NodeList;
 
-enum { MAX_SPATIAL_RANK = 3 };
+enum { MAX_SPATIAL_RANK = 3, MAX_NODES = 1 << 22 };
 
 typedef struct {
   int64_t groups;
@@ -74,8 +74,8 @@ struct Node {
   // After the operands come the sources (MEASURE and LOOP nodes) of the symbols that it uses.
   int dependency_count;
   Node **operands;
-  Node *loop;       // the innermost LOOP that changes it or WHILE that holds it; a loop's is the one around it
-  bool is_static;   // computed from constants alone, with no symbol anywhere
+  Node *loop;      // the innermost LOOP that changes it or WHILE that holds it; a loop's is the one around it
+  bool is_static;  // computed from constants alone, with no symbol anywhere
   int state_count;  // of a LOOP
   bool has_ended;   // of a LOOP: its LOOP_END exists, so nothing more may join its body
 };
@@ -83,9 +83,8 @@ struct Node {
 struct Graph {
   Arena arena;
   ExprPool *pool;
-  Layer *layer;  // the one being built
- Node *open_while; // the WHILE whose body is being built, or NULL
-
+  Layer *layer;      // the one being built
+  Node *open_while;  // the WHILE whose body is being built, or NULL
   int node_count, layer_count;
   Table nodes;         // for common subexpressions
   size_t blob_bytes;   // of its constants and variables

@@ -37,19 +37,25 @@ typedef struct {
   const char *meaning;  // what it is for, such as "cannot reshape [n] to [n/3, 3]"
 } Guard;
 
+typedef LIST(Guard) GuardList;
+
 typedef struct {
   Arena *arena;
-  LIST(Guard) guards;
+  GuardList guards;
+  // Checked like guards, but they only rule out sizes at which folded arithmetic would overflow. Nothing
+  // shows them, or reasons from them.
+  GuardList ceilings;
   // What nearly every call will meet. The graph is right without them, and faster with them.
   ExprList assumptions;
   Expr iteration;  // unless NULL, a new guard need not hold where this is negative
-
 } Conditions;
 
 // Nothing when the condition is proved; raises TG_ERROR_SHAPE with the message when it is disproved;
 // else a guard. A condition with indices or loop counters must hold for all their values.
 PRINTF_LIKE(3) void require(Conditions *conditions, Expr condition, const char *format, ...);
 void assume(Conditions *conditions, Expr condition);
+// That |size| <= most, for a size without indices or loop counters.
+void require_ceiling(Conditions *conditions, Expr size, int64_t most);
 
 // What to assume of two sizes that meet: that they are equal, or that one which cannot pass 1, such as that
 // of x[-1:], is 1.

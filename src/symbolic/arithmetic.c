@@ -55,7 +55,10 @@ static int count_divisions(Expr sum) {
 }
 
 static Expr join_any(Expr sum) {
-  if (count_divisions(sum) < 2) return NULL;
+  // The search is cubic in them, and no index has as many.
+  enum { MOST_DIVISIONS = 96 };
+  int divisions = count_divisions(sum);
+  if (divisions < 2 || divisions > MOST_DIVISIONS) return NULL;
   for (Expr atom = poly_next_atom(sum, NULL); atom; atom = poly_next_atom(sum, atom)) {
     Expr joined = is_positive_remainder(atom) ? join(sum, atom) : NULL;
     if (joined && joined != sum) return joined;

@@ -21,6 +21,8 @@ static Expr without_quotient(Expr e) {
   Expr quotient = term_at(e, 0);
   if (term_count(e) != 1 || quotient->kind != EXPR_DIV || !quotient->divisor_positive) return NULL;
   Expr x = quotient->operands[0], d = quotient->operands[1];
+  // A large k times a size would overflow where the quotient does not.
+  if (!expr_is_constant(d) && (constant_term(e) > INT32_MAX || constant_term(e) < INT32_MIN)) return NULL;
   Expr offset = poly_affine(d, constant_term(e), 0);
   return coefficient_at(e, 0) > 0 ? poly_add(x, offset)
                                   : poly_sub(poly_add(offset, poly_affine(d, 1, -1)), x);

@@ -4,11 +4,18 @@
 // The clauses of an AND or an OR, as a sum without a constant holds them: sorted, and each once.
 typedef Sum Clauses;
 
+enum { MOST_CLAUSES = 1024 };
+
 static ExprKind dual(ExprKind kind) { return kind == EXPR_AND ? EXPR_OR : EXPR_AND; }
 static int clause_count(Expr e, ExprKind kind) { return e->kind == kind ? e->operand_count : 1; }
 static Expr clause_at(Expr e, ExprKind kind, int i) { return e->kind == kind ? e->operands[i] : e; }
+static const Expr *clauses_of(const Expr *e, ExprKind kind) {
+  return (*e)->kind == kind ? (*e)->operands : e;
+}
 
 static Expr finish(ExprKind kind, const Clauses *clauses) {
+  if (clauses->count > MOST_CLAUSES)
+    raise_error(TG_ERROR_LIMIT, "a condition has more than %d clauses", MOST_CLAUSES);
   if (clauses->failed) return poly_checked(NULL);
   return clauses->count == 1 ? clauses->terms[0] : pool_node(kind, clauses->terms, clauses->count);
 }
@@ -68,10 +75,12 @@ static bool is_covered(ExprKind kind, Expr clause, const Expr *others, int count
 }
 
 // Whether one of `some` is contradicted by the clauses:   a && !a  ->  0,   a && b && (!a || !b)  ->  0
-static bool has_contradiction(ExprKind kind, Expr some, const Clauses *clauses) {
+// `some` is free of contradictions, so what one clause alone contradicts is one of `others`.
+static bool has_contradiction(ExprKind kind, Expr some, Expr others, const Clauses *clauses) {
   for (int i = 0; i < clause_count(some, kind); i++) {
     Expr negation = expr_not(clause_at(some, kind, i));
-    bool follows = true;
+    bool follows = negation->kind == kind ||
+                   is_covered(kind, negation, clauses_of(&others, kind), clause_count(others, kind));
     for (int j = 0; j < clause_count(negation, kind) && follows; j++)
       follows = is_covered(kind, clause_at(negation, kind, j), clauses->terms, clauses->count);
     if (follows) return true;
@@ -88,13 +97,13 @@ static Expr join_clauses(ExprKind kind, Expr a, Expr b) {
   if (expr_is_constant(a)) return b;
   Clauses clauses;
   sum_start(&clauses, a->pool);
-  const Expr *of_b = b->kind == kind ? b->operands : &b;
+  const Expr *of_b = clauses_of(&b, kind);
   for (int i = 0; i < clause_count(a, kind); i++)
     if (!is_covered(kind, clause_at(a, kind, i), of_b, clause_count(b, kind)))
       sum_add(&clauses, 1, clause_at(a, kind, i));
   for (int i = 0; i < clause_count(b, kind); i++)
     if (!is_covered(kind, of_b[i], clauses.terms, clauses.count)) sum_add(&clauses, 1, of_b[i]);
-  if (has_contradiction(kind, a, &clauses) || has_contradiction(kind, b, &clauses)) return decided;
+  if (has_contradiction(kind, a, b, &clauses) || has_contradiction(kind, b, a, &clauses)) return decided;
   return finish(kind, &clauses);
 }
 

@@ -2,7 +2,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "symbolic/pool.h"
+#include "symbolic/arithmetic.h"
+#include "symbolic/polynomial.h"
 #include "symbolic/syntax.h"
 
 enum { DEEPEST_NESTING = 200, LONGEST_QUOTATION = 200 };
@@ -124,7 +125,8 @@ static Expr parse_primary(Parser *parser) {
 
 // unary = ("-" | "+" | "!") unary | primary
 static Expr parse_unary(Parser *parser) {
-  if (++parser->nesting > DEEPEST_NESTING) fail(parser, "the expression is nested too deeply");
+  if (parser->nesting++ > DEEPEST_NESTING)
+    fail(parser, arena_format(parser->pool->arena, "the text is nested more than %d deep", DEEPEST_NESTING));
   Expr result = NULL;
   if (peek(parser) == '-' && is_digit(parser->at[1]))
     result = parse_number(parser);
@@ -154,14 +156,11 @@ static Expr parse_product(Parser *parser) {
 
 // sum = product (("+" | "-") product)*
 static Expr parse_sum(Parser *parser) {
-  for (Expr result = parse_product(parser);;) {
-    if (take(parser, "+"))
-      result = expr_add(result, parse_product(parser));
-    else if (take(parser, "-"))
-      result = expr_sub(result, parse_product(parser));
-    else
-      return result;
-  }
+  Sum sum;
+  sum_start(&sum, parser->pool);
+  for (int sign = 1; sign && !sum.failed; sign = take(parser, "+") ? 1 : -take(parser, "-"))
+    sum_add(&sum, sign, parse_product(parser));
+  return recombine(sum_finish(&sum));
 }
 
 typedef struct {

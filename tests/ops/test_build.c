@@ -125,3 +125,11 @@ GraphTest(build, a_chain_of_100000_nodes_is_walked_copied_and_evaluated) {
   Copier copier = copier_new(&graph->arena, graph_new(&graph->arena));
   expect_elements(copy_all(&copier, total), "[2] 100000 200000");
 }
+
+GraphTest(build, a_graph_holds_a_limited_number_of_primitives) {
+  Node *x = input_from(graph, TG_F32, "n");
+  graph->node_count = MAX_NODES - 1;
+  Node *last = op_unary(OP_EXP, x);
+  cr_expect_eq(op_unary(OP_EXP, x), last);
+  expect_raises(TG_ERROR_LIMIT, "more than 4194304 primitives", op_unary(OP_EXP, last));
+}

@@ -74,6 +74,26 @@ GraphTest(formula, what_may_wrap_is_left_to_kernels) {
   cr_expect_eq(graph_conditions(graph)->guards.count, 0);
 }
 
+static bool ceilings_hold(Graph *graph, int64_t n, int64_t m) {
+  Bindings symbols = {(Expr[]){size_from(graph, "n"), size_from(graph, "m")}, (int64_t[]){n, m}, 2, NULL};
+  FOR_EACH (ceiling, &graph_conditions(graph)->ceilings)
+    if (!expr_evaluate(ceiling->condition, &symbols)) return false;
+  return true;
+}
+
+GraphTest(formula, a_fold_that_hides_a_product_leaves_a_ceiling) {
+  Node *product = op_reduce(OP_MUL, sizes_from(graph, "n, m, 1024"), 1);
+  expect_values(op_binary(OP_LESS, product, filled_like(product, 0)), "0");
+  cr_expect(ceilings_hold(graph, 1 << 25, 1 << 26));
+  cr_expect(!ceilings_hold(graph, 1 << 26, 1 << 26));
+}
+
+GraphTest(formula, a_quotient_times_its_divisor_has_no_lower_ceiling) {
+  Node *iota = iota_from(graph, "n*m", 0), *m = op_expand(sizes_from(graph, "m"), &iota->shape);
+  cr_expect_eq(op_binary(OP_MUL, op_binary(OP_DIV, iota, m), m)->op, OP_FORMULA);
+  cr_expect(ceilings_hold(graph, 1, (int64_t)1 << 50));
+}
+
 GraphTest(formula, a_size_fits_an_i32_under_a_guard) {
   Node *narrow = op_cast(sizes_from(graph, "n, m"), TG_I32);
   cr_expect_eq(op_measure(op_reduce(OP_MUL, narrow, 1)), size_from(graph, "n*m"));

@@ -59,5 +59,5 @@ Test(text, errors_give_the_column_and_the_cause) {
   EXPECT_RAISES(TG_ERROR_FORMAT, "column 3", expr_parse_list(&arena, pool, "a,,b"));
   char *deep = NEW_ARRAY(&arena, char, 100001);
   memset(deep, '(', 100000);
-  EXPECT_RAISES(TG_ERROR_FORMAT, "nested too deeply", parse(deep));
+  EXPECT_RAISES(TG_ERROR_FORMAT, "nested more than 200 deep", parse(deep));
 }

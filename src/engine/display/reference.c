@@ -194,16 +194,21 @@ static void put_off(Evaluation *e, Check check) {
   PUSH(e->arena, checks, check);
 }
 
+static void check_each(Evaluation *e, const Layer *layer, const GuardList *guards) {
+  FOR_EACH (guard, guards) {
+    if (guard->condition->has_sources)
+      put_off(e, (Check){layer, guard});
+    else
+      run_check(e->arena, (Check){layer, guard}, &e->call.symbols);
+  }
+}
+
 static void check_guards(Evaluation *e, const Subject *subject) {
   e->call.on_symbol = run_waiting_checks;
   e->call.data = e;
   FOR_EACH (layer, &subject->layers) {
-    FOR_EACH (guard, &(*layer)->conditions.guards) {
-      if (guard->condition->has_sources)
-        put_off(e, (Check){*layer, guard});
-      else
-        run_check(e->arena, (Check){*layer, guard}, &e->call.symbols);
-    }
+    check_each(e, *layer, &(*layer)->conditions.ceilings);
+    check_each(e, *layer, &(*layer)->conditions.guards);
   }
 }
 

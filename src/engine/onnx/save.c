@@ -39,7 +39,9 @@ static void save(Arena *arena, void *data) {
                        .external_data = options.external_data};
   FOR_EACH (port, &recipe.inputs) PUSH(arena, &saved.inputs, (SavedPort){port->name, port->node});
   FOR_EACH (port, &recipe.outputs) PUSH(arena, &saved.outputs, (SavedPort){port->name, port->node});
-  FOR_EACH (check, &recipe.checks) PUSH(arena, &saved.guards, (Guard){check->condition, check->text});
+  FOR_EACH (check, &recipe.checks) {
+    if (!check->is_ceiling) PUSH(arena, &saved.guards, (Guard){check->condition, check->text});
+  }
   onnx_save(arena, &saved);
 }
 

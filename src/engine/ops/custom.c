@@ -31,6 +31,7 @@ static void add_input_once(Graph *graph, Layer *layer, LayerInput input) {
 static void take_over(Graph *graph, Layer *layer, const Layer *inner) {
   layer->origin.is_random |= inner->origin.is_random;
   FOR_EACH (guard, &inner->conditions.guards) PUSH(&graph->arena, &layer->conditions.guards, *guard);
+  FOR_EACH (ceiling, &inner->conditions.ceilings) PUSH(&graph->arena, &layer->conditions.ceilings, *ceiling);
   FOR_EACH (fact, &inner->conditions.assumptions) PUSH(&graph->arena, &layer->conditions.assumptions, *fact);
   FOR_EACH (assignment, &inner->assignments) PUSH(&graph->arena, &layer->assignments, *assignment);
 }

@@ -9,13 +9,13 @@ typedef struct {
 } SavedPort;
 
 typedef LIST(SavedPort) SavedPorts;
-typedef LIST(Guard) GuardList;
 
 typedef struct {
   const char *path;
   SavedPorts inputs, outputs;
   GuardList guards;
-  NodeList nodes;      // by id: all that the outputs and guards need. None is a tap, or an input that is not listed
+  NodeList
+      nodes;  // by id: all that the outputs and guards need. None is a tap, or an input that is not listed
   bool external_data;  // even for a model that would fit in one file
 } SaveRequest;
 

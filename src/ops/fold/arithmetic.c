@@ -3,16 +3,21 @@
 #include <math.h>
 
 #include "base/integer.h"
+#include "ops/fold/ceiling.h"
 #include "ops/fold/formula.h"
 
 // ---- How large a value gets ----
 
-// A size has no bound, but memory has: a size, and so a product of sizes, is taken to stay below this.
+// What is worth folding: that which would fit with sizes, and their products, up to this. Ceilings then
+// check each call's own sizes.
 static const double largest_size = 0x1p36;
 // Indices may all run over the same size, so a product of two is no count of elements.
 static const double further_index = 0x1p20;
 // Multiplying by more than 2^16 makes a hash rather than a size, and a hash is meant to wrap.
 static const double largest_guarded_i32 = 0x1p52;
+
+// Extents share their parts, so walking a long one could take exponential time.
+enum { LONG_EXTENT = 256 };
 
 static bool is_bounded(Expr e) { return e->bounds.low != INT64_MIN && e->bounds.high != INT64_MAX; }
 
@@ -36,7 +41,9 @@ static double magnitude(Expr e) {
   double total = 0;
   switch (e->kind) {
     case EXPR_SYMBOL: return largest_size;
-    case EXPR_INDEX: return fmin(largest_size, magnitude(e->operands[0]));
+    case EXPR_INDEX:
+      return e->operands[0]->size > LONG_EXTENT ? largest_size
+                                                : fmin(largest_size, magnitude(e->operands[0]));
     case EXPR_PRODUCT: return product_magnitude(e);
     case EXPR_SUM:
       for (int i = 0; i < e->operand_count; i++)
@@ -184,7 +191,7 @@ Expr formula_apply(Graph *graph, Op op, tg_dtype dtype, tg_dtype result_dtype, c
     case OP_MAX: return expr_max(a, b);
     case OP_EQUAL:
     case OP_LESS:
-    case OP_LESS_EQUAL: return compare(op, a, b);
-    default: return if_it_fits(graph, arithmetic(op, a, b), dtype);
+    case OP_LESS_EQUAL: return under_ceilings(graph, compare(op, a, b), a, b);
+    default: return if_it_fits(graph, under_ceilings(graph, arithmetic(op, a, b), a, b), dtype);
   }
 }

@@ -22,7 +22,7 @@ Node *node_from_values(Graph *graph, tg_dtype dtype, const Shape *shape, const E
 // Whether it has at most `limit` parts, not counting the extents of indices, which cost a kernel nothing.
 bool expr_is_within(Expr e, int limit);
 // An elementwise primitive on known elements of `dtype`; NULL unless the result is certainly what a
-// machine would compute. It may leave a guard that a size fits in an i32.
+// machine would compute. It may leave ceilings, and a guard that a size fits in an i32.
 Expr formula_apply(Graph *graph, Op op, tg_dtype dtype, tg_dtype result_dtype, const Expr *operands);
 
 // Gives NULL in place of raising TG_ERROR_LIMIT: a value that overflows as an expression is left to the

@@ -97,7 +97,7 @@ static bool begin_line(Lexer *lexer) {
     syntax_error(lexer, lexer->at, "this line's indentation matches no block above it");
   if (is_deeper ? here.narrow <= block->narrow : here.narrow != block->narrow)
     syntax_error(lexer, lexer->at, "tabs and spaces are mixed, so the indentation depends on a tab's width");
-  if (is_deeper && lexer->indent_count == NESTING_LIMIT)
+  if (is_deeper && lexer->indent_count > NESTING_LIMIT)
     syntax_error(lexer, lexer->at, "blocks are nested more than %d deep", NESTING_LIMIT);
   if (is_deeper) lexer->indents[lexer->indent_count++] = here;
   return is_deeper;

@@ -42,7 +42,7 @@ typedef struct {
   Token token;
   Place brackets[NESTING_LIMIT];
   int bracket_count;
-  Indentation indents[NESTING_LIMIT];
+  Indentation indents[1 + NESTING_LIMIT];
   int indent_count, dedents_owed;
   bool is_fragment;  // a part of an f-string, which has no lines
   Fault *fault;
