@@ -18,7 +18,7 @@ from onnx import numpy_helper
 
 ROOT = Path(__file__).resolve().parents[2]
 LARGEST = 8192  # bytes; larger inputs slow a fuzzer more than they teach it
-DTYPES = "? i1 i2 i4 i8 u1 u2 u4 u8 f2 f4 f8".split()
+DTYPES = ["?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8"]
 SHAPES = [(), (0,), (3,), (2, 3), (2, 0, 3), (1,) * 11 + (2,)]
 EXTREMES = [0, -1, -7, 13, 25, 2**16, 2**31 - 1, -(2**31), 2**32, 2**40, 2**62, 2**63 - 1, -(2**63)]
 
@@ -68,7 +68,7 @@ def numbers_in(model):
 
 
 def with_extremes(model, count):
-    """Mutating bytes seldom makes a long number, since the lengths of all messages around it must change too."""
+    """Mutation seldom makes a long number, since the lengths of the messages around it must change too."""
     stored = model.SerializeToString()
     chance = random.Random(stored)
     for _ in range(count):

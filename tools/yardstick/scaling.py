@@ -86,7 +86,10 @@ STAGES: dict[str, Callable[[str, int, Path], Work]] = {
     "check": partial(with_model, tgjit.check_onnx),
     "load": partial(with_model, tgjit.load_onnx),
     "session": partial(with_model, tgjit.Session),
-    **{name: partial(showing, name) for name in "table tree levels mermaid dot json guards kernels".split()},
+    **{
+        name: partial(showing, name)
+        for name in ["table", "tree", "levels", "mermaid", "dot", "json", "guards", "kernels"]
+    },
 }
 
 
