@@ -1,7 +1,7 @@
 # Finds what this build needs, and sets builds_compiler if that is all of tgjit.
 
-function(tgjit_require found what package)
-  if(NOT ${found})
+function(tgjit_require condition what package)
+  if(NOT ${condition})
     message(FATAL_ERROR "tgjit needs ${what}. On Debian and Ubuntu: apt-get install ${package}")
   endif()
 endfunction()

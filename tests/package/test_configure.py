@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import shutil
+import sys
 
 import pytest
 
@@ -37,6 +39,10 @@ def test_a_missing_package_is_named(root, tmp_path, name, package):
     assert f"apt-get install {package}" in message
 
 
-def test_a_missing_library_is_named(root, tmp_path):
-    message = run("cmake", "-S", root, "-B", tmp_path, PKG_CONFIG_LIBDIR=tmp_path, fails=True)
-    assert "apt-get install libjansson-dev" in message
+def test_each_library_that_a_wheel_lacks_is_named(root, tmp_path):
+    options = ["-DSKBUILD=2", "-DTGJIT_BUILD_PYTHON=ON", f"-DPython_EXECUTABLE={sys.executable}"]
+    for name, package in [("jansson", "libjansson"), ("libxxhash", "libxxhash"), ("libedit", "libedit")]:
+        message = run("cmake", "-S", root, "-B", tmp_path, *options, PKG_CONFIG_LIBDIR=tmp_path, fails=True)
+        assert f"apt-get install {package}-dev" in message
+        folder = run("pkg-config", "--variable=pcfiledir", name).strip()
+        shutil.copy(f"{folder}/{name}.pc", tmp_path)
