@@ -6,6 +6,7 @@
 typedef union {
   Expr expr;
   int64_t value;
+  double real;
 } Visited;
 
 typedef struct Walk Walk;

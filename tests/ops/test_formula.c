@@ -1,4 +1,5 @@
 // Integer tensors as expressions, and gathers that become views.
+#include "ops/fold/formula.h"
 #include "ops/graph_fixture.h"
 
 static Node *integers(Graph *graph, const char *shape, const char *elements) {
@@ -108,6 +109,17 @@ GraphTest(formula, long_chains_stay_shallow) {
     x = op_binary(OP_REM, x, filled_like(x, 7));
   }
   expect_elements(x, "[3] 0 1 2");  // the step has period 6
+}
+
+GraphTest(formula, sizes_that_share_their_parts_cost_no_more_than_those_parts) {
+  Expr size = expr_symbol(graph_integer(graph, 0)->pool, "n");
+  for (int i = 0; i < 60; i++) {
+    Expr other = expr_symbol(size->pool, arena_format(&graph->arena, "m%d", i));
+    size = expr_select(expr_equal(size, other), expr_div(size, other), size);
+  }
+  Node *x = node_from_formula(graph, TG_I64, shape_from(graph, ""), size);
+  cr_expect_eq(op_cast(x, TG_U32)->op, OP_CAST);
+  cr_expect_eq(op_binary(OP_SUB, op_binary(OP_MAX, x, x), x)->op, OP_CONSTANT);
 }
 
 static Node *positions(Graph *graph) {

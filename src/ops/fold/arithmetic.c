@@ -5,6 +5,7 @@
 #include "base/integer.h"
 #include "ops/fold/ceiling.h"
 #include "ops/fold/formula.h"
+#include "symbolic/walk.h"
 
 // ---- How large a value gets ----
 
@@ -16,19 +17,14 @@ static const double further_index = 0x1p20;
 // Multiplying by more than 2^16 makes a hash rather than a size, and a hash is meant to wrap.
 static const double largest_guarded_i32 = 0x1p52;
 
-// Extents share their parts, so walking a long one could take exponential time.
-enum { LONG_EXTENT = 256 };
-
 static bool is_bounded(Expr e) { return e->bounds.low != INT64_MIN && e->bounds.high != INT64_MAX; }
 
-static double magnitude(Expr e);
-
-static double product_magnitude(Expr e) {
+static double product_magnitude(Walk *walk, Expr e) {
   double total = 1;
   int unbounded = 0, indices = 0;
   for (int i = 0; i < e->operand_count; i++) {
     Expr factor = e->operands[i];
-    total *= magnitude(factor);
+    total *= walk_into(walk, factor).real;
     if (is_bounded(factor)) continue;
     if (unbounded++) total /= largest_size;
     if (factor->indices && indices++) total *= further_index;
@@ -36,26 +32,30 @@ static double product_magnitude(Expr e) {
   return total;
 }
 
-static double magnitude(Expr e) {
+static double magnitude_from_operands(Walk *walk, Expr e) {
   if (expr_is_constant(e) || is_bounded(e)) return fmax(-(double)e->bounds.low, (double)e->bounds.high);
   double total = 0;
   switch (e->kind) {
     case EXPR_SYMBOL: return largest_size;
-    case EXPR_INDEX:
-      return e->operands[0]->size > LONG_EXTENT ? largest_size
-                                                : fmin(largest_size, magnitude(e->operands[0]));
-    case EXPR_PRODUCT: return product_magnitude(e);
+    case EXPR_INDEX: return fmin(largest_size, walk_into(walk, e->operands[0]).real);
+    case EXPR_PRODUCT: return product_magnitude(walk, e);
     case EXPR_SUM:
       for (int i = 0; i < e->operand_count; i++)
-        total += fabs((double)e->coefficients[i]) * magnitude(e->operands[i]);
+        total += fabs((double)e->coefficients[i]) * walk_into(walk, e->operands[i]).real;
       return total + fabs((double)e->value);
-    case EXPR_DIV: return magnitude(e->operands[0]);
-    case EXPR_MOD: return magnitude(e->operands[1]);
+    case EXPR_DIV: return walk_into(walk, e->operands[0]).real;
+    case EXPR_MOD: return walk_into(walk, e->operands[1]).real;
     default:
-      for (int i = 0; i < e->operand_count; i++) total = fmax(total, magnitude(e->operands[i]));
+      for (int i = 0; i < e->operand_count; i++) total = fmax(total, walk_into(walk, e->operands[i]).real);
       return total;
   }
 }
+
+static Visited visit_magnitude(Walk *walk, Expr e) {
+  return (Visited){.real = magnitude_from_operands(walk, e)};
+}
+
+static double magnitude(Expr e) { return walk_from(e, visit_magnitude, NULL).real; }
 
 static bool fits_i64(double size) { return size < 0x1p63; }
 
@@ -64,14 +64,17 @@ static bool is_moderate_number(int64_t number) {
 }
 
 // The simplifier multiplies numbers by sizes, as in x/n >= c -> x >= c*n, so they need room to spare.
-static bool is_moderate(Expr e) {
-  for (int i = 0; e->kind != EXPR_INDEX && i < e->operand_count; i++)
-    if (!is_moderate(e->operands[i]) || (e->kind == EXPR_SUM && !is_moderate_number(e->coefficients[i])))
-      return false;
-  return (e->kind != EXPR_CONSTANT && e->kind != EXPR_SUM) || is_moderate_number(e->value);
+static Visited is_moderate(Walk *walk, Expr e) {
+  bool holds = (e->kind != EXPR_CONSTANT && e->kind != EXPR_SUM) || is_moderate_number(e->value);
+  for (int i = 0; holds && e->kind != EXPR_INDEX && i < e->operand_count; i++)
+    holds = (e->kind != EXPR_SUM || is_moderate_number(e->coefficients[i])) &&
+            walk_into(walk, e->operands[i]).value;
+  return (Visited){.value = holds};
 }
 
-static bool is_safe_operand(Expr e) { return is_moderate(e) && fits_i64(2 * magnitude(e)); }
+static bool is_safe_operand(Expr e) {
+  return walk_from(e, is_moderate, NULL).value && fits_i64(2 * magnitude(e));
+}
 
 static Interval range_of(tg_dtype dtype) {
   return (Interval){scalar_lowest(dtype).i, dtype == TG_U64 ? INT64_MAX : scalar_highest(dtype).i};

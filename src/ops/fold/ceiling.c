@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/integer.h"
+#include "symbolic/walk.h"
 
 // A bound is a constant below the first, plus terms that together stay below the second.
 static const int64_t largest_constant = (int64_t)1 << 60, room = (int64_t)1 << 61;
@@ -68,21 +69,26 @@ static bool add_ceilings(Conditions *conditions, Expr bound) {
 
 // A remainder or a condition is small, however large what it is made of. The bound of a sum
 // covers its terms.
-static bool hold_down(Conditions *conditions, Expr e, bool is_covered) {
-  if (expr_is_constant(e)) return true;
-  if (!is_covered && !add_ceilings(conditions, reach(e))) return false;
-  for (int i = 0; e->kind != EXPR_INDEX && i < e->operand_count; i++)
-    if (!hold_down(conditions, e->operands[i], e->kind == EXPR_SUM)) return false;
-  return true;
+static Visited hold_down_operands(Walk *walk, Expr e) {
+  bool holds = true;
+  for (int i = 0; holds && e->kind != EXPR_INDEX && i < e->operand_count; i++) {
+    Expr part = e->operands[i];
+    bool is_covered = e->kind == EXPR_SUM || expr_is_constant(part);
+    holds = (is_covered || add_ceilings(walk->state, reach(part))) && walk_into(walk, part).value;
+  }
+  return (Visited){.value = holds};
+}
+
+static bool hold_down(Conditions *conditions, Expr e) {
+  return expr_is_constant(e) ||
+         (add_ceilings(conditions, reach(e)) && walk_from(e, hold_down_operands, conditions).value);
 }
 
 Expr under_ceilings(Graph *graph, Expr result, Expr a, Expr b) {
   if (!result) return NULL;
   Conditions *conditions = graph_conditions(graph);
   int before = conditions->ceilings.count;
-  if (hold_down(conditions, result, false) && hold_down(conditions, a, false) &&
-      hold_down(conditions, b, false))
-    return result;
+  if (hold_down(conditions, result) && hold_down(conditions, a) && hold_down(conditions, b)) return result;
   conditions->ceilings.count = before;
   return NULL;
 }
