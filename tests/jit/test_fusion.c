@@ -1,5 +1,6 @@
 // What shares a kernel, as the statistics and profiles show it.
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/integer.h"
@@ -41,6 +42,20 @@ Test(fusion, equal_layers_share_kernels) {
   model_check("rows=7", 1e-5);
   cr_expect_eq(model_statistic(TG_STAT_STEPS), 6);
   cr_expect_eq(model_statistic(TG_STAT_KERNELS), 1);
+}
+
+Test(fusion, equal_work_on_different_slices_shares_a_kernel) {
+  enum { PARTS = 20 };
+  tg_tensor *x = model_input("x", TG_F32, "rows, 21, n"), *parts[PARTS];
+  for (int i = 0; i < PARTS; i++) {
+    char slice[16];
+    snprintf(slice, sizeof slice, ":, %d", i + 1);
+    parts[i] = tg_tanh(tg_index(x, slice));
+  }
+  model_compile(TG_LIST(tg_concat(parts, PARTS, 1)));
+  model_check("rows=0 n=3, rows=5 n=0, rows=7 n=37", 1e-6);
+  cr_expect_eq(model_statistic(TG_STAT_STEPS), PARTS);
+  cr_expect_leq(model_statistic(TG_STAT_KERNELS), 4);
 }
 
 Test(fusion, bias_activation_and_residual_join_the_product) {

@@ -175,10 +175,17 @@ static Layer *replay_full(Replay *r, const TracedLayer *traced) {
   return sound(tg_broadcast_to_sized(value, sizes, original->shape.rank))->layer;
 }
 
+// A reshape of a reshape starts where that one did. With a symbol for every size, nothing cancels in what -1
+// stands for, so it would grow with each.
+static tg_tensor *before_reshaping(const Replay *r, tg_tensor *x) {
+  return strcmp(x->layer->op, "reshape") == 0 ? tensor_new(r->context, x->layer->inputs.items[0], NULL) : x;
+}
+
 static Layer *replay_operation(Replay *r, const TracedLayer *traced) {
   const Layer *layer = traced->layer;
   tg_tensor **operands = NEW_ARRAY(r->arena, tg_tensor *, layer->inputs.count);
   for (int i = 0; i < layer->inputs.count; i++) operands[i] = operand_of(r, layer->inputs.items[i]);
+  if (strcmp(layer->op, "reshape") == 0) operands[0] = before_reshaping(r, operands[0]);
   tg_attribute **attributes = attributes_of(r, traced);
   tg_context *context = r->context;
   context->draws = 0;

@@ -187,7 +187,7 @@ static void lower_node(Lowering *l, const Node *node) {
     case OP_CONSTANT:
     case OP_VARIABLE:
     case OP_WHILE:
-case OP_LOOP:
+    case OP_LOOP:
     case OP_LOOP_STATE:
     case OP_LOOP_RESULT: break;  // located elsewhere
     case OP_CONCAT: lower_concat(l, node); break;
@@ -199,8 +199,8 @@ case OP_LOOP:
     case OP_RETURNED: locate_callback_result(l, node); break;
     case OP_MEASURE: lower_measure(l, node); break;
     case OP_LOOP_END: lower_loop(l, node); break;
-case OP_WHILE_END: lower_while(l, node); break;
-case OP_CARRIED: locate_source(l, node, BUFFER_CARRIED); break;
+    case OP_WHILE_END: lower_while(l, node); break;
+    case OP_CARRIED: locate_source(l, node, BUFFER_CARRIED); break;
     default: lower_map(l, node);
   }
 }
@@ -213,7 +213,8 @@ void lower_nodes(Lowering *l, const NodeList *nodes) {
 static void sort_into_bodies(Lowering *l, const NodeList *nodes, NodeList *outermost) {
   Arena *arena = l->terms->arena;
   FOR_EACH (node, nodes) {
-    if ((*node)->op == OP_LOOP || (*node)->op == OP_WHILE) map_put(arena, &l->bodies, *node, NEW(arena, NodeList));
+    if ((*node)->op == OP_LOOP || (*node)->op == OP_WHILE)
+      map_put(arena, &l->bodies, *node, NEW(arena, NodeList));
     const Node *loop = (*node)->op == OP_LOOP_RESULT ? (*node)->operands[0]->operands[0] : (*node)->loop;
     NodeList *body = loop ? map_get(&l->bodies, loop) : outermost;
     PUSH(arena, body, *node);

@@ -32,15 +32,17 @@ static bool forward_stores(Arena *arena, Map *values, const Nest *first, const N
 
 Nest *nests_merged(Terms *terms, const Nest *first, const Nest *second) {
   Map values = {0};
-  if (first->stores.count + second->stores.count > MOST_STORES || !is_plain_map(first) || !is_plain_map(second) ||
-      !nests_run_in_step(first, second) || !forward_stores(terms->arena, &values, first, second))
+  if (first->stores.count + second->stores.count > MOST_STORES || !is_plain_map(first) ||
+      !is_plain_map(second) || !nests_run_in_step(first, second) ||
+      !forward_stores(terms->arena, &values, first, second))
     return NULL;
   FOR_EACH (part, &second->parts) {
     Term term = *part, operands[3];
     if (map_get(&values, term)) continue;
     for (int i = 0; i < term->operand_count; i++) operands[i] = map_get(&values, term->operands[i]);
     map_put(terms->arena, &values, term,
-            term->kind == TERM_APPLY ? term_apply(terms, term->op, term->dtype, operands, term->operand_count) : term);
+            term->kind == TERM_APPLY ? term_apply(terms, term->op, term->dtype, operands, term->operand_count)
+                                     : term);
   }
   Nest *nest = NEW(terms->arena, Nest);
   *nest = (Nest){NEST_MAP, .rank = first->rank, .row_rank = first->row_rank};

@@ -1,5 +1,5 @@
-// Merges maps that run one after another over the same elements, as the steps of an optimiser do, so that their
-// arithmetic and their traffic to memory overlap.
+// Merges maps that run one after another over the same elements, as the steps of an optimiser do, so that
+// their arithmetic and their traffic to memory overlap.
 #pragma once
 
 #include "jit/fusion/nest.h"

@@ -115,7 +115,9 @@ static void measure(Placer *placer, const Node *node) {
     bool is_load = !is_cheap(operand) && (operand->users > 1 || repeats_elements(node));
     facts->cost = (int)min_i64(facts->cost + (is_load ? 1 : operand->cost), INT16_MAX);
     facts->follows_heavy |= operand->follows_heavy && !is_load && keeps_elements(node);
-    facts->size = (int)min_i64(facts->size + operand->size, INT16_MAX);
+    // Stored or not, the code of a costly operand appears once, so its readers share it out.
+    int size = is_cheap(operand) ? operand->size : (operand->size + operand->users - 1) / operand->users;
+    facts->size = (int)min_i64(facts->size + size, INT16_MAX);
     facts->depth = max_int(facts->depth, operand->depth + 1);
     if (!is_load) facts->reshapes = max_int(facts->reshapes, operand->reshapes + regroups_elements(node));
   }

@@ -5,6 +5,7 @@
 #include "jit/loop/elementwise.h"
 #include "jit/loop/emitter.h"
 #include "runtime/task.h"
+#include "symbolic/polynomial.h"
 
 Value reserve_scratch(Emitter *e, Expr count, int element_bytes) {
   Expr offset = e->kernel->scratch_bytes;
@@ -20,11 +21,36 @@ typedef struct {
   bool has_room;  // lanes past the end of the vector axis fall into padding
 } Place;
 
+// The terms of an offset that a whole call has in common, unless they may lie before the buffer.
+static Expr fixed_part(Expr offset) {
+  Sum sum;
+  sum_start(&sum, offset->pool);
+  sum.constant = constant_term(offset);
+  for (int i = 0; i < term_count(offset); i++) {
+    Expr term = term_at(offset, i);
+    if (!term->indices && !term->has_sources) sum_add(&sum, coefficient_at(offset, i), term);
+  }
+  Expr part = sum_finish(&sum);
+  return part && part->bounds.low >= 0 ? part : expr_constant(offset->pool, 0);
+}
+
+// Offsets count from where the kernel first meets the buffer, which is an argument. So the same work on
+// another slice of it, or another part of a concatenation, is the same code.
+static Place locate_in_memory(Scope *s, const Buffer *buffer, Expr offset) {
+  Emitter *e = s->e;
+  Expr anchor = map_get(&e->anchors, buffer);
+  if (!anchor) map_put(e->arena, &e->anchors, buffer, (void *)(anchor = fixed_part(offset)));
+  Place place = {emit_argument(e, ARGUMENT_BUFFER, buffer), expr_sub(offset, anchor),
+                 dtype_bytes(buffer->dtype), false};
+  if (!expr_is(anchor, 0) || buffer->writers.count > 1)
+    place.base = ir_advance(s->f, place.base, emit_argument(e, ARGUMENT_SIZE, anchor), place.element_bytes);
+  return place;
+}
+
 static Place locate(Scope *s, const Buffer *buffer, Expr offset, const Local *local) {
-  Place place = {.offset = offset, .element_bytes = dtype_bytes(buffer->dtype)};
-  place.base = local ? local->origin : emit_argument(s->e, ARGUMENT_BUFFER, buffer);
-  place.has_room = local && !local->width && s->vector_axis == s->nest->rank - 1;
-  if (!local || !local->width) return place;
+  if (!local) return locate_in_memory(s, buffer, offset);
+  Place place = {local->origin, offset, dtype_bytes(buffer->dtype), s->vector_axis == s->nest->rank - 1};
+  if (!local->width) return place;
   Expr row = nest_position(offset->pool, s->nest, 0, s->nest->row_rank);
   Expr column = s->e->group->kind == GROUP_TILES ? nest_index(s->nest, s->nest->rank - 1)
                                                  : expr_sub(offset, expr_mul(row, local->width));
@@ -88,20 +114,11 @@ Value emit_load(Scope *s, const Buffer *buffer, Expr offset) {
   return decode_element(s->f, load_elements(s, &place, dtype_in_memory(buffer->dtype)), buffer->dtype);
 }
 
-// Where a part of a concatenation begins is an argument, so that equal parts share a kernel.
-static void start_at_part(Scope *s, Place *place) {
-  Expr start = expr_constant(place->offset->pool, place->offset->kind == EXPR_SUM ? place->offset->value : 0);
-  place->base =
-      ir_advance(s->f, place->base, emit_argument(s->e, ARGUMENT_SIZE, start), place->element_bytes);
-  place->offset = expr_sub(place->offset, start);
-}
-
 void emit_store(Scope *s, const Store *store, Value value) {
   Function *f = s->f;
   // A product's result is always in scratch; a store to it is the copy that others will read.
   Place place = locate(s, store->buffer, store->offset,
                        store->buffer->escapes ? NULL : map_get(&s->e->locals, store->buffer));
-  if (store->buffer->writers.count > 1) start_at_part(s, &place);
   value = ir_splat(f, encode_element(f, value, store->buffer->dtype), s->lanes);
   Value first = NULL, stride = NULL;
   bool is_regular = emit_progression(s, place.offset, &first, &stride);

@@ -22,6 +22,7 @@ typedef struct {
   Value values, slots, task;  // the parameters
   int lanes;                  // of a plain vector
   Map arguments;              // from a subject to its Value
+  Map anchors;                // from a Buffer to the Expr that its offsets count from
   Map locals;                 // from a Buffer to its Local
 } Emitter;
 

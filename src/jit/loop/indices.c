@@ -146,7 +146,8 @@ static Value emit_nonnegative(Scope *s, Expr x) {
 
 static Value emit_counter(Emitter *e, Expr symbol) {
   size_t depth = 0;
-  for (const Node *loop = ((const Node *)symbol->symbol->source)->loop; loop; loop = loop->loop) depth += loop->op == OP_LOOP;
+  for (const Node *loop = ((const Node *)symbol->symbol->source)->loop; loop; loop = loop->loop)
+    depth += loop->op == OP_LOOP;
   return emit_task_field(e, offsetof(Task, counters) + depth * sizeof(int64_t), scalar_of(TG_I64));
 }
 

@@ -69,7 +69,8 @@ static Nest *copy_out(Emitter *e, const Nest *product) {
 
 static void list_nests(Outline *o) {
   FOR_EACH (nest, &o->e.group->nests) {
-    Nest *merged = o->nests.count ? nests_merged(o->e.terms, o->nests.items[o->nests.count - 1], *nest) : NULL;
+    Nest *merged =
+        o->nests.count ? nests_merged(o->e.terms, o->nests.items[o->nests.count - 1], *nest) : NULL;
     o->nests.count -= merged != NULL;
     PUSH(o->e.arena, &o->nests, merged ? merged : *nest);
     if ((*nest)->kind == NEST_PRODUCT && (*nest)->stores.items[0].buffer->escapes)

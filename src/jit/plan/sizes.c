@@ -98,7 +98,7 @@ Slot size_slot(Planner *p, Expr size) {
   Slot slot = 0;
   if (find_slot(p, size, &slot)) return slot;
   slot = compute(p, size);
- set_size_slot(p, size, slot);
+  set_size_slot(p, size, slot);
   return slot;
 }
 
