@@ -19,8 +19,12 @@ void json_push(json_t *list, json_t *value) {
 }
 
 json_t *json_expect(json_t *value, json_type type, const char *what) {
-  static const char *const kinds[] = {[JSON_OBJECT] = "an object", [JSON_ARRAY] = "a list", [JSON_STRING] = "a string", [JSON_INTEGER] = "an integer"};
-  if (!value || json_typeof(value) != type) raise_error(TG_ERROR_FORMAT, "'%s' must be %s", what, kinds[type]);
+  static const char *const kinds[] = {[JSON_OBJECT] = "an object",
+                                      [JSON_ARRAY] = "a list",
+                                      [JSON_STRING] = "a string",
+                                      [JSON_INTEGER] = "an integer"};
+  if (!value || json_typeof(value) != type)
+    raise_error(TG_ERROR_FORMAT, "'%s' must be %s", what, kinds[type]);
   return value;
 }
 
@@ -38,7 +42,9 @@ static json_t *tagged(Arena *arena, const char *tag, const char *text) {
   return json_own(arena, json_pack("{ss}", tag, text));
 }
 
-static const char *tag_of(const json_t *value, const char *tag) { return json_string_value(json_object_get(value, tag)); }
+static const char *tag_of(const json_t *value, const char *tag) {
+  return json_string_value(json_object_get(value, tag));
+}
 
 // ---- Bytes and text ----
 
@@ -57,10 +63,12 @@ static int digit_value(char digit) { return digit <= '9' ? digit - '0' : digit -
 
 static Blob *bytes_of_hex(Arena *arena, const char *hex) {
   size_t length = strspn(hex, hex_digits);
-  if (hex[length] || length % 2) raise_error(TG_ERROR_FORMAT, "bytes must be pairs of lower-case hexadecimal digits");
+  if (hex[length] || length % 2)
+    raise_error(TG_ERROR_FORMAT, "bytes must be pairs of lower-case hexadecimal digits");
   Blob *blob = blob_allocate(arena, length / 2);
   char *bytes = blob_data(blob);
-  for (size_t i = 0; i < length / 2; i++) bytes[i] = (char)(16 * digit_value(hex[2 * i]) + digit_value(hex[2 * i + 1]));
+  for (size_t i = 0; i < length / 2; i++)
+    bytes[i] = (char)(16 * digit_value(hex[2 * i]) + digit_value(hex[2 * i + 1]));
   return blob;
 }
 
@@ -75,7 +83,8 @@ static bool fits_a_string(const char *text) {
 
 json_t *text_to_json(Arena *arena, const char *text) {
   if (!text) return json_null();
-  return fits_a_string(text) ? json_own(arena, json_string(text)) : tagged(arena, "hex", hex_of(arena, text, strlen(text)));
+  return fits_a_string(text) ? json_own(arena, json_string(text))
+                             : tagged(arena, "hex", hex_of(arena, text, strlen(text)));
 }
 
 const char *text_from_json(Arena *arena, json_t *value) {
@@ -89,7 +98,8 @@ const char *text_from_json(Arena *arena, json_t *value) {
 
 static json_t *number_to_json(Arena *arena, double number) {
   if (isfinite(number)) return json_own(arena, json_real(number));
-  return tagged(arena, "number", arena_format(arena, "%s%s", signbit(number) ? "-" : "", isnan(number) ? "nan" : "inf"));
+  return tagged(arena, "number",
+                arena_format(arena, "%s%s", signbit(number) ? "-" : "", isnan(number) ? "nan" : "inf"));
 }
 
 static double number_from_json(const json_t *value) {
@@ -145,18 +155,23 @@ static OptionKind kind_of_item(const json_t *item) {
   raise_error(TG_ERROR_FORMAT, "expected an integer, a number, a size or text");
 }
 
-static json_t *item_at(json_t *value, int i) { return json_is_array(value) ? json_array_get(value, (size_t)i) : value; }
+static json_t *item_at(json_t *value, int i) {
+  return json_is_array(value) ? json_array_get(value, (size_t)i) : value;
+}
 
 static LayerOption encoded_option(Arena *arena, const char *name, const char *hex) {
   Blob *blob = bytes_of_hex(arena, hex);
   EncodedOption encoded = {"encoded", blob, blob_data(blob), blob_bytes(blob)};
-  return (LayerOption){name, OPTION_ENCODED, false, 1, .encoded = COPY_ARRAY(arena, EncodedOption, &encoded, 1)};
+  return (LayerOption){name, OPTION_ENCODED, false, 1,
+                       .encoded = COPY_ARRAY(arena, EncodedOption, &encoded, 1)};
 }
 
 // Integers may stand among numbers, and among sizes.
 LayerOption option_from_json(Arena *arena, ExprPool *pool, const char *name, json_t *value) {
   if (tag_of(value, "onnx")) return encoded_option(arena, name, tag_of(value, "onnx"));
-  LayerOption option = {.name = name, .is_list = json_is_array(value), .count = json_is_array(value) ? (int)json_array_size(value) : 1};
+  LayerOption option = {.name = name,
+                        .is_list = json_is_array(value),
+                        .count = json_is_array(value) ? (int)json_array_size(value) : 1};
   for (int i = 0; i < option.count; i++)
     if (kind_of_item(item_at(value, i)) > option.kind) option.kind = kind_of_item(item_at(value, i));
   void *items = NEW_ARRAY(arena, int64_t, option.count + 1U);
@@ -177,7 +192,9 @@ LayerOption option_from_json(Arena *arena, ExprPool *pool, const char *name, jso
 
 json_t *array_type_to_json(Arena *arena, const tg_array *array) {
   json_t *object = tagged(arena, "dtype", dtype_name(array->dtype));
-  json_put(object, "shape", option_to_json(arena, &(LayerOption){NULL, OPTION_INTEGER, true, array->rank, .integers = array->sizes}));
+  json_put(object, "shape",
+           option_to_json(arena,
+                          &(LayerOption){NULL, OPTION_INTEGER, true, array->rank, .integers = array->sizes}));
   return object;
 }
 
@@ -192,11 +209,13 @@ void put_elements(Arena *arena, json_t *object, const tg_array *array) {
   int64_t count = tg_array_count(array);
   json_t *values = count <= MOST_LISTED_ELEMENTS ? json_own(arena, json_array()) : NULL;
   for (int64_t i = 0; values && i < count; i++) {
-    json_t *value = element_to_json(arena, array->dtype, (const char *)array->data + i * dtype_bytes(array->dtype));
+    json_t *value =
+        element_to_json(arena, array->dtype, (const char *)array->data + i * dtype_bytes(array->dtype));
     if (value) json_push(values, value);
     if (!value) values = NULL;
   }
-  json_put(object, values ? "values" : "hex", values ? values : json_own(arena, json_string(hex_of(arena, array->data, array_bytes(array)))));
+  json_put(object, values ? "values" : "hex",
+           values ? values : json_own(arena, json_string(hex_of(arena, array->data, array_bytes(array)))));
 }
 
 tg_array array_type_from_json(const json_t *object) {
@@ -206,7 +225,8 @@ tg_array array_type_from_json(const json_t *object) {
   while (dtype_is_valid(type.dtype) && strcmp(name, dtype_name(type.dtype)) != 0) type.dtype++;
   if (!dtype_is_valid(type.dtype)) raise_error(TG_ERROR_FORMAT, "there is no dtype '%.100s'", name);
   for (int axis = 0; axis < type.rank && axis < TG_MAX_RANK; axis++)
-    type.sizes[axis] = json_integer_value(json_expect(json_array_get(shape, (size_t)axis), JSON_INTEGER, "a size"));
+    type.sizes[axis] =
+        json_integer_value(json_expect(json_array_get(shape, (size_t)axis), JSON_INTEGER, "a size"));
   tg_error error;
   if (array_validate_shape(&type, &error)) raise_error(TG_ERROR_FORMAT, "%s", error.message);
   return type;
@@ -223,12 +243,15 @@ static Scalar element_from_json(tg_dtype dtype, json_t *item) {
 Blob *elements_from_json(Arena *arena, const json_t *object, const tg_array *type) {
   const char *hex = tag_of(object, "hex");
   const json_t *values = hex ? NULL : json_field(object, "values", JSON_ARRAY);
-  size_t width = (size_t)dtype_bytes(type->dtype), bytes = hex ? strlen(hex) / 2 : json_array_size(values) * width;
+  size_t width = (size_t)dtype_bytes(type->dtype),
+         bytes = hex ? strlen(hex) / 2 : json_array_size(values) * width;
   if (bytes != array_bytes(type))
-    raise_error(TG_ERROR_FORMAT, "%s needs %zu bytes, and the file gives %zu", array_type_text(type).text, array_bytes(type), bytes);
+    raise_error(TG_ERROR_FORMAT, "%s needs %zu bytes, and the file gives %zu", array_type_text(type).text,
+                array_bytes(type), bytes);
   if (hex) return bytes_of_hex(arena, hex);
   Blob *blob = blob_allocate(arena, bytes);
   for (size_t i = 0; i < json_array_size(values); i++)
-    scalar_store(type->dtype, blob_data(blob) + i * width, element_from_json(type->dtype, json_array_get(values, i)));
+    scalar_store(type->dtype, blob_data(blob) + i * width,
+                 element_from_json(type->dtype, json_array_get(values, i)));
   return blob;
 }

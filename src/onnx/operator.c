@@ -99,7 +99,7 @@ void operator_check_inputs(const Operator *row, OnnxNode *node) {
     raise_error(TG_ERROR_FORMAT, "it takes at least %d inputs, and has %d", row->least_inputs, count);
   if (row->most_inputs != VARIADIC && count > row->most_inputs)
     raise_error(TG_ERROR_FORMAT, "it takes at most %d inputs, and has %d", row->most_inputs, count);
-  int required = row->most_inputs == VARIADIC  ? count : row->least_inputs;
+  int required = row->most_inputs == VARIADIC ? count : row->least_inputs;
   for (int i = 0; !row->checks_omissions && i < required; i++)
     if (!*node->inputs.items[i]) raise_error(TG_ERROR_FORMAT, "input %d is required, and is omitted", i);
 }

@@ -72,7 +72,9 @@ static OnnxAttribute decode_attribute(Arena *arena, Wire message, int depth) {
       case 8: append_integers(arena, &field, &attribute.integers); break;
       case 9: PUSH(arena, &attribute.strings, field); break;
       case 20: attribute.type = field_integer(&field); break;
-case 21: attribute.reference = wire_bytes(field_bytes(&field)) ? field_string(arena, &field) : NULL; break;
+      case 21:
+        attribute.reference = wire_bytes(field_bytes(&field)) ? field_string(arena, &field) : NULL;
+        break;
       default: break;
     }
   }
@@ -93,7 +95,7 @@ static OnnxNode decode_node(Arena *arena, Wire message, int depth) {
       case 4: node.op = field_string(arena, &field); break;
       case 5: PUSH(arena, &node.attributes, decode_attribute(arena, field_bytes(&field), depth)); break;
       case 7: node.domain = field_string(arena, &field); break;
-case 8: node.overload = field_string(arena, &field); break;
+      case 8: node.overload = field_string(arena, &field); break;
       default: break;
     }
   }
@@ -154,7 +156,7 @@ static OnnxGraph *decode_graph(Arena *arena, Wire message, int depth) {
 }
 
 static void decode_opset(Arena *arena, Wire message, int64_t *opset) {
- const char *domain = "";
+  const char *domain = "";
   int64_t version = 0;
   for (Field field; wire_next_field(&message, &field);) {
     if (field.number == 1) domain = field_string(arena, &field);
@@ -194,11 +196,11 @@ OnnxModel onnx_decode(Arena *arena, const void *bytes, size_t count) {
   Wire message = {.at = bytes, .end = (const uint8_t *)bytes + count, .file = bytes};
   OnnxModel model = {0};
   OnnxFunctions functions = {0};
-bool has_opsets = false;
+  bool has_opsets = false;
   for (Field field; wire_next_field(&message, &field);) {
     if (field.number == 7) model.graph = decode_graph(arena, field_bytes(&field), 0);
     if (field.number == 8) decode_opset(arena, field_bytes(&field), &model.opset);
-if (field.number == 25) PUSH(arena, &functions, decode_function(arena, field_bytes(&field)));
+    if (field.number == 25) PUSH(arena, &functions, decode_function(arena, field_bytes(&field)));
     has_opsets |= field.number == 8;
   }
   if (!model.graph || !has_opsets)

@@ -45,7 +45,7 @@ typedef struct {
   IntegerList integers;
   LIST(Field) strings;
   Wire message;
- const char *reference; // in a function: the attribute of the call that gives it its value; else NULL
+  const char *reference;  // in a function: the attribute of the call that gives it its value; else NULL
 } OnnxAttribute;
 
 typedef LIST(OnnxAttribute) OnnxAttributes;
@@ -54,8 +54,8 @@ typedef struct {
   const char *name, *op, *domain;
   NameList inputs, outputs;  // an omitted one is empty
   OnnxAttributes attributes;
- const char *overload; // or NULL
- int64_t opset; // of the function that it came from, else 0
+  const char *overload;  // or NULL
+  int64_t opset;         // of the function that it came from, else 0
 
 } OnnxNode;
 

@@ -109,11 +109,12 @@ void op_loop_end(Node *loop, Node *const *states, Node *const *nexts, int state_
 
 // A WHILE runs for as long as its first state, a bool scalar, holds. Everything that is built between its two
 // ends is its body, in which any size may change from one iteration to the next, and whose guards and index
-// checks apply only when it runs. Its symbol counts iterations, and is -1 outside it. It cannot lie in a LOOP.
+// checks apply only when it runs. Its symbol counts iterations, and is -1 outside it. It cannot lie in a
+// LOOP.
 Node *op_while(Node *const *initials, int count);
 Expr while_counter(const Node *loop);
 // `values` holds each state's next value, and then those to keep, which pile up end to end.
 Node *op_while_end(Node *loop, Node *const *values, int count);
-// A state of a WHILE as an iteration begins, or one of the values of a WHILE_END afterwards. Only elements are
-// carried: the caller knows the shape, which must have exactly as many.
+// A state of a WHILE as an iteration begins, or one of the values of a WHILE_END afterwards. Only elements
+// are carried: the caller knows the shape, which must have exactly as many.
 Node *op_carried(Node *source, int number, const Shape *shape);

@@ -1,5 +1,6 @@
 // Moves what is still in use of a graph into a new one, exactly as it is: nothing folds again, and layers,
-// nodes and expressions keep their order. Whatever pointer a Graph, Layer or Node holds must be followed here.
+// nodes and expressions keep their order. Whatever pointer a Graph, Layer or Node holds must be followed
+// here.
 #pragma once
 
 #include "ops/graph.h"

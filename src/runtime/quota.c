@@ -43,8 +43,8 @@ static int64_t limit_of_group(const char *folder, bool is_unified) {
 
 // A mount shows the groups from `top` down, and the limit of each binds all below it.
 static int64_t limit_in_mount(const Hierarchy *hierarchy, const char *top, const char *mount_point) {
-  size_t hidden = strcmp(top, "/") ? strlen(top) : 0;
-  if (strncmp(hierarchy->group, top, hidden)) return 0;
+  size_t hidden = strcmp(top, "/") != 0 ? strlen(top) : 0;
+  if (strncmp(hierarchy->group, top, hidden) != 0) return 0;
   const char *below = hierarchy->group + hidden;
   char folder[PATH_MAX];
   if ((*below && *below != '/') ||

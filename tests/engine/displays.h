@@ -30,7 +30,8 @@ static inline const char *show(tg_format format, tg_tensor *const *outputs, int 
 }
 
 static inline void expect_parts(int line, const char *text, const char *const *parts, int count) {
-  for (int i = 0; i < count; i++) cr_expect(strstr(text, parts[i]), "line %d: no '%s' in:\n%s", line, parts[i], text);
+  for (int i = 0; i < count; i++)
+    cr_expect(strstr(text, parts[i]), "line %d: no '%s' in:\n%s", line, parts[i], text);
 }
 
 #define EXPECT_SAYS(text, ...) expect_parts(__LINE__, text, TG_ITEMS(const char *, __VA_ARGS__))

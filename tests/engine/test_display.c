@@ -26,7 +26,8 @@ Test(display, the_table_has_a_row_a_layer_and_totals) {
                    "----------------------------------------------------------------------------\n"
                    "Output: y: f32[batch, 10]\n"
                    "Parameters: 7,840 (30.6 KiB)\n"
-                   "Arithmetic: 15751*batch operations, 15680*batch of them in products\n", "%s", shown);
+                   "Arithmetic: 15751*batch operations, 15680*batch of them in products\n",
+                   "%s", shown);
 }
 
 Test(display, sizes_replace_symbols) {
@@ -49,8 +50,9 @@ Test(display, a_shared_weight_counts_once_and_equal_weights_twice) {
 
 Test(display, levels_put_independent_layers_side_by_side) {
   tg_tensor *x = tg_input(context, "x", TG_F32, "n"), *a = tg_exp(x), *b = tg_tanh(x);
-  cr_expect_str_eq(show(TG_FORMAT_LEVELS, TG_LIST(tg_add(a, b))),
-                   "inputs: x\nlevel 1: exp_2, tanh_3\nlevel 2: add_4\n3 layers in 2 levels, at most 2 side by side\n");
+  cr_expect_str_eq(
+      show(TG_FORMAT_LEVELS, TG_LIST(tg_add(a, b))),
+      "inputs: x\nlevel 1: exp_2, tanh_3\nlevel 2: add_4\n3 layers in 2 levels, at most 2 side by side\n");
 }
 
 Test(display, a_context_shows_what_nothing_reads) {
@@ -85,7 +87,8 @@ Test(display, a_deep_graph_is_no_trouble) {
 Test(display, guards_name_their_layers) {
   tg_tensor *x = tg_input(context, "x", TG_F32, "n"), *rows = tg_named(tg_reshape(x, "-1, 3"), "rows");
   EXPECT_SAYS(show(TG_FORMAT_GUARDS, TG_LIST(tg_exp(x))), "No guards");
-  EXPECT_SAYS(show(TG_FORMAT_GUARDS, TG_LIST(tg_add(x, tg_input(context, "z", TG_F32, "m")))), "cannot broadcast", "Assumptions");
+  EXPECT_SAYS(show(TG_FORMAT_GUARDS, TG_LIST(tg_add(x, tg_input(context, "z", TG_F32, "m")))),
+              "cannot broadcast", "Assumptions");
   options.symbols = &(tg_binding){"n", 4};
   options.symbol_count = 1;
   EXPECT_SAYS(show(TG_FORMAT_GUARDS, TG_LIST(rows)), "n%3 == 0  (FAILS)", "rows (reshape)");
@@ -95,29 +98,35 @@ Test(display, guards_name_their_layers) {
 Test(display, an_index_goes_back_to_what_is_computed) {
   tg_tensor *e = tg_named(tg_exp(tg_input(context, "x", TG_F32, "n, 5")), "e");
   tg_tensor *view = tg_pad(tg_index(tg_transpose(e, NULL, 0), "1:"), "0, 2", "0, 0", TG_PAD_CONSTANT, 7);
-  EXPECT_SAYS(show(TG_FORMAT_INDEX, TG_LIST(tg_named(view, "v"), e)), "v: f32[4, n + 2] is a view of e: f32[n, 5]",
-              "v[i0, i1] = e[i1 - 2, i0 + 1]", "index: i0 + 5*i1 - 9", "valid: i1 >= 2", "fill:  7.0 where i1 <= 1", "e: f32[n, 5] is no view");
+  EXPECT_SAYS(show(TG_FORMAT_INDEX, TG_LIST(tg_named(view, "v"), e)),
+              "v: f32[4, n + 2] is a view of e: f32[n, 5]", "v[i0, i1] = e[i1 - 2, i0 + 1]",
+              "index: i0 + 5*i1 - 9", "valid: i1 >= 2", "fill:  7.0 where i1 <= 1",
+              "e: f32[n, 5] is no view");
 }
 
 Test(display, kernels_are_those_of_the_program) {
   tg_tensor *y = classifier(), *x = NULL;
-  EXPECT_SAYS(show(TG_FORMAT_KERNELS, TG_LIST(y)), "kernel 1 (contraction, level 1): matmul_3, hidden, mul_6\n",
-              "kernel 2 (reduce, level 2): y\n", "follows kernel 1: ", "stores y: it is an output", "2 kernels in 2 levels");
+  EXPECT_SAYS(show(TG_FORMAT_KERNELS, TG_LIST(y)),
+              "kernel 1 (contraction, level 1): matmul_3, hidden, mul_6\n", "kernel 2 (reduce, level 2): y\n",
+              "follows kernel 1: ", "stores y: it is an output", "2 kernels in 2 levels");
   tg_find_inputs(TG_LIST(y), &x, 1);
   tg_program *program = tg_compile(TG_LIST(x), TG_LIST(y), NULL, NULL);
   cr_expect_eq(tg_program_statistic(program, TG_STAT_STEPS), 2);
   tg_program_free(program);
   options.box_kernels = true;
-  EXPECT_SAYS(show(TG_FORMAT_MERMAID, TG_LIST(y)), "subgraph cluster1 [\"kernel 1\"]\n    n2\n    n3\n    n4\n  end");
+  EXPECT_SAYS(show(TG_FORMAT_MERMAID, TG_LIST(y)),
+              "subgraph cluster1 [\"kernel 1\"]\n    n2\n    n3\n    n4\n  end");
   EXPECT_SAYS(show(TG_FORMAT_LLVM_IR, TG_LIST(y)), "; kernel 2 (reduce", "define ");
   EXPECT_SAYS(show(TG_FORMAT_ASSEMBLY, TG_LIST(y)), " kernel 2 (reduce", "ret");
 }
 
 Test(display, loops_read_like_python) {
   tg_tensor *x = tg_input(context, "x", TG_F32, "n, 64"), *at = tg_input(context, "at", TG_I64, "m");
-  EXPECT_SAYS(show(TG_FORMAT_LOOPS, TG_LIST(tg_named(tg_sum(tg_exp(x), TG_SIZES(1), false), "y"))),
-              "  for i0 < n:\n    v0 = 0.0\n    for i1 < 64:\n      v0 += exp(x[64*i0 + i1])\n    y[i0] = v0\n");
-  EXPECT_SAYS(show(TG_FORMAT_LOOPS, TG_LIST(tg_cumsum(tg_take(x, at, 0), 1), tg_top_k(x, tg_expr_parse(context, "2"), 1, true))),
+  EXPECT_SAYS(
+      show(TG_FORMAT_LOOPS, TG_LIST(tg_named(tg_sum(tg_exp(x), TG_SIZES(1), false), "y"))),
+      "  for i0 < n:\n    v0 = 0.0\n    for i1 < 64:\n      v0 += exp(x[64*i0 + i1])\n    y[i0] = v0\n");
+  EXPECT_SAYS(show(TG_FORMAT_LOOPS, TG_LIST(tg_cumsum(tg_take(x, at, 0), 1),
+                                            tg_top_k(x, tg_expr_parse(context, "2"), 1, true))),
               "checked(at[i0], n)", "argsort(");
 }
 
@@ -148,19 +157,23 @@ Test(display, any_allocation_may_fail) {
 // ---- The reference evaluator ----
 
 Test(display, the_reference_binds_symbols_and_checks_guards) {
-  tg_tensor *x = tg_input(context, "x", TG_F32, "2*n"), *y = tg_sum(tg_reshape(x, "-1, 3"), TG_SIZES(1), false);
+  tg_tensor *x = tg_input(context, "x", TG_F32, "2*n"),
+            *y = tg_sum(tg_reshape(x, "-1, 3"), TG_SIZES(1), false);
   float numbers[] = {1, 2, 3, 4, 5, 6};
   tg_array value = tg_array_wrap(numbers + 5, TG_F32, TG_SIZES(6)), result;
   value.strides[0] = -1;
   tg_error error;
-  cr_assert_eq(tg_reference_evaluate(&x, &value, 1, &y, &result, 1, NULL, 0, &error), TG_OK, "%s", error.message);
+  cr_assert_eq(tg_reference_evaluate(&x, &value, 1, &y, &result, 1, NULL, 0, &error), TG_OK, "%s",
+               error.message);
   cr_expect_arr_eq(result.data, ((float[]){15, 6}), 2 * sizeof(float));
   tg_array_release(&result);
   static const struct {
     int64_t size;
     tg_status code;
     const char *text;
-  } cases[] = {{0, TG_OK, ""}, {4, TG_ERROR_GUARD, "which fails with n = 2"}, {5, TG_ERROR_SHAPE, "expected shape [2*n] with n = 2, got [5]"}};
+  } cases[] = {{0, TG_OK, ""},
+               {4, TG_ERROR_GUARD, "which fails with n = 2"},
+               {5, TG_ERROR_SHAPE, "expected shape [2*n] with n = 2, got [5]"}};
   for (int i = 0; i < 3; i++) {
     value.sizes[0] = cases[i].size;
     cr_expect_eq(tg_reference_evaluate(&x, &value, 1, &y, &result, 1, NULL, 0, &error), cases[i].code);
@@ -170,7 +183,8 @@ Test(display, the_reference_binds_symbols_and_checks_guards) {
   cr_expect_eq(tg_reference_evaluate(NULL, NULL, 0, &y, &result, 1, NULL, 0, &error), TG_ERROR_ARGUMENT);
   tg_tensor *ones = tg_ones(context, TG_I32, "k");
   cr_expect_eq(tg_reference_evaluate(NULL, NULL, 0, &ones, &result, 1, NULL, 0, &error), TG_ERROR_ARGUMENT);
-  cr_expect_eq(tg_reference_evaluate(NULL, NULL, 0, &ones, &result, 1, &(tg_binding){"k", 3}, 1, &error), TG_OK);
+  cr_expect_eq(tg_reference_evaluate(NULL, NULL, 0, &ones, &result, 1, &(tg_binding){"k", 3}, 1, &error),
+               TG_OK);
   cr_expect_eq(tg_array_count(&result), 3);
   tg_array_release(&result);
 }

@@ -155,7 +155,9 @@ def test_it_links_into_a_shared_library(command, save, cc, tmp_path):
 
 
 def test_the_example_of_the_manual(root, command, save, cc, tmp_path):
-    [code] = re.findall(r'^    #include <stdio.h>\n.*?^    }\n', (root / "docs/deploy.md").read_text(), re.M | re.S)
+    [code] = re.findall(
+        r"^    #include <stdio.h>\n.*?^    }\n", (root / "docs/deploy.md").read_text(), re.M | re.S
+    )
     (tmp_path / "main.c").write_text(textwrap.dedent(code))
     command("export", save(models.DOUBLE), "-o", "digits")
     cc("main.c", "digits.o", "-o", "main")
@@ -164,7 +166,11 @@ def test_the_example_of_the_manual(root, command, save, cc, tmp_path):
 
 @pytest.mark.parametrize(
     ("cpu", "machine", "needs"),
-    [("x86-64-v4", 62, b" avx512vl\0"), ("x86-64", 62, b"\0x86-64\0"), ("neoverse-n1", 183, b"aarch64 neon\0")],
+    [
+        ("x86-64-v4", 62, b" avx512vl\0"),
+        ("x86-64", 62, b"\0x86-64\0"),
+        ("neoverse-n1", 183, b"aarch64 neon\0"),
+    ],
 )
 def test_any_processor_can_be_named(command, save, tmp_path, cpu, machine, needs):
     command("export", save(models.DENSE), "-o", "far", "--cpu", cpu)
@@ -187,17 +193,25 @@ def test_names_stay_text_in_the_header(command, save, cc, tmp_path):
     names = ["*/ #error no /*", 'a"\\', "line\nbreak??/", "\u202eé%s"]
     command("export", save(models.identity("float32", ["n*/m"], names)), "-o", "3 é-int.v2")
     (tmp_path / "main.c").write_text(
-        '#include "3 é-int.v2.h"\n' * 2 + "int main(void) { return !tg_program_load(&tgjit_3_c3a9_int_v2, 0, 0); }\n"
+        '#include "3 é-int.v2.h"\n' * 2
+        + "int main(void) { return !tg_program_load(&tgjit_3_c3a9_int_v2, 0, 0); }\n"
     )
     cc("main.c", "3 é-int.v2.o", "-pedantic", "-o", "main")
     shell("./main", cwd=tmp_path)
     listed = re.findall(r'^ \*   \d  "(.*)"  f32', (tmp_path / "3 é-int.v2.h").read_text("ascii"), re.M)
-    assert [name.encode().decode("unicode_escape").encode("latin-1").decode() for name in listed] == ["x", *names]
+    assert [name.encode().decode("unicode_escape").encode("latin-1").decode() for name in listed] == [
+        "x",
+        *names,
+    ]
 
 
 def test_what_steers_a_model_is_named_and_can_be_fixed(command, save, link, tmp_path):
-    assert re.search(r"needs variants.*'total'.*'axes'", command("export", save(STEERED), "-o", "m", status=1))
-    assert re.search(r"needs variants.*'tidy'.*n != 1", command("export", save(SQUEEZED), "-o", "m", status=1))
+    assert re.search(
+        r"needs variants.*'total'.*'axes'", command("export", save(STEERED), "-o", "m", status=1)
+    )
+    assert re.search(
+        r"needs variants.*'tidy'.*n != 1", command("export", save(SQUEEZED), "-o", "m", status=1)
+    )
     assert [path.name for path in tmp_path.iterdir()] == ["model.onnx"]
     command("export", "model.onnx", "-o", "one", "--dim", "n=1")
     command("export", "model.onnx", "-o", "many", "--facts", "n >= 2")

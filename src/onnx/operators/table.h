@@ -14,7 +14,9 @@
   "coordinate_transformation_mode mode output_height output_width sampling_ratio spatial_scale"
 #define NGRAM_ATTRIBUTES \
   "max_gram_length max_skip_count min_gram_length mode ngram_counts ngram_indexes pool_int64s weights"
-#define SCAN_ATTRIBUTES "body directions num_scan_inputs scan_input_axes scan_input_directions scan_output_axes " "scan_output_directions"
+#define SCAN_ATTRIBUTES                                                                     \
+  "body directions num_scan_inputs scan_input_axes scan_input_directions scan_output_axes " \
+  "scan_output_directions"
 #define CONTENTS .passes_contents = true
 
 // X(operator, builder, least inputs, most inputs, attributes, further fields of Operator)

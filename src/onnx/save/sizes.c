@@ -20,8 +20,9 @@ static Value truth(Formula *formula, Expr e) { return convert(formula->w, evalua
 
 static Value index_range(Formula *formula, Expr index) {
   Writer *w = formula->w;
-  Value range = emit(w, "Range", TG_I64, NO_ATTRIBUTES,
-                     VALUES(literal_integer(w, 0), integer(formula, index->operands[0]), literal_integer(w, 1)));
+  Value range =
+      emit(w, "Range", TG_I64, NO_ATTRIBUTES,
+           VALUES(literal_integer(w, 0), integer(formula, index->operands[0]), literal_integer(w, 1)));
   int64_t axes[MAX_RANK];
   int count = formula->rank - 1 - index->slot;
   for (int i = 0; i < count; i++) axes[i] = i + 1;
@@ -31,12 +32,14 @@ static Value index_range(Formula *formula, Expr index) {
 static Value term(Formula *formula, Expr sum, int i) {
   Value value = integer(formula, sum->operands[i]);
   int64_t coefficient = sum->coefficients[i];
-  return coefficient == 1 ? value : apply2(formula->w, "Mul", value, literal_integer(formula->w, coefficient));
+  return coefficient == 1 ? value
+                          : apply2(formula->w, "Mul", value, literal_integer(formula->w, coefficient));
 }
 
 static Value sum_of_terms(Formula *formula, Expr sum) {
   Value total = term(formula, sum, 0);
-  for (int i = 1; i < sum->operand_count; i++) total = apply2(formula->w, "Add", total, term(formula, sum, i));
+  for (int i = 1; i < sum->operand_count; i++)
+    total = apply2(formula->w, "Add", total, term(formula, sum, i));
   return sum->value ? apply2(formula->w, "Add", total, literal_integer(formula->w, sum->value)) : total;
 }
 
@@ -109,7 +112,8 @@ static Value evaluated(Formula *formula, Expr e) {
   for (const Body *body = w->body; body && !known; body = body->outer) known = map_get(&body->sizes, e);
   if (known) return *known;
   Value value = computed(formula, e);
-  map_put(w->arena, e->indices ? &formula->indexed : &w->body->sizes, e, COPY_ARRAY(w->arena, Value, &value, 1));
+  map_put(w->arena, e->indices ? &formula->indexed : &w->body->sizes, e,
+          COPY_ARRAY(w->arena, Value, &value, 1));
   return value;
 }
 

@@ -36,7 +36,7 @@ static Expr measure_value(Node *x, bool is_size) {
     raise_error(TG_ERROR_UNSUPPORTED, "a size cannot be read from data that changes inside a loop");
   Node draft = control_draft(graph, OP_MEASURE, &value, 1);
   draft.attributes.number = is_size;
-Node *measure = node_intern(&draft);
+  Node *measure = node_intern(&draft);
   Symbol symbol = {.name = arena_format(&graph->arena, "measured_%d", measure->id), .source = measure};
   Interval range = value_range(value);
   if (is_size) range.low = 0;
@@ -73,7 +73,7 @@ static void check_open_loop(const Node *loop) {
 
 Node *op_loop(Graph *graph, Expr count, Node *outer) {
   if (!outer) outer = graph->open_while;
- if (outer && outer != graph->open_while) check_open_loop(outer);
+  if (outer && outer != graph->open_while) check_open_loop(outer);
   int depth = 0;
   for (const Node *around = outer; around; around = around->loop) depth++;
   if (depth >= MAX_LOOP_DEPTH) raise_error(TG_ERROR_LIMIT, "loops are nested over %d deep", MAX_LOOP_DEPTH);
