@@ -108,9 +108,8 @@ def main() -> None:
     misses = 0
     for make, batch, target in CASES:
         ours, theirs = race(make(), batch, threads)
-        print(
-            f"{make.__name__:14}{batch:6}{ours * 1e3:10.3f}{theirs * 1e3:12.3f}{theirs / ours:10.2f}{target:8.1f}"
-        )
+        times = f"{ours * 1e3:10.3f}{theirs * 1e3:12.3f}"
+        print(f"{make.__name__:14}{batch:6}{times}{theirs / ours:10.2f}{target:8.1f}")
         misses += theirs / ours < target
     sys.exit(misses > 0)
 
