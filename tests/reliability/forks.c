@@ -78,6 +78,11 @@ static void play(void *data, int role) {
 }
 
 void try_forks(int rounds) {
+#ifdef __SANITIZE_ADDRESS__
+  // Unlike libc's, its allocator can reach a child with a lock held by a thread that is gone.
+  puts("not tried under AddressSanitizer");
+  return;
+#endif
   Shared shared = {rounds, service_open(2), .counters = counters_open()};
   run_threads(ROLES, play, &shared);
   service_close(&shared.service);
