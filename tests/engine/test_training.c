@@ -80,6 +80,27 @@ Test(training, adamw_follows_its_definition_and_outlives_scopes) {
   check_steps(adamw, w, adamw_step);
 }
 
+// With these factors, each state would otherwise stick a few steps above the smallest number.
+Test(training, state_without_a_gradient_decays_to_zero) {
+  tg_tensor *w = filled_variable("w", "2", 1), *v = filled_variable("v", "2", 1);
+  tg_tensor *slope = filled_variable("slope", "2", 1e-150);
+  tg_optimizer *adam =
+      tg_adam(TG_LIST(w), 0.1, &(tg_adam_options){sizeof(tg_adam_options), .beta2 = 0.9}, NULL);
+  tg_optimizer *sgd =
+      tg_sgd(TG_LIST(v), 0.1, &(tg_sgd_options){sizeof(tg_sgd_options), .momentum = 0.9}, NULL);
+  tg_tensor *loss = tg_sum(tg_mul(tg_add(w, v), slope), TG_ALL_AXES, false);
+  tg_tensor *level = tg_assign(slope, tg_full(model.context, TG_F64, "2", 0));
+  model_compile(TG_LIST(tg_minimize(adam, loss), tg_minimize(sgd, loss), level));
+  tg_tensor *states[] = {tg_optimizer_variables(adam)[3], tg_optimizer_variables(adam)[4],
+                         tg_optimizer_variables(sgd)[2]};
+  model_run();
+  for (int i = 0; i < 3; i++) cr_expect_gt(first_value(states[i]), 0, "%s", tg_tensor_name(states[i]));
+  for (int step = 0; step < 4000; step++) model_run();
+  for (int i = 0; i < 3; i++) cr_expect_eq(first_value(states[i]), 0, "%s", tg_tensor_name(states[i]));
+  tg_optimizer_free(adam);
+  tg_optimizer_free(sgd);
+}
+
 Test(training, optimisers_refuse_what_makes_no_sense) {
   tg_tensor *w = filled_variable("w", "2", 1);
   tg_error error;

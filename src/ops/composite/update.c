@@ -1,5 +1,7 @@
 #include "ops/composite/update.h"
 
+#include <float.h>
+
 #include "ops/composite/composite.h"
 
 static Node *assigned(Node *variable, Node *value) {
@@ -25,10 +27,18 @@ static Node *rate_of(const Update *update) {
 // What is the same for all elements is computed once, in f64.
 static Node *scaled(Node *x, Node *factor) { return nd_mul(x, op_cast(factor, x->dtype)); }
 
+// Without a gradient, a state decays to a subnormal number and sticks there, since each step rounds back to
+// it. Many processors take a hundred times as long over those.
+static Node *flushed_to_zero(Node *x) {
+  Node *smallest = nd_number(x, x->dtype == TG_F64 ? DBL_MIN : FLT_MIN);
+  return nd_where(nd_less(op_unary(OP_ABS, x), smallest), nd_number(x, 0), x);
+}
+
 Node *nd_sgd_update(const Update *update, Node *velocity, double momentum, bool nesterov) {
   Node *gradient = gradient_with_decay(update, update->weight_decay), *direction = gradient;
   if (velocity) {
-    direction = nd_add(nd_times(like_parameter(update, velocity, "the velocity"), momentum), gradient);
+    direction = flushed_to_zero(
+        nd_add(nd_times(like_parameter(update, velocity, "the velocity"), momentum), gradient));
     assigned(velocity, direction);
     if (nesterov) direction = nd_add(gradient, nd_times(direction, momentum));
   }
@@ -40,9 +50,7 @@ static Node *one_minus(Node *x) { return nd_sub(nd_number(x, 1), x); }
 
 static Node *moving_average(const Update *update, Node *average, Node *sample, double beta) {
   Node *kept = nd_times(like_parameter(update, average, "the state"), beta);
-  Node *next = nd_add(kept, nd_times(sample, 1 - beta));
-  assigned(average, next);
-  return next;
+  return nd_add(kept, nd_times(sample, 1 - beta));
 }
 
 // How much of an average that began at 0 has been filled by now.
@@ -58,9 +66,12 @@ Node *nd_adam_update(const Update *update, const Adam *adam) {
   step_size = nd_mul(step_size, root);
 
   Node *gradient = gradient_with_decay(update, adam->decoupled ? 0 : update->weight_decay);
-  Node *mean = moving_average(update, adam->mean, gradient, adam->beta1);
-  Node *deviation =
-      op_unary(OP_SQRT, moving_average(update, adam->mean_square, nd_square(gradient), adam->beta2));
+  Node *mean = flushed_to_zero(moving_average(update, adam->mean, gradient, adam->beta1));
+  Node *mean_square = moving_average(update, adam->mean_square, nd_square(gradient), adam->beta2);
+  if (adam->epsilon > 0) mean_square = flushed_to_zero(mean_square);  // else it alone is the divisor
+  assigned(adam->mean, mean);
+  assigned(adam->mean_square, mean_square);
+  Node *deviation = op_unary(OP_SQRT, mean_square);
   deviation = nd_add(deviation, op_cast(nd_times(root, adam->epsilon), deviation->dtype));
   Node *parameter = nd_widen(update->parameter);
   if (adam->decoupled) parameter = scaled(parameter, one_minus(nd_times(rate, update->weight_decay)));
