@@ -68,6 +68,8 @@ static const Case cases[] = {
     {"image", "conv", "n,2,m+2,4|3,2,3,2|3", "before=1,0|after=1,3"},
     {"image", "conv", "n,4,m+3|6,2,3", "strides=2|dilations=3|groups=2|padding=same_lower"},
     {"image", "conv", "n,2,m+1,3|4,1,2,2", "strides=3,1|groups=2"},
+    {"image", "conv", "n,3,m+2,4|3,1,3,2", "strides=2,1|before=1,0|groups=3"},
+    {"image", "conv", "n,2,m+1,2,3|2,2,2,1,2", "after=0,1,1"},
     {"image", "conv_transpose", "n,2,m+1|2,3,3|3", "strides=2|before=1|output_padding=1"},
     {"image", "max_pool average_pool", "n,2,m+2,4", "window=2"},
     {"image", "max_pool average_pool", "n,2,m+5", "window=3|strides=2|before=1|ceil_mode=true"},

@@ -90,6 +90,19 @@ static Value panel_offset(Emitter *e, const Product *p, Value depth, Value colum
   return ir_add(f, panels, ir_times(f, depth, p->panel));
 }
 
+// A row of a panel can be one long vector, if it is full and lies along memory. Turning or gathering one is
+// slow.
+static bool packs_long_vectors(const Product *p) {
+  int column = p->packer->rank - 1;
+  if (p->packer->extents[column]->bounds.high < p->panel || nest_transposed_read_axis(p->packer) >= 0)
+    return false;
+  Expr slope = NULL, rest = NULL;
+  FOR_EACH (part, &p->packer->parts) {
+    if ((*part)->kind == TERM_LOAD && !expr_split_linear((*part)->expr, column, &slope, &rest)) return false;
+  }
+  return true;
+}
+
 static void pack(Emitter *e, const Product *p, Value batch, Span depths, const Span *columns) {
   Function *f = e->f;
   Value before = ir_mul(f, batch, emit_size(e, expr_mul(p->taps, p->depth))), zero = ir_index(f, 0);
@@ -97,9 +110,8 @@ static void pack(Emitter *e, const Product *p, Value batch, Span depths, const S
   Local *local = packed_panels(e, p);
   Value corner = panel_offset(e, p, rows.from, columns ? columns->from : zero);
   local->origin = ir_advance(f, local->start, ir_sub(f, zero, corner), dtype_bytes(p->dtype));
-  // A row of a panel is one long vector, unless it has to be turned.
   int lanes = e->lanes;
-  if (nest_transposed_read_axis(p->packer) < 0) e->lanes = p->panel;
+  if (packs_long_vectors(p)) e->lanes = p->panel;
   emit_nest(e, p->packer, rows, columns, columns != NULL);
   e->lanes = lanes;
 }

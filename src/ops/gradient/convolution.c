@@ -70,30 +70,51 @@ static Node *image_gradient(const Node *image, Node *filters, Node *g, const Con
 
 // ---- The filters of a convolution ----
 
-// [groups, batch and windows, taps and channels of a group], which is a view of a channels-last image.
-static Node *window_rows(Node *image, const Node *filters, const ConvOptions *conv) {
-  Graph *graph = image->graph;
-  int spatial = image->shape.rank - 2;
-  image = op_contiguous(nd_move_axis(image, 1, -1));
-  for (int i = 0; i < spatial; i++) {
-    image = nd_pad_axis(image, 1 + i, conv->before[i], conv->after[i], PAD_CONSTANT, NULL);
-    Expr stride = graph_integer(graph, conv->strides[i]);
-    image =
-        op_window(image, 1 + i, node_size(filters, 2 + i), stride, graph_integer(graph, conv->dilations[i]));
-  }
-  image = split_into_groups(nd_flatten(image, 0, spatial), 1, conv->groups);
-  return nd_swap_axes(nd_flatten(nd_move_axis(image, 2, -1), 2, -1), 0, 1);
+// These take the first spatial axis of `image`.
+static Node *padded(Node *image, int first, const ConvOptions *conv) {
+  for (int i = 0; i < image->shape.rank - 2; i++)
+    image = nd_pad_axis(image, first + i, conv->before[i], conv->after[i], PAD_CONSTANT, NULL);
+  return image;
 }
 
-// One product a group, whose terms run over all windows of all images.
+static Node *with_taps(Node *image, int first, const Node *filters, const ConvOptions *conv) {
+  Graph *graph = image->graph;
+  for (int i = 0; i < filters->shape.rank - 2; i++)
+    image = op_window(image, first + i, node_size(filters, 2 + i), graph_integer(graph, conv->strides[i]),
+                      graph_integer(graph, conv->dilations[i]));
+  return image;
+}
+
+// One product a group, whose terms run over all windows of all images. What one tap of one channel meets are
+// runs of the image's lines, which the product reads in place if the stride is 1.
+static Node *filters_as_products(Node *image, const Node *filters, Node *g, const ConvOptions *conv) {
+  int spatial = image->shape.rank - 2;
+  Node *lines = nd_move_axis(with_taps(op_contiguous(padded(image, 2, conv)), 2, filters, conv), 1, 0);
+  for (int i = 0; i < spatial; i++) lines = nd_move_axis(lines, -1, 1);
+  // [groups, channels and taps, batch and windows] by [groups, batch and windows, filters]
+  lines = nd_flatten(split_into_groups(nd_flatten(lines, 1 + spatial, -1), 0, conv->groups), 1, -2);
+  g = nd_swap_axes(split_into_groups(nd_flatten(g, 0, spatial), 1, conv->groups), 0, 1);
+  return nd_swap_axes(op_matmul(lines, g), 1, 2);
+}
+
+// With a filter to each channel there is no product, and the sums run in vectors of channels.
+static Node *filters_as_sums(Node *image, const Node *filters, Node *g, const ConvOptions *conv) {
+  int spatial = image->shape.rank - 2;
+  Node *windows = with_taps(padded(op_contiguous(nd_move_axis(image, 1, -1)), 1, conv), 1, filters, conv);
+  // [taps..., batch, windows..., channels]
+  for (int i = 0; i < spatial; i++) windows = nd_move_axis(windows, -1, 0);
+  Node *terms = nd_mul(nd_widen(windows), nd_widen(g));
+  Node *sums = op_reduce(OP_ADD, terms, axes_from(spatial, 2 * spatial + 1));
+  return op_cast(nd_move_axis(op_contiguous(sums), -1, 0), g->dtype);
+}
+
 static Node *filters_gradient(Node *image, const Node *filters, Node *g, const ConvOptions *conv) {
-  Node *rows = window_rows(image, filters, conv);
-  g = split_into_groups(nd_flatten(nd_swap_axes(g, 0, 1), 1, -1), 0, conv->groups);
-  Shape channels_last = shape_of(g->graph->pool, filters->shape.sizes, 1);
-  for (int axis = 2; axis < filters->shape.rank; axis++)
-    shape_append(&channels_last, node_size(filters, axis));
-  shape_append(&channels_last, node_size(filters, 1));
-  return nd_move_axis(op_reshape(op_matmul(g, rows), &channels_last), -1, 1);
+  bool is_depthwise =
+      conv->groups > 1 && expr_is(node_size(filters, 0), conv->groups) && expr_is(node_size(filters, 1), 1);
+  // The image's gradient needs the same copy, with the filters last.
+  g = op_contiguous(nd_move_axis(g, 1, -1));
+  return op_reshape((is_depthwise ? filters_as_sums : filters_as_products)(image, filters, g, conv),
+                    &filters->shape);
 }
 
 Node *conv_gradient(Node *y, Node *g, int operand) {
