@@ -138,7 +138,7 @@ def main() -> None:
     columns = list(zip(*(ratios for ratios, _ in rows), strict=True))
     for label, ratios in zip(("throughput", "p99"), columns, strict=True):
         print(f"{label}: geometric mean {statistics.geometric_mean(ratios):.2f}x, lowest {min(ratios):.2f}x")
-    sys.exit(not all(right for _, right in rows) or min(map(min, columns)) < args.floor)
+    sys.exit(int(not all(right for _, right in rows) or min(map(min, columns)) < args.floor))
 
 
 if __name__ == "__main__":
