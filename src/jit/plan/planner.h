@@ -18,7 +18,8 @@ typedef struct {
   const Target *target;
   Terms terms;
   Plan *plan;
-  Map slots;  // from whatever has a value in the table to its Slot
+  Map slots;               // from whatever has a value in the table to its Slot
+  NameMap symbol_numbers;  // from a name to its int in the plan's list
   Map lifetime_of;
   LIST(Lifetime *) lifetimes;  // of the current stage, in order of first use
   Linkage linkage;
@@ -27,7 +28,6 @@ typedef struct {
   Map shared_by_rows;  // the variables whose rows a product has dealt out among threads
   ExprList computed;   // the sizes that stages compute, in order
   Map whiles;          // from a WHILE to its PlanWhile
-
 } Planner;
 
 static inline Stage *current_stage(const Planner *p) {
@@ -42,6 +42,8 @@ SectionList fuse_recipe(Terms *terms, const Recipe *recipe, UpdateList *updates)
 Slot new_slot(Planner *p, int64_t initial);
 // The slot that holds a size, which the current stage computes unless an earlier one does.
 Slot size_slot(Planner *p, Expr size);
+// Where a symbol stands in the plan's list, to which it is added if it is new.
+int symbol_number(Planner *p, const Symbol *symbol);
 Slot larger_of(Planner *p, Slot a, Slot b);
 void set_slot(Planner *p, const void *subject, Slot slot);
 void set_size_slot(Planner *p, Expr size, Slot slot);

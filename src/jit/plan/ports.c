@@ -26,8 +26,7 @@ static void add_solution(Planner *p, const SolvedSymbol *solved) {
                        .coefficient = solved->coefficient,
                        .rest = size_slot(p, solved->rest)};
   solution.op_count = current_stage(p)->ops.count;
-  for (Slot slot = size_slot(p, solved->symbol); p->plan->symbols.items[solution.symbol].slot != slot;)
-    solution.symbol++;
+  solution.symbol = symbol_number(p, solved->symbol->symbol);
   PUSH(p->owner, &p->plan->solutions, solution);
 }
 

@@ -1,6 +1,4 @@
 // Compiles size expressions into the runtime's table of values.
-#include <string.h>
-
 #include "jit/plan/planner.h"
 
 enum { FORGOTTEN = -1 };
@@ -58,15 +56,21 @@ static Slot fold_operands(Planner *p, SizeOpKind kind, Expr e) {
   return e->kind == EXPR_SUM && e->value ? binary(p, SIZE_ADD, result, constant_slot(p, e->value)) : result;
 }
 
+int symbol_number(Planner *p, const Symbol *symbol) {
+  const int *known = name_map_get(&p->symbol_numbers, symbol->name);
+  if (known) return *known;
+  int number = p->plan->symbols.count;
+  PlanSymbol added = {arena_format(p->owner, "%s", symbol->name), new_slot(p, 0)};
+  PUSH(p->owner, &p->plan->symbols, added);
+  name_map_put(p->scratch, &p->symbol_numbers, added.name, COPY_ARRAY(p->scratch, int, &number, 1));
+  return number;
+}
+
 static Slot symbol_slot(Planner *p, const Symbol *symbol) {
   if (symbol->source)
     raise_error(TG_ERROR_INTERNAL, "the size %s is needed before it is known", symbol->name);
-  FOR_EACH (known, &p->plan->symbols) {
-    if (strcmp(known->name, symbol->name) == 0) return known->slot;
-  }
-  PlanSymbol added = {arena_format(p->owner, "%s", symbol->name), new_slot(p, 0)};
-  PUSH(p->owner, &p->plan->symbols, added);
-  return added.slot;
+  int number = symbol_number(p, symbol);
+  return p->plan->symbols.items[number].slot;
 }
 
 static Slot compare_with_zero(Planner *p, SizeOpKind kind, Slot x) {

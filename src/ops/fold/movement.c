@@ -23,19 +23,34 @@ static Node *fold_permute(const Node *draft) {
   return x;
 }
 
+// Remembered, since a concatenation of many parts tends to have as many slices.
+static const Expr *part_starts(const Node *concat) {
+  Graph *graph = concat->graph;
+  Expr *starts = (Expr *)map_get(&graph->part_starts, concat);
+  if (starts) return starts;
+  starts = NEW_ARRAY(&graph->arena, Expr, concat->operand_count);
+  starts[0] = graph_integer(graph, 0);
+  for (int i = 1; i < concat->operand_count; i++)
+    starts[i] = expr_add(starts[i - 1], node_size(concat->operands[i - 1], concat->attributes.axis));
+  map_put(&graph->arena, &graph->part_starts, concat, (const void *)starts);
+  return starts;
+}
+
 // The part of a concatenation that certainly holds `count` elements from `*start`, or NULL.
 // `*start` becomes relative to it.
 static Node *part_holding(const Node *concat, Expr *start, Expr count) {
-  Expr within = *start;
-  for (int i = 0; i < concat->operand_count && expr_proves_nonnegative(within); i++) {
-    Expr size = node_size(concat->operands[i], concat->attributes.axis);
-    if (expr_proves_nonnegative(expr_sub(size, expr_add(within, count)))) {
-      *start = within;
-      return concat->operands[i];
-    }
-    within = expr_sub(within, size);
+  const Expr *starts = part_starts(concat);
+  int first = 0;
+  for (int end = concat->operand_count; end - first > 1;) {
+    int middle = (first + end) / 2;
+    *(expr_proves_nonnegative(expr_sub(*start, starts[middle])) ? &first : &end) = middle;
   }
-  return NULL;
+  Node *part = concat->operands[first];
+  Expr within = expr_sub(*start, starts[first]);
+  Expr beyond = expr_sub(node_size(part, concat->attributes.axis), expr_add(within, count));
+  if (!expr_proves_nonnegative(within) || !expr_proves_nonnegative(beyond)) return NULL;
+  *start = within;
+  return part;
 }
 
 static Node *fold_slice(const Node *draft) {
