@@ -3,6 +3,7 @@
 usage: neighbours.py tgjit onnxruntime [torch]
 """
 
+import functools
 import importlib
 import itertools
 import os
@@ -29,9 +30,16 @@ def open_engine(name):
     return lambda x: session.run(None, {"x": x, "w": WEIGHTS})[0]
 
 
-def check(run, seed):
+@functools.cache
+def case(seed):
+    """Kept for the forked child, in which NumPy's own product may hang on a lock of MKL's."""
     x = models.floats(200 + 37 * seed, 256, seed=seed)
-    np.testing.assert_allclose(run(x), np.tanh(x @ WEIGHTS), atol=2e-5)
+    return x, np.tanh(x @ WEIGHTS)
+
+
+def check(run, seed):
+    x, right = case(seed)
+    np.testing.assert_allclose(run(x), right, atol=2e-5)
 
 
 def live_together(names):
