@@ -52,7 +52,12 @@ static char *resize_guarded(Pages *pages, size_t bytes) {
 // ---- Weights, variables and outputs ----
 
 bool __wrap_pages_reserve(Pages *pages, size_t bytes) {
+  enum { MOST_FILLED = 1 << 30 };  // some tests ask for absurd sizes, which they never touch
   if (!is_on) return __real_pages_reserve(pages, bytes);
+  if (bytes > MOST_FILLED) {
+    unmap_guarded(pages);
+    return false;
+  }
   return resize_guarded(pages, (size_t)round_up((int64_t)bytes, sizeof(int64_t)));
 }
 
