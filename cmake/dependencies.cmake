@@ -1,5 +1,18 @@
 # Finds what this build needs, and sets builds_compiler if that is all of tgjit.
 
+# Those among the folders of these libraries that a linker does not search by itself.
+function(tgjit_unusual_folders result)
+  set(folders "")
+  foreach(library IN LISTS ARGN)
+    file(REAL_PATH ${library} library)
+    cmake_path(GET library PARENT_PATH folder)
+    list(APPEND folders ${folder})
+  endforeach()
+  list(FILTER folders EXCLUDE REGEX "^(/usr)?/lib(64|/${CMAKE_LIBRARY_ARCHITECTURE})?$")
+  list(REMOVE_DUPLICATES folders)
+  set(${result} ${folders} PARENT_SCOPE)
+endfunction()
+
 function(tgjit_require condition what package)
   if(NOT ${condition})
     message(FATAL_ERROR "tgjit needs ${what}. On Debian and Ubuntu: apt-get install ${package}")

@@ -4,30 +4,17 @@ include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/tgjit)
 
-# Those among the folders of these libraries that a linker does not search by itself.
-function(tgjit_unusual_folders result)
-  set(folders "")
-  foreach(library IN LISTS ARGN)
-    file(REAL_PATH ${library} library)
-    cmake_path(GET library PARENT_PATH folder)
-    list(APPEND folders ${folder})
-  endforeach()
-  list(FILTER folders EXCLUDE REGEX "^(/usr)?/lib(64|/${CMAKE_LIBRARY_ARCHITECTURE})?$")
-  list(REMOVE_DUPLICATES folders)
-  set(${result} ${folders} PARENT_SCOPE)
-endfunction()
-
 # The user of a static library links the dependencies that it was built for, by NAMES: the OpenMP of another
 # compiler may lack what it calls, and LLVM's development files need not be there. FILES says where they were.
 function(tgjit_install_library name component description)
   cmake_parse_arguments(PARSE_ARGV 3 its "" "" "NAMES;FILES;TARGETS")
   tgjit_unusual_folders(folders ${its_FILES})
+  # As flags, since CMake refuses link directories inside the sources, where a conda environment may well lie.
+  list(TRANSFORM folders PREPEND -Wl,-rpath, OUTPUT_VARIABLE run_paths)
+  list(TRANSFORM folders PREPEND -L)
   list(TRANSFORM its_NAMES PREPEND -l OUTPUT_VARIABLE flags)
-  foreach(flag IN LISTS flags)
+  foreach(flag IN LISTS folders run_paths flags)
     target_link_libraries(${name}_static INTERFACE $<INSTALL_INTERFACE:${flag}>)
-  endforeach()
-  foreach(folder IN LISTS folders)
-    target_link_directories(${name}_static INTERFACE $<INSTALL_INTERFACE:${folder}>)
   endforeach()
 
   install(TARGETS ${name}_shared ${name}_static ${its_TARGETS} EXPORT tgjit_${component}
@@ -36,7 +23,6 @@ function(tgjit_install_library name component description)
     INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
   install(EXPORT tgjit_${component} NAMESPACE tgjit:: DESTINATION ${package_folder} COMPONENT ${component}_dev)
 
-  list(TRANSFORM folders PREPEND -L)
   string(JOIN " " private_flags ${folders} ${flags})
   file(RELATIVE_PATH to_headers ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
   configure_file(cmake/library.pc.in ${name}.pc @ONLY)

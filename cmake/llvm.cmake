@@ -26,6 +26,9 @@ message(STATUS "Using LLVM ${LLVM_PACKAGE_VERSION} from ${LLVM_DIR}")
 # The file itself, since Debian's link to it would give every binary a needless run path.
 get_target_property(llvm_library LLVM LOCATION)
 file(REAL_PATH ${llvm_library} llvm_library)
+# CMake would leave its folder out of the installed run path if that lies inside the sources.
+tgjit_unusual_folders(llvm_folder ${llvm_library})
+list(APPEND CMAKE_INSTALL_RPATH ${llvm_folder})
 
 # The kernel cache is keyed by a kernel's loop IR, and by the code that turns that into an object.
 file(GLOB backend_sources CONFIGURE_DEPENDS src/jit/llvm/* src/jit/loop/ir.[ch] src/jit/cache/cache.c)
