@@ -87,7 +87,7 @@ struct Graph {
   Node *open_while;  // the WHILE whose body is being built, or NULL
   int node_count, layer_count;
   Table nodes;         // for common subexpressions
-  Map part_starts;     // from a concatenation that has been sliced to an Expr for each part
+  Map part_starts;     // by concatenation, once it is sliced: the Expr at which each part starts
   size_t blob_bytes;   // of its constants and variables
   size_t byte_limit;   // for graph_check_room
   bool keeps_layouts;  // views of constants stay views: the compiler has arranged them for its kernels

@@ -54,6 +54,14 @@ bool nests_run_in_step(const Nest *a, const Nest *b) {
   return true;
 }
 
+bool nest_loads_linearly(const Nest *nest, int axis) {
+  Expr slope = NULL, rest = NULL;
+  FOR_EACH (part, &nest->parts) {
+    if ((*part)->kind == TERM_LOAD && !expr_split_linear((*part)->expr, axis, &slope, &rest)) return false;
+  }
+  return true;
+}
+
 // New axes for a nest, and each old index in terms of them.
 typedef struct {
   int count;

@@ -64,6 +64,8 @@ void nest_update(Terms *terms, Nest *nest);
 
 // Whether both are maps with the same axes and rows.
 bool nests_run_in_step(const Nest *a, const Nest *b);
+// Whether every load moves by a fixed stride along the axis.
+bool nest_loads_linearly(const Nest *nest, int axis);
 
 // ---- Reshaping a nest, which does not change what it stores ----
 

@@ -94,13 +94,8 @@ static Value panel_offset(Emitter *e, const Product *p, Value depth, Value colum
 // slow.
 static bool packs_long_vectors(const Product *p) {
   int column = p->packer->rank - 1;
-  if (p->packer->extents[column]->bounds.high < p->panel || nest_transposed_read_axis(p->packer) >= 0)
-    return false;
-  Expr slope = NULL, rest = NULL;
-  FOR_EACH (part, &p->packer->parts) {
-    if ((*part)->kind == TERM_LOAD && !expr_split_linear((*part)->expr, column, &slope, &rest)) return false;
-  }
-  return true;
+  return p->packer->extents[column]->bounds.high >= p->panel && nest_transposed_read_axis(p->packer) < 0 &&
+         nest_loads_linearly(p->packer, column);
 }
 
 static void pack(Emitter *e, const Product *p, Value batch, Span depths, const Span *columns) {

@@ -136,13 +136,12 @@ static void run_around_interior(const Sweep *sweep, Span span, const Interior *i
 static bool is_linear_along(const Nest *nest, int axis) {
   Expr slope = NULL, rest = NULL;
   FOR_EACH (part, &nest->parts) {
-    if ((*part)->kind == TERM_LOAD && !expr_split_linear((*part)->expr, axis, &slope, &rest)) return false;
     if ((*part)->kind == TERM_CHOOSE && ((*part)->expr->indices & bit(axis))) return false;
   }
   FOR_EACH (store, &nest->stores) {
     if (!expr_split_linear(store->offset, axis, &slope, &rest)) return false;
   }
-  return true;
+  return nest_loads_linearly(nest, axis);
 }
 
 // Whether the span is sure to be a whole number of vectors this wide.

@@ -43,7 +43,11 @@ static Node *part_holding(const Node *concat, Expr *start, Expr count) {
   int first = 0;
   for (int end = concat->operand_count; end - first > 1;) {
     int middle = (first + end) / 2;
-    *(expr_proves_nonnegative(expr_sub(*start, starts[middle])) ? &first : &end) = middle;
+    if (expr_proves_nonnegative(expr_sub(*start, starts[middle]))) {
+      first = middle;
+    } else {
+      end = middle;
+    }
   }
   Node *part = concat->operands[first];
   Expr within = expr_sub(*start, starts[first]);

@@ -70,7 +70,7 @@ static Node *image_gradient(const Node *image, Node *filters, Node *g, const Con
 
 // ---- The filters of a convolution ----
 
-// These take the first spatial axis of `image`.
+// `first` is where the spatial axes begin: 1 with the channels last, else 2.
 static Node *padded(Node *image, int first, const ConvOptions *conv) {
   for (int i = 0; i < image->shape.rank - 2; i++)
     image = nd_pad_axis(image, first + i, conv->before[i], conv->after[i], PAD_CONSTANT, NULL);
@@ -86,7 +86,7 @@ static Node *with_taps(Node *image, int first, const Node *filters, const ConvOp
 }
 
 // One product a group, whose terms run over all windows of all images. What one tap of one channel meets are
-// runs of the image's lines, which the product reads in place if the stride is 1.
+// runs of the image's lines, which the product reads in place if the stride is 1, and else from a copy.
 static Node *filters_as_products(Node *image, const Node *filters, Node *g, const ConvOptions *conv) {
   int spatial = image->shape.rank - 2;
   Node *lines = nd_move_axis(with_taps(op_contiguous(padded(image, 2, conv)), 2, filters, conv), 1, 0);
