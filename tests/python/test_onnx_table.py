@@ -1,4 +1,4 @@
-"""Holds docs/onnx.md's table of operators to the library, and the library to ONNX's definitions.
+"""Holds docs/onnx-operators.md's table of operators to the library, and the library to ONNX's definitions.
 
 As a script, given the library's path, it rewrites the table.
 """
@@ -15,7 +15,7 @@ import pytest
 import tgjit
 from onnx_peer import Input, node_model
 
-PAGE = Path(__file__).parents[2] / "docs/onnx.md"
+PAGE = Path(__file__).parents[2] / "docs/onnx-operators.md"
 TABLE = re.compile(r"^\| operators \| attributes \|\n(\|.*\n)*", re.MULTILINE)
 OLDEST_OPSET = 7
 # They need strings, sparse tensors or an image decoder.
