@@ -9,12 +9,14 @@ import random
 import re
 import struct
 import sys
+import warnings
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import numpy_helper
+from onnx.backend.test.case.node import collect_testcases
 
 ROOT = Path(__file__).resolve().parents[2]
 LARGEST = 8192  # bytes; larger inputs slow a fuzzer more than they teach it
@@ -35,14 +37,11 @@ def c_strings(pattern):
         yield from re.findall(r'"((?:[^"\\\n]|\\.)*)"', path.read_text())
 
 
-def fix_small_inputs(model, folder):
+def fix_small_inputs(model, values):
     """As initializers they steer import, which would otherwise stop at the first that it needs."""
-    for index, port in enumerate(model.graph.input):
-        path = folder / f"input_{index}.pb"
-        if index and port.type.HasField("tensor_type") and path.exists() and path.stat().st_size < 128:
-            model.graph.initializer.append(
-                numpy_helper.from_array(numpy_helper.to_array(onnx.load_tensor(path)), port.name)
-            )
+    for port, value in list(zip(model.graph.input, values, strict=True))[1:]:
+        if isinstance(value, np.ndarray | np.generic) and value.nbytes < 112:
+            model.graph.initializer.append(numpy_helper.from_array(np.asarray(value), port.name))
 
 
 def name_first_sizes(model):
@@ -81,9 +80,12 @@ def with_extremes(model, count):
 
 def onnx_seeds():
     """The models that the conformance run reads, and those that the tests and the docs spell out."""
-    for index, path in enumerate(sorted(Path(onnx.__file__).parent.glob("backend/test/data/node/*/*.onnx"))):
-        model = onnx.load(path)
-        fix_small_inputs(model, path.parent / "test_data_set_0")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # some cases overflow on purpose
+        cases = sorted(collect_testcases(), key=lambda case: case.name)
+    for index, case in enumerate(cases):
+        model = case.model
+        fix_small_inputs(model, case.data_sets[0][0])
         if index % 2:
             name_first_sizes(model)
         yield model.SerializeToString()

@@ -83,7 +83,7 @@ Test(onnx_graphs, unsupported_values_are_refused_by_name) {
                TG_ERROR_VARIANT, "the axes must be known at import");
   EXPECT_ERROR(import_bytes(MODEL(input("x", STRING, "n"), output("x"))), TG_ERROR_UNSUPPORTED,
                "input 'x': element type string");
-  EXPECT_ERROR(import_bytes(model_of(6, JOIN(x_vector(), output("x")))), TG_ERROR_UNSUPPORTED, "opset 6");
+  EXPECT_ERROR(import_bytes(model_of(30, JOIN(x_vector(), output("x")))), TG_ERROR_UNSUPPORTED, "opset 30");
   EXPECT_ERROR(import_bytes(model_of(1000, JOIN(x_vector(), output("x")))), TG_ERROR_UNSUPPORTED,
                "opset 1000");
 }

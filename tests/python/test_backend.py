@@ -1,26 +1,35 @@
 """ONNX's backend interface, and a selection of ONNX's own tests through it."""
 
+import importlib
 import unittest
-from pathlib import Path
 
 import numpy as np
 import onnx
 import onnx.backend.test
 import pytest
 from onnx import helper
-from onnx.backend.test.case.test_case import TestCase as Case
+from onnx.backend.test.case import node as node_cases
 
 from models import PAIR, floats, parse
 from tgjit import backend
 
-SELECTION = ["add", "gemm_all_attributes", "if", "loop11", "scan_sum", "scan9_sum", "unsqueeze_two_axes"]
+SELECTION = {
+    "add": "add",
+    "gemm_all_attributes": "gemm",
+    "if": "if_",
+    "loop11": "loop",
+    "scan_sum": "scan",
+    "scan9_sum": "scan",
+    "unsqueeze_two_axes": "unsqueeze",
+}
 
 
 @pytest.mark.parametrize("name", SELECTION)
 def test_onnx_runner(name, monkeypatch):
-    folder = Path(onnx.__file__).parent / "backend/test/data/node" / f"test_{name}"
-    case = Case(folder.name, folder.name, None, str(folder), None, None, "node", 1e-3, 1e-7)
-    monkeypatch.setattr("onnx.backend.test.runner.load_model_tests", lambda kind: [case] * (kind == "node"))
+    # Importing a module makes its cases, and all modules together take seconds.
+    importlib.import_module(f"{node_cases.__name__}.{SELECTION[name]}")
+    cases = [case for case in node_cases._NodeTestCases if case.name == f"test_{name}"]
+    monkeypatch.setattr("onnx.backend.test.runner.load_model_tests", lambda kind: cases * (kind == "node"))
     result = unittest.TestResult()
     onnx.backend.test.BackendTest(backend).include("_cpu").test_suite.run(result)
     assert result.errors + result.failures == []

@@ -1,4 +1,4 @@
-"""Runs ONNX's own operator tests, which come with the onnx package.
+"""Runs ONNX's own operator tests, which the onnx package generates.
 
 usage: conformance.py [--engine tgjit] [--symbolic] [--at-least N] [--quiet] [PATTERN]
 
@@ -13,13 +13,15 @@ import collections
 import re
 import sys
 import tempfile
+import warnings
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import TensorProto as T
 from onnx import numpy_helper
+from onnx.backend.test.case.node import collect_testcases
+from onnx.backend.test.case.test_case import TestCase
 
 import engines
 import isolate
@@ -47,11 +49,17 @@ LEFT_OUT = re.compile(
 )
 
 
-def in_scope(folder: Path, model: onnx.ModelProto) -> bool:
+def all_cases() -> list[TestCase]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # some cases overflow on purpose
+        return sorted(collect_testcases(), key=lambda case: case.name)
+
+
+def in_scope(name: str, model: onnx.ModelProto) -> bool:
     ends = [*model.graph.input, *model.graph.output]
     return (
         all(v.type.tensor_type.elem_type in TYPES for v in ends)
-        and not LEFT_OUT.search(folder.name)
+        and not LEFT_OUT.search(name)
         and all(n.domain in ("", "ai.onnx") for n in model.graph.node)
     )
 
@@ -66,20 +74,19 @@ def make_symbolic(model: onnx.ModelProto) -> None:
     del model.graph.value_info[:]
 
 
-def read(data: Path, kind: str, index: int) -> np.ndarray:
-    return numpy_helper.to_array(onnx.load_tensor(data / f"{kind}_{index}.pb"))
+def arrays(values: list[np.ndarray | T]) -> list[np.ndarray]:
+    return [numpy_helper.to_array(v) if isinstance(v, T) else np.asarray(v) for v in values]
 
 
-def run_case(engine: str, folder: Path, model: onnx.ModelProto) -> str:
+def run_case(engine: str, case: TestCase) -> str:
+    model = case.model
     with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
         onnx.save(model, file.name)
         run = engines.load(engine, file.name, 1)
     loaded = run.compilations()
-    for data in sorted(folder.glob("test_data_set_*")):
-        got = run({v.name: read(data, "input", i) for i, v in enumerate(model.graph.input)})
-        isolate.expect(
-            got, [read(data, "output", i) for i in range(len(model.graph.output))], atol=1e-6, noise=1e-6
-        )
+    for inputs, outputs in case.data_sets:
+        got = run({v.name: x for v, x in zip(model.graph.input, arrays(inputs), strict=True)})
+        isolate.expect(got, arrays(outputs), atol=1e-6, noise=1e-6)
     return "late" if run.compilations() > loaded else ""
 
 
@@ -93,17 +100,16 @@ def main() -> None:
     args = parser.parse_args()
     engines.import_engine(args.engine)
     counts, late = collections.Counter(), 0
-    for folder in sorted((Path(onnx.__file__).parent / "backend/test/data/node").iterdir()):
-        model = onnx.load(folder / "model.onnx")
-        if not re.search(args.pattern, folder.name) or not in_scope(folder, model):
+    for case in all_cases():
+        if not re.search(args.pattern, case.name) or not in_scope(case.name, case.model):
             continue
         if args.symbolic:
-            make_symbolic(model)
-        kind, detail = isolate.outcome(partial(run_case, args.engine, folder, model))
+            make_symbolic(case.model)
+        kind, detail = isolate.outcome(partial(run_case, args.engine, case))
         counts[kind] += 1
         late += detail == "late"
         if kind != "pass" and not args.quiet:
-            print(f"{kind:8}{folder.name}: {detail}", flush=True)
+            print(f"{kind:8}{case.name}: {detail}", flush=True)
     print(
         f"{counts['pass']} of {counts.total()} pass; {counts['refused']} refused, {counts['wrong']} wrong, "
         f"{counts['crash']} crashed; {late} compiled after loading"
