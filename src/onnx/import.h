@@ -5,7 +5,7 @@
 #include "onnx/sequence.h"
 #include "onnx/storage.h"
 
-enum { OLDEST_OPSET = 7, NEWEST_OPSET = 26 };
+enum { OLDEST_OPSET = 1, NEWEST_OPSET = 29 };
 
 typedef struct {
   const char *name;
