@@ -114,6 +114,9 @@ TG_API tg_status tg_call_input_shape(tg_call *call, int index, tg_array *array, 
 /* Binds the sizes and checks the guards without running, after which tg_call_output gives each
  * output's shape. A size that depends on the inputs' values is -1 until the run. */
 TG_API tg_status tg_call_prepare(tg_call *call, tg_error *error);
+/* The same where that is quick: it neither compiles nor waits. After false, call tg_call_prepare, which also
+ * reports any error. A binding can so let go of its interpreter's lock only when it must. */
+TG_API bool tg_call_try_prepare(tg_call *call);
 /* After a failure the call and its program remain usable. */
 TG_API tg_status tg_call_run(tg_call *call, tg_error *error);
 /* Valid until the next prepare or run. NULL when the index is out of range or that one failed. */

@@ -13,6 +13,7 @@ typedef struct {
   int input_count, output_count;
   tg_compile_options options;
   const Blueprint *blueprint;  // or NULL
+  bool skips_assignments;
 } Request;
 
 // ---- From tensors to a recipe ----
@@ -59,7 +60,7 @@ static Recipe recipe_of(Arena *arena, const Request *request) {
   }
   LayerList layers = layers_behind(arena, request->outputs, request->output_count);
   FOR_EACH (layer, &layers) recipe_add_conditions(arena, &recipe, *layer);
-  recipe_add_assignments(arena, &recipe, &layers);
+  if (!request->skips_assignments) recipe_add_assignments(arena, &recipe, &layers);
   add_inputs(arena, &recipe, request);
   return recipe;
 }
@@ -184,6 +185,13 @@ static tg_program *compile(Request request, const tg_compile_options *options, t
 tg_program *tg_compile(tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs, int output_count,
                        const tg_compile_options *options, tg_error *error) {
   return compile((Request){inputs, outputs, input_count, .output_count = output_count}, options, error);
+}
+
+tg_program *compile_without_assignments(tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
+                                        int output_count, const tg_compile_options *options,
+                                        tg_error *error) {
+  return compile((Request){inputs, outputs, input_count, output_count, .skips_assignments = true}, options,
+                 error);
 }
 
 tg_program *compile_steered(tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,

@@ -50,6 +50,9 @@ Recipe recipe_of_tensors(Arena *arena, tg_tensor *const *inputs, int input_count
 
 typedef struct Blueprint Blueprint;
 
+// tg_compile for the outputs' values alone, which do not depend on what is assigned.
+tg_program *compile_without_assignments(tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
+                                        int output_count, const tg_compile_options *options, tg_error *error);
 // tg_compile for a model that may need variants. If every call does, it has no outputs yet.
 tg_program *compile_steered(tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
                             int output_count, const Blueprint *blueprint, const tg_compile_options *options,
