@@ -45,6 +45,10 @@ View node_view(const Node *node);
 Node *op_unary(Op op, Node *x);
 Node *op_binary(Op op, Node *a, Node *b);
 Node *op_where(Node *condition, Node *then, Node *otherwise);
+// A where whose condition seldom holds. Kernels compute `rare` only there, so it must not be able to fail.
+// As a node: a WHERE whose `number` is 1.
+Node *op_patch(Node *condition, Node *rare, Node *usual);
+static inline bool node_is_patch(const Node *node) { return node->op == OP_WHERE && node->attributes.number; }
 Node *op_cast(Node *x, tg_dtype dtype);
 Node *op_bitcast(Node *x, tg_dtype dtype);
 

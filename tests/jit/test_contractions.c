@@ -74,12 +74,12 @@ Test(convolutions, strided_grouped_and_depthwise) {
   model_check(IMAGE_SIZES, 1e-5);
 }
 
-// The transformed filters hold (tile + 2)^2 numbers for each pair of channels.
+// For each pair of channels, the transformed filters hold (tile + 2)^2 numbers, and the plain ones 9.
 static void check_winograd(int64_t from, int64_t to, int64_t tile, const char *sizes) {
   tg_tensor *x = model_input("x", TG_F32, arena_format(&model.arena, "n, %d, h, w", (int)from));
   model_compile(TG_LIST(tg_relu(conv(x, from, to, 3, 1, 1))));
   cr_expect_eq(model_statistic(TG_STAT_WEIGHT_BYTES) / (from * to * (int64_t)sizeof(float)),
-               (tile + 2) * (tile + 2));
+               (tile + 2) * (tile + 2) + 9);
   model_check(sizes, 5e-5);
 }
 

@@ -53,7 +53,7 @@ static bool load_is_aligned(const Attempt *attempt, int reader, Term load) {
 }
 
 static bool rows_are_worth_keeping(const Attempt *attempt, const Nest *nest, int row_rank) {
-  if (nest->in_chain || expr_estimate(attempt->rows, 1, NULL) >= ENOUGH_ROWS) return true;
+  if (nest->in_chain || nest->is_patch || expr_estimate(attempt->rows, 1, NULL) >= ENOUGH_ROWS) return true;
   Expr width = nest_count(attempt->pool, nest, row_rank, nest_axis_count(nest));
   if (expr_is_constant(width) && width->value <= SHORT_ROW) return true;
   return !expr_is_constant(attempt->rows) && nest_axis_count(nest) - row_rank <= 1;

@@ -146,11 +146,13 @@ static bool join_a_source(const Grouper *g, Nest *nest, const GroupList *sources
   if (nest->kind == NEST_PRODUCT && !nest->in_chain)
     return nest_stays_apart(nest,
                             "a product begins a kernel, since many tiles read each row of its operands");
-  GroupList products = {0};
+  // Products share a kernel with each other, and a patch brings along the search for where it applies.
+  GroupList together = {0};
   FOR_EACH (source, sources) {
-    if (has_product(*source) && !(*source)->has_readers) PUSH(g->terms->arena, &products, *source);
+    if ((nest->is_patch || has_product(*source)) && !(*source)->has_readers)
+      PUSH(g->terms->arena, &together, *source);
   }
-  if (products.count > 1 && try_joining(g, nest, sources, &products)) return true;
+  if (together.count > 1 && try_joining(g, nest, sources, &together)) return true;
   for (int i = sources->count - 1; i >= 0; i--) {
     GroupList one = {&sources->items[i], 1, 1};
     bool is_candidate =

@@ -1,6 +1,7 @@
 // Gives each stored node a place in memory, and the nests that fill it.
 #include "base/integer.h"
 #include "jit/fusion/lowering.h"
+#include "ops/build.h"
 
 Draft draft_nest(Lowering *l, NestKind kind, const Shape *shape, Layer *layer) {
   Draft draft = {.nest = NEW(l->terms->arena, Nest)};
@@ -155,6 +156,29 @@ static void lower_concat(Lowering *l, const Node *node) {
   l->locations[node->id] = whole;
 }
 
+static Location store_usual_value(Lowering *l, const Node *patch) {
+  const Node *usual = patch->operands[2];
+  if (l->placements[patch->id].overwrites && !l->outputs[patch->id] && !l->outputs[usual->id])
+    return l->locations[usual->id];
+  Location location = allocate_node(l, patch, NULL);
+  store_node(l, usual, location);
+  return location;
+}
+
+// The nest loads what it replaces, which is how grouping knows that it comes after, and on which thread.
+static void lower_patch(Lowering *l, const Node *node) {
+  Location location = store_usual_value(l, node);
+  Draft draft = draft_nest(l, NEST_MAP, &node->shape, node->layer);
+  Term choice[] = {draft_element(&draft, node->operands[0]), draft_element(&draft, node->operands[1]),
+                   term_load(l->terms, location.buffer, location.offset)};
+  draft.nest->is_patch = true;
+  draft.nest->condition = choice[0];
+  draft_store(&draft, location, draft.indices, node->shape.rank,
+              term_apply(l->terms, OP_WHERE, node->dtype, choice, COUNT_OF(choice)));
+  finish_nest(l, draft.nest);
+  l->locations[node->id] = location;
+}
+
 // ---- Everything ----
 
 static void lower_measure(Lowering *l, const Node *node) {
@@ -201,7 +225,7 @@ static void lower_node(Lowering *l, const Node *node) {
     case OP_LOOP_END: lower_loop(l, node); break;
     case OP_WHILE_END: lower_while(l, node); break;
     case OP_CARRIED: locate_source(l, node, BUFFER_CARRIED); break;
-    default: lower_map(l, node);
+    default: (node_is_patch(node) ? lower_patch : lower_map)(l, node);
   }
 }
 

@@ -28,8 +28,8 @@ struct Nest {
   // Products: `left` is a load, perhaps padded with zeros, that is contiguous along the last depth axis.
   Term left, right;
   Term position;
-  Term condition;  // of a map: a formula that is false where nothing is to be done;
-                   // or NULL
+  Term condition;  // of a map: false where nothing is to be done; or NULL
+  bool is_patch;   // its condition comes from data, and seldom holds; any other is a formula
   Op combine;
   bool descending;
   TermList parts;  // every term in it; nest_update keeps this true

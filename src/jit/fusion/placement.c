@@ -2,6 +2,7 @@
 
 #include "base/integer.h"
 #include "base/table.h"
+#include "ops/build.h"
 
 enum {
   CHEAP_COST = 8,  // up to this, computing a value again beats a trip through memory
@@ -87,6 +88,7 @@ static const char *must_be_stored(const Placer *placer, const Node *node) {
   if (node->op == OP_CONCAT && !concat_can_be_inlined(placer, node))
     return "the parts of a concatenation are written into it";
   if (node->op == OP_CONTIGUOUS) return "it must be contiguous";
+  if (node_is_patch(node)) return "a few of its elements are written again";
   if (node_class(node) == CLASS_CONTROL) return "it passes through a loop, a callback or a size";
   if (node->op == OP_MATMUL) return "a product is never computed twice";
   if (node->op == OP_SCATTER || (node_class(node) == CLASS_COMBINING && node->op != OP_REDUCE))
@@ -172,18 +174,26 @@ static void add_use(Use *all, Use use) {
   all->needs_memory |= use.needs_memory;
 }
 
+static void keep_row_major(Placement *placement) {
+  store_for(placement, "it must be contiguous");
+  placement->is_row_major = true;
+}
+
+// Other stored nodes may turn out to be views of somebody else's buffer.
+static bool can_be_overwritten(const Placer *placer, const Node *usual, const Node *patch) {
+  return (usual->op == OP_CONCAT || node_is_patch(usual)) && placer->facts[usual->id].users == 1 &&
+         usual->loop == patch->loop;
+}
+
 static void decide(Placer *placer, const Node *node) {
   Placement *placement = &placer->placements[node->id];
   if (!placement->is_stored) store_for(placement, reason_to_store(placer, node));
-  if (node->op == OP_CONTIGUOUS) {
-    placement->is_row_major = true;
-    // Parts are written straight to where they belong.
-    if (node->operands[0]->op == OP_CONCAT) {
-      Placement *concat = &placer->placements[node->operands[0]->id];
-      store_for(concat, "it must be contiguous");
-      concat->is_row_major = true;
-    }
-  }
+  placement->is_row_major |= node->op == OP_CONTIGUOUS;
+  // Parts are written straight to where they belong.
+  if (node->op == OP_CONTIGUOUS && node->operands[0]->op == OP_CONCAT)
+    keep_row_major(&placer->placements[node->operands[0]->id]);
+  placement->overwrites = node_is_patch(node) && can_be_overwritten(placer, node->operands[2], node);
+  if (placement->overwrites) keep_row_major(&placer->placements[node->operands[2]->id]);
   for (int i = 0; i < node->operand_count; i++)
     add_use(&placer->facts[node->operands[i]->id].use, use_of_operand(placer, node, i));
 }

@@ -7,6 +7,7 @@ typedef struct {
   bool is_stored;
   bool is_row_major;   // else its layout follows what it reads
   bool parts_as_one;   // a stored concatenation whose parts are computed in one nest
+  bool overwrites;     // a patch that is written over its usual value, which has no other reader
   const char *reason;  // why it is stored
 } Placement;
 

@@ -83,10 +83,17 @@ static bool reads_whole_product(const Nest *nest, Term load) {
          load->buffer->count == nest_count(load->expr->pool, nest, 0, nest->rank);
 }
 
+// One nest fills it, several elements at a time.
+static bool holds_tiles(const Buffer *buffer) {
+  const NestList *writers = &buffer->writers;
+  return writers->count && writers->items[0]->stores.count > 1 &&
+         (writers->count == 1 || writers->items[1]->is_patch);
+}
+
 Term nest_tiled_load(const Nest *nest) {
-  Term load = nest->kind == NEST_MAP && !nest->depth_rank ? nest_widest_load(nest, nest->rank) : NULL;
-  if (!load || load->buffer->writers.count != 1 || load->buffer->writers.items[0]->stores.count < 2)
-    return NULL;
+  bool is_plain = nest->kind == NEST_MAP && !nest->depth_rank && !nest->is_patch;
+  Term load = is_plain ? nest_widest_load(nest, nest->rank) : NULL;
+  if (!load || !holds_tiles(load->buffer)) return NULL;
   for (int axis = 0; axis < nest->rank; axis++) {
     Expr read = NULL, written = NULL, rest = NULL;
     if (expr_split_linear(load->expr, axis, &read, &rest) &&

@@ -17,6 +17,7 @@ typedef struct {
   int read_axis;  // of a transposition, else -1
   int axis;
   Body *vector_body;
+  Term untested;  // the nest's condition, until a loop further out has tested it
 } Loops;
 
 static void emit_element(Scope *s, void *data) {
@@ -82,24 +83,25 @@ static void emit_element_if_wanted(Scope *s, void *data) {
 
 static void emit_last_axis(Scope *s, Loops *loops, int axis) {
   const Nest *nest = s->nest;
-  if (nest->condition && (nest->condition->indices & bit(axis))) {
+  if (loops->untested) {
     emit_steps(s, axis, loops->spans[axis], false, emit_element_if_wanted, NULL);
-    return;
-  }
-  if (nest->condition) ir_if(s->f, emit_term(s, nest->condition));
-  if (axis < nest->row_rank || nest->kind != NEST_MAP || nest_reduces_along_memory(nest)) {
+  } else if (axis < nest->row_rank || nest->kind != NEST_MAP || nest_reduces_along_memory(nest)) {
     emit_steps(s, axis, loops->spans[axis], false, emit_element, NULL);
   } else if (is_short(nest, axis) && terms_cost(&nest->parts) < COSTLY_ELEMENT) {
     emit_steps(s, axis, loops->spans[axis], true, emit_element, NULL);
   } else {
     emit_sweep(s, axis, loops->spans[axis], registers_per_value(s), loops->vector_body, NULL);
   }
-  if (nest->condition) ir_end_if(s->f);
 }
 
 static void emit_loops(Scope *s, void *data) {
   Loops loops = *(const Loops *)data;
   int axis = loops.axis++, rank = s->nest->rank;
+  bool tests = loops.untested && !(loops.untested->indices & slot_range(axis, rank));
+  if (tests) {
+    ir_if(s->f, emit_term(s, loops.untested));
+    loops.untested = NULL;
+  }
   if (rank == 0) {
     emit_element(s, NULL);
   } else if (axis == rank - 1) {
@@ -109,6 +111,7 @@ static void emit_loops(Scope *s, void *data) {
   } else {
     emit_steps(s, axis, loops.spans[axis], false, emit_loops, &loops);
   }
+  if (tests) ir_end_if(s->f);
 }
 
 void emit_nest(Emitter *e, const Nest *nest, Span rows, const Span *columns, bool prefetches) {
@@ -119,7 +122,7 @@ void emit_nest(Emitter *e, const Nest *nest, Span rows, const Span *columns, boo
   for (int axis = nest->row_rank; axis < nest->rank; axis++) spans[axis] = whole_axis(&s, axis);
   if (columns) spans[nest->rank - 1] = *columns;
   Loops loops = {spans, -1, max_int(nest->row_rank - 1, 0),
-                 prefetches ? emit_prefetching_element : emit_element};
+                 prefetches ? emit_prefetching_element : emit_element, nest->condition};
   if (columns && nest->row_rank && updates_variables(nest)) loops.vector_body = emit_updating_element;
   if (nest->row_rank < nest->rank && !is_short(nest, nest->rank - 1))
     loops.read_axis = nest_transposed_read_axis(nest);

@@ -50,6 +50,7 @@ typedef struct {
 typedef struct {
   Span span;
   Map conditions;
+  bool is_partial;  // else it is all of the axis or none
 } Interior;
 
 static uint64_t unbound_slots(const Sweep *sweep) {
@@ -86,6 +87,7 @@ static Interior find_interior(Sweep *sweep, Span span) {
       is_understood = narrow_to(sweep, is_conjunction ? condition->operands[i] : condition, &narrowed);
     if (!is_understood) continue;
     interior.span = narrowed;
+    interior.is_partial |= (condition->indices & bit(sweep->axis)) != 0;
     map_put(sweep->outer.e->arena, &interior.conditions, condition, condition);
   }
   return interior;
@@ -132,6 +134,16 @@ static void run_around_interior(const Sweep *sweep, Span span, const Interior *i
   ir_end_loop(f, ir_plus(f, ir_sub(f, next, first), lanes));
 }
 
+// Padding along other axes is one test for the whole of this one.
+static void run_inside_or_carefully(const Sweep *sweep, Span span, const Interior *interior, int lanes) {
+  Function *f = sweep->outer.f;
+  ir_if(f, ir_equal(f, interior->span.to, span.to));
+  run_whole_vectors(sweep, span, lanes, &interior->conditions);
+  ir_else(f);
+  run_whole_vectors(sweep, span, lanes, NULL);
+  ir_end_if(f);
+}
+
 // Several vectors at once need not start at a multiple of their width, which only divisions would mind.
 static bool is_linear_along(const Nest *nest, int axis) {
   Expr slope = NULL, rest = NULL;
@@ -160,7 +172,8 @@ void emit_sweep(const Scope *outer, int axis, Span span, int registers, Body *bo
     // A reduction has no sums of the widths between.
     while (registers > 1 && !is_covered_by(&sweep, span, registers))
       registers = axis < outer->nest->rank ? registers / 2 : 1;
-    run_around_interior(&sweep, span, &interior, registers * lanes);
+    bool is_plain = !interior.is_partial && divides_axis(&sweep, registers * lanes);
+    (is_plain ? run_inside_or_carefully : run_around_interior)(&sweep, span, &interior, registers * lanes);
     return;
   }
   if (registers > 1) {

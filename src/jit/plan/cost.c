@@ -26,6 +26,7 @@ static void add_nest(const Planner *p, const Group *group, const Nest *nest, Cos
   Expr depth = nest_count(pool, nest, nest->rank, nest_axis_count(nest)), steps = expr_mul(width, depth);
   Expr all_steps = nest_count(pool, nest, 0, nest_axis_count(nest));
   add_to(&costs->row, expr_constant(pool, 1), ROW_COST);
+  if (nest->is_patch) return;
   if (nest->kind != NEST_PRODUCT) {
     int64_t each =
         terms_cost(&nest->parts) + ACCESS_COST * (count_parts(nest, TERM_LOAD) + nest->stores.count);

@@ -1,16 +1,17 @@
 // Winograd's minimal filtering for 3x3 convolutions (Lavin and Gray, 2016), as an ordinary graph: tiles of
 // the image are transformed, multiplied point by point with transformed filters, and transformed back.
-// F(4, 3) needs a quarter of the multiplications and four
-// times the weights; F(2, 3) needs 4/9 of the one and 16/9 of the other.
+// F(4, 3) needs a quarter of the multiplications and four times the weights; F(2, 3) needs 4/9 of the one and
+// 16/9 of the other.
+#include "jit/rewrite/winograd.h"
+
 #include <math.h>
 
-#include "base/integer.h"
 #include "jit/precompute.h"
 #include "jit/rewrite/rewrite.h"
 #include "ops/composite/composite.h"
 
 enum {
-  TAPS = 3,
+  TAPS = WINOGRAD_TAPS,
   MAX_POINTS = 6,
   MAX_PANEL = 64,
   FEWEST_CHANNELS = 48,  // narrower layers have less to gain, and keep the direct form's accuracy
@@ -22,6 +23,7 @@ enum {
 typedef struct {
   int tile;                       // results along each side; the tile of the image has two more points
   double points[MAX_POINTS - 1];  // all but infinity
+  bool mixes_windows;
   void (*forward)(Node *const *in, Node **out);
   void (*backward)(Node *const *in, Node **out);
 } Scheme;
@@ -78,8 +80,8 @@ static void backward_large(Node *const *m, Node **out) {
   out[3] = nd_add(out[3], m[5]);
 }
 
-static const Scheme small_tiles = {2, {0, 1, -1}, forward_small, backward_small};
-static const Scheme large_tiles = {4, {0, A, -A, B, -B}, forward_large, backward_large};
+static const Scheme small_tiles = {2, {0, 1, -1}, false, forward_small, backward_small};
+static const Scheme large_tiles = {4, {0, A, -A, B, -B}, true, forward_large, backward_large};
 
 // ---- Filters ----
 
@@ -120,13 +122,29 @@ static void transform_filters(const FilterMatrix *matrix, float taps[TAPS][TAPS]
   }
 }
 
+// Of each channel. NULL if one is infinite, NaN or so large that its transform might overflow.
+static const float *largest_weights(Arena *arena, const Node *filters, const float *elements) {
+  int64_t count = node_size(filters, 0)->value, channels = node_size(filters, 1)->value;
+  float *largest = NEW_ARRAY(arena, float, channels);
+  bool is_ordinary = true;
+  for (int64_t filter = 0; filter < count; filter++) {
+    for (int64_t channel = 0; channel < channels; channel++) {
+      for (int tap = 0; tap < TAPS * TAPS; tap++) {
+        float size = fabsf(*elements++);
+        is_ordinary &= size < 0x1p100F;
+        largest[channel] = size > largest[channel] ? size : largest[channel];
+      }
+    }
+  }
+  return is_ordinary ? largest : NULL;
+}
+
 // [points * points, 1, 1, channels, filters]
-static Node *transformed_filters(Weights *weights, const Scheme *scheme, Node *filters) {
+static Node *transformed_filters(Weights *weights, const Scheme *scheme, Node *filters,
+                                 const float *elements) {
   int64_t count = node_size(filters, 0)->value, channels = node_size(filters, 1)->value,
           points = scheme->tile + 2;
-  Arena *scratch = arena_child(weights->arena);
   FilterMatrix matrix = filter_matrix(scheme);
-  const float *elements = static_elements(scratch, weights->target, filters);
   Panels panels = weights_allocate_panels(weights, TG_F32, points * points, channels, count);
   for (int64_t panel = 0; panel < panels.panel_count; panel++) {
     float taps[TAPS][TAPS][MAX_PANEL] = {0};
@@ -138,15 +156,11 @@ static Node *transformed_filters(Weights *weights, const Scheme *scheme, Node *f
       transform_filters(&matrix, taps, &panels, panel, channel);
     }
   }
-  arena_free(scratch);
-  evict_source(filters);
   Shape shape = shape_of_constants(filters->shape.pool, TG_SIZES(points * points, 1, 1, channels, count));
   return panels_as_node(&panels, filters->graph, &shape);
 }
 
-// ---- Images, as [batch, tile rows, tile columns, y, x, channels] ----
-
-enum { AXIS_Y = 3, AXIS_X = 4 };
+// ---- Images ----
 
 static Node *transform_along(Node *tiles, int axis, void (*transform)(Node *const *, Node **),
                              int result_count) {
@@ -156,12 +170,12 @@ static Node *transform_along(Node *tiles, int axis, void (*transform)(Node *cons
     in[i] = op_slice(tiles, axis,
                      (Range){graph_integer(graph, i), graph_integer(graph, 1), graph_integer(graph, 1)});
   transform(in, out);
-  return op_contiguous(op_concat(out, result_count, axis));
+  return op_concat(out, result_count, axis);
 }
 
 static Node *transform_tiles(Node *tiles, void (*transform)(Node *const *, Node **), int result_count) {
-  return transform_along(transform_along(tiles, AXIS_Y, transform, result_count), AXIS_X, transform,
-                         result_count);
+  tiles = op_contiguous(transform_along(tiles, TILE_Y, transform, result_count));
+  return transform_along(tiles, TILE_X, transform, result_count);
 }
 
 static Expr result_size(const Node *image, const ConvOptions *options, int i) {
@@ -240,13 +254,24 @@ static const Scheme *choose_scheme(const Node *image, const Node *filters, const
              : &small_tiles;
 }
 
+static Node *filtered_tiles(Weights *weights, const Scheme *scheme, const WinogradLayer *layer,
+                            const float *elements) {
+  Node *filters = layer->filters;
+  Node *points = op_contiguous(transform_tiles(layer->tiles, scheme->forward, scheme->tile + 2));
+  bool fuses = node_size(filters, 0)->value * node_size(filters, 1)->value <= MOST_PAIRS_FOR_FUSING;
+  Node *products = (fuses ? multiply_by_tiles : multiply_by_points)(
+      points, transformed_filters(weights, scheme, filters, elements));
+  return winograd_repair(weights, layer, transform_tiles(products, scheme->backward, scheme->tile));
+}
+
 Node *rewrite_winograd(Weights *weights, Node *image, Node *filters, const ConvOptions *options) {
   const Scheme *scheme = choose_scheme(image, filters, options);
   if (!scheme) return NULL;
-  Node *tiles =
-      transform_tiles(cut_into_tiles(image, options, scheme->tile), scheme->forward, scheme->tile + 2);
-  bool fuses = node_size(filters, 0)->value * node_size(filters, 1)->value <= MOST_PAIRS_FOR_FUSING;
-  Node *products =
-      (fuses ? multiply_by_tiles : multiply_by_points)(tiles, transformed_filters(weights, scheme, filters));
-  return join_tiles(transform_tiles(products, scheme->backward, scheme->tile), image, options);
+  Arena *scratch = arena_child(weights->arena);
+  const float *elements = static_elements(scratch, weights->target, filters);
+  WinogradLayer layer = {cut_into_tiles(image, options, scheme->tile), filters,
+                         largest_weights(scratch, filters, elements), scheme->mixes_windows};
+  Node *results = layer.largest_weights ? filtered_tiles(weights, scheme, &layer, elements) : NULL;
+  arena_free(scratch);
+  return results ? join_tiles(results, image, options) : NULL;
 }

@@ -2,8 +2,10 @@
 #include "ops/composite/convolution.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "ops/composite/composite.h"
+#include "ops/tap.h"
 
 // Checks the ranks and promotes both; returns the number of spatial axes.
 static int prepare(Node **image, Node **filters) {
@@ -42,7 +44,9 @@ Node *nd_conv(Node *image, Node *filters, Node *bias, const WindowOptions *windo
 //
 //   gap * (phases * (i + u * step) + phase * step),
 //
-// so each phase is a plain convolution over its own taps u, and the result interleaves the phases.
+// so each phase is a sum over its own taps u, and the result interleaves the phases. Both ways to the sums
+// take filters as [groups, outputs / groups, channels / groups, taps...], and give
+// [batch, (groups, phases..., outputs / groups), positions...].
 
 typedef struct {
   int64_t gap, phases, step;
@@ -60,23 +64,90 @@ static Phasing phasing_of(WindowAxis axis, Expr taps) {
   return (Phasing){gap, phases, axis.dilation / gap, expr_ceil_div(taps, phases)};
 }
 
-// From [channels, outputs / groups, taps...] to [(groups, phases..., outputs / groups), channels / groups,
-// u...].
-static Node *phase_filters(Node *filters, int64_t groups, const Phasing *phasings, int rank) {
-  Graph *graph = filters->graph;
-  Expr channels = node_size(filters, 0), count = graph_integer(graph, groups), zero = graph_integer(graph, 0);
-  require(graph_conditions(graph), expr_equal(expr_mod(channels, count), zero),
-          "cannot divide %s channels into %" PRId64 " groups", expr_text(&graph->arena, channels), groups);
-  filters = nd_swap_axes(nd_unflatten(filters, 0, count, expr_div(channels, count)), 1, 2);
+static Expr reach_of(Phasing phasing) { return expr_times(expr_plus(phasing.taps, -1), phasing.step); }
+
+// A plain convolution, which multiplies the filters by zeros around the image.
+static Node *convolved_phases(Node *image, Node *filters, const Phasing *phasings) {
+  int rank = image->shape.rank - 2;
+  ConvOptions conv = {.groups = node_size(filters, 0)->value};
   for (int i = 0; i < rank; i++) {
     int axis = 3 + 2 * i;
-    Expr phases = graph_integer(graph, phasings[i].phases);
-    Expr missing = expr_sub(expr_mul(phasings[i].taps, phases), node_size(filters, axis));
-    filters = nd_pad_axis(filters, axis, zero, missing, PAD_CONSTANT, NULL);
-    filters = nd_unflatten(filters, axis, phasings[i].taps, phases);
+    filters = nd_unflatten(filters, axis, phasings[i].taps, graph_integer(image->graph, phasings[i].phases));
     filters = nd_move_axis(nd_flip(filters, one_axis(axis, filters->shape.rank)), axis + 1, 1 + i);
+    conv.strides[i] = 1;
+    conv.dilations[i] = phasings[i].step;
+    conv.before[i] = conv.after[i] = reach_of(phasings[i]);
   }
-  return nd_flatten(filters, 0, rank + 1);
+  return op_conv(image, nd_flatten(filters, 0, rank + 1), &conv);
+}
+
+// Each pixel times each tap: [batch, groups, taps..., outputs / groups, spatial...].
+static Node *pixels_times_taps(Node *image, Node *filters) {
+  int rank = image->shape.rank - 2;
+  ConvOptions pointwise = {.groups = node_size(filters, 0)->value};
+  filters = nd_move_axis(nd_move_axis(filters, 1, -1), 1, -1);
+  Shape shape = shape_of(image->shape.pool, image->shape.sizes, 1);
+  for (int axis = 0; axis < rank + 2; axis++) shape_append(&shape, node_size(filters, axis));
+  filters = nd_flatten(filters, 0, -2);
+  for (int i = 0; i < rank; i++) {
+    shape_append(&shape, node_size(image, 2 + i));
+    filters = nd_insert_axis(filters, -1);
+    pointwise.strides[i] = pointwise.dilations[i] = 1;
+    pointwise.before[i] = pointwise.after[i] = graph_integer(image->graph, 0);
+  }
+  return op_reshape(op_conv(image, filters, &pointwise), &shape);
+}
+
+// Multiplies first, and pads the products, so that no infinity or NaN meets a zero that is not in the data.
+static Node *overlapped_phases(Node *image, Node *filters, const Phasing *phasings) {
+  Graph *graph = image->graph;
+  int rank = image->shape.rank - 2;
+  Node *products = pixels_times_taps(image, filters), *indices[MAX_RANK] = {0};
+  Shape terms = products->shape;
+  for (int i = 0; i < rank; i++) {
+    terms.sizes[2 + i] = graph_integer(graph, phasings[i].phases);
+    terms.sizes[3 + rank + i] = expr_add(node_size(image, 2 + i), reach_of(phasings[i]));
+    shape_append(&terms, phasings[i].taps);
+  }
+  for (int i = 0; i < rank; i++) {
+    int taps = 2 + i, pixels = 3 + rank + i;
+    Phasing phasing = phasings[i];
+    Expr u = shape_index(&terms, 3 + 2 * rank + i), reach = reach_of(phasing);
+    Expr missing = expr_sub(expr_times(phasing.taps, phasing.phases), node_size(products, taps));
+    products = nd_pad_axis(products, taps, graph_integer(graph, 0), missing, PAD_CONSTANT, NULL);
+    products = nd_pad_axis(products, pixels, reach, reach, PAD_CONSTANT, NULL);
+    Expr tap = expr_add(shape_index(&terms, taps), expr_times(u, phasing.phases));
+    Expr pixel = expr_sub(expr_add(shape_index(&terms, pixels), reach), expr_times(u, phasing.step));
+    indices[taps] = op_formula(graph, TG_I64, &terms, tap);
+    indices[pixels] = op_formula(graph, TG_I64, &terms, pixel);
+  }
+  Node *sums =
+      nd_reduce(OP_ADD, op_gather(products, indices, NULL), axes_from(3 + 2 * rank, terms.rank), false);
+  return nd_flatten(sums, 1, 2 + rank);
+}
+
+static bool is_known_finite(const Node *x) {
+  while (node_is_tap(x) || (node_class(x) == CLASS_MOVEMENT && x->op != OP_PAD)) x = x->operands[0];
+  if (!dtype_is_float(x->dtype)) return true;
+  if (x->op != OP_CONSTANT) return false;
+  const char *element = x->attributes.constant.data;
+  for (int64_t i = shape_count(&x->shape)->value; i--; element += dtype_bytes(x->dtype))
+    if (!isfinite(scalar_load(x->dtype, element).f)) return false;
+  return true;
+}
+
+// A convolution needs less memory, and is right if its phases have all their taps, and those are finite.
+static Node *phase_sums(Node *image, Node *filters, int64_t groups, const Phasing *phasings) {
+  Graph *graph = filters->graph;
+  Expr channels = node_size(filters, 0), count = graph_integer(graph, groups);
+  require(graph_conditions(graph), expr_equal(expr_mod(channels, count), graph_integer(graph, 0)),
+          "cannot divide %s channels into %" PRId64 " groups", expr_text(&graph->arena, channels), groups);
+  bool has_all_taps = true;
+  for (int i = 0; i < image->shape.rank - 2; i++)
+    has_all_taps &= expr_times(phasings[i].taps, phasings[i].phases) == node_size(filters, 2 + i);
+  bool convolves = has_all_taps && is_known_finite(filters);
+  filters = nd_swap_axes(nd_unflatten(filters, 0, count, expr_div(channels, count)), 1, 2);
+  return (convolves ? convolved_phases : overlapped_phases)(image, filters, phasings);
 }
 
 // For [..., positions, phases, ...]: phase p starts p * step elements in, which is some whole positions
@@ -134,7 +205,7 @@ static Range output_range(const TransposedOptions *options, int i, Expr size, Wi
 
 Node *nd_conv_transpose(Node *image, Node *filters, Node *bias, const TransposedOptions *options) {
   int rank = prepare(&image, &filters);
-  ConvOptions conv = {.groups = positive_option(options->groups, "the number of groups")};
+  int64_t groups = positive_option(options->groups, "the number of groups");
   Phasing phasings[MAX_SPATIAL_RANK] = {0};
   Range ranges[MAX_SPATIAL_RANK] = {0};
   for (int i = 0; i < rank; i++) {
@@ -142,12 +213,9 @@ Node *nd_conv_transpose(Node *image, Node *filters, Node *bias, const Transposed
     WindowAxis axis = window_axis(&options->window, i, size, taps);
     phasings[i] = phasing_of(axis, taps);
     ranges[i] = output_range(options, i, size, axis);
-    conv.strides[i] = 1;
-    conv.dilations[i] = phasings[i].step;
-    conv.before[i] = conv.after[i] = expr_times(expr_plus(phasings[i].taps, -1), phasings[i].step);
   }
-  Node *x = op_conv(image, phase_filters(filters, conv.groups, phasings, rank), &conv);
-  x = interleave(x, conv.groups, node_size(filters, 1), phasings, rank);
+  Node *x =
+      interleave(phase_sums(image, filters, groups, phasings), groups, node_size(filters, 1), phasings, rank);
   for (int i = 0; i < rank; i++) {
     Expr after = expr_sub(expr_add(ranges[i].start, ranges[i].count), node_size(x, 2 + i));
     x = nd_pad_axis(x, 2 + i, expr_times(ranges[i].start, -1), after, PAD_CONSTANT, NULL);
