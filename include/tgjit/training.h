@@ -26,6 +26,10 @@ typedef enum tg_reduction { TG_REDUCTION_MEAN = 0, TG_REDUCTION_SUM = 1, TG_REDU
 /* The classes run along the last axis of `logits`. `targets` holds class numbers and lacks that axis, or
  * holds probabilities and has it. */
 TG_API tg_tensor *tg_cross_entropy(tg_tensor *logits, tg_tensor *targets, tg_reduction reduction);
+/* For class numbers. Those that equal `ignore_index` add nothing to the loss or its gradient, and the mean is
+ * over the others: NaN, with a gradient of 0, if there are none. */
+TG_API tg_tensor *tg_cross_entropy_ignoring(tg_tensor *logits, tg_tensor *targets, tg_reduction reduction,
+                                            int64_t ignore_index);
 TG_API tg_tensor *tg_mean_squared_error(tg_tensor *predictions, tg_tensor *targets, tg_reduction reduction);
 
 /* ---- Layers with two modes ---- */
@@ -91,6 +95,7 @@ TG_API tg_tensor *const *tg_optimizer_variables(const tg_optimizer *optimizer);
 #define tg_vjp(...) TG_HERE(tg_vjp(__VA_ARGS__))
 #define tg_stop_gradient(...) TG_HERE(tg_stop_gradient(__VA_ARGS__))
 #define tg_cross_entropy(...) TG_HERE(tg_cross_entropy(__VA_ARGS__))
+#define tg_cross_entropy_ignoring(...) TG_HERE(tg_cross_entropy_ignoring(__VA_ARGS__))
 #define tg_mean_squared_error(...) TG_HERE(tg_mean_squared_error(__VA_ARGS__))
 #define tg_dropout(...) TG_HERE(tg_dropout(__VA_ARGS__))
 #define tg_batch_norm_training(...) TG_HERE(tg_batch_norm_training(__VA_ARGS__))

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/array.h"
+#include "base/float_mode.h"
 #include "base/number_text.h"
 
 typedef struct {
@@ -68,10 +69,10 @@ static tg_status compare_elements(Comparison *comparison, tg_error *error) {
   return TG_ERROR_MISMATCH;
 }
 
-tg_status tg_array_compare(const tg_array *actual, const tg_array *expected, double relative, double absolute,
-                           tg_error *error) {
+static tg_status compare_arrays(Comparison *comparison, tg_error *error) {
+  const tg_array *actual = comparison->actual, *expected = comparison->expected;
   if (!actual || !expected) return set_error(error, TG_ERROR_ARGUMENT, "an array to compare is NULL");
-  if (!(relative >= 0 && absolute >= 0))
+  if (!(comparison->relative >= 0 && comparison->absolute >= 0))
     return set_error(error, TG_ERROR_ARGUMENT, "a tolerance is negative or NaN");
   tg_status status = array_validate(actual, error);
   if (!status) status = array_validate(expected, error);
@@ -79,5 +80,13 @@ tg_status tg_array_compare(const tg_array *actual, const tg_array *expected, dou
   if (!array_same_shape(actual, expected))
     return set_error(error, TG_ERROR_SHAPE, "the shapes differ: %s should be %s",
                      array_type_text(actual).text, array_type_text(expected).text);
-  return compare_elements(&(Comparison){actual, expected, relative, .absolute = absolute}, error);
+  return compare_elements(comparison, error);
+}
+
+tg_status tg_array_compare(const tg_array *actual, const tg_array *expected, double relative, double absolute,
+                           tg_error *error) {
+  int depth = float_mode_enter();
+  tg_status status = compare_arrays(&(Comparison){actual, expected, relative, .absolute = absolute}, error);
+  float_mode_leave(depth);
+  return status;
 }

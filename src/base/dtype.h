@@ -23,7 +23,7 @@ static inline bool dtype_is_signed(tg_dtype dtype) { return dtype_traits[dtype].
 static inline bool dtype_is_integer(tg_dtype dtype) {
   return dtype_traits[dtype].kind & (KIND_SIGNED | KIND_UNSIGNED);
 }
-// f16 and bf16, whose arithmetic is done in f32 and rounded after each operation.
+// f16 and bf16, which are stored but never computed in: see ops/halves.h.
 static inline bool dtype_is_half(tg_dtype dtype) { return dtype == TG_F16 || dtype == TG_BF16; }
 
 // One element, widened without loss: `f` for floats, `i` for signed integers, `u` for the rest.

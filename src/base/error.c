@@ -3,12 +3,16 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "base/float_mode.h"
+
 static _Thread_local Trap *innermost_trap;
 
 static void format_error(tg_error *error, tg_status code, const char *format, va_list arguments) {
   if (!error) return;
   error->code = code;
+  int depth = float_mode_enter();
   vsnprintf(error->message, sizeof error->message, format, arguments);
+  float_mode_leave(depth);
 }
 
 tg_status set_error(tg_error *error, tg_status code, const char *format, ...) {
@@ -38,11 +42,15 @@ void prefix_error(tg_error *error, const char *format, ...) {
 jmp_buf *trap_enter(Trap *trap, tg_error *error) {
   trap->error = error;
   trap->outer = innermost_trap;
+  trap->float_depth = float_mode_enter();
   innermost_trap = trap;
   return &trap->landing;
 }
 
-void trap_leave(Trap *trap) { innermost_trap = trap->outer; }
+void trap_leave(Trap *trap) {
+  innermost_trap = trap->outer;
+  float_mode_leave(trap->float_depth);
+}
 
 void raise_again(const tg_error *error) {
   Trap *trap = innermost_trap;

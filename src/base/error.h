@@ -18,9 +18,10 @@ typedef struct Trap {
   jmp_buf landing;
   tg_error *error;
   struct Trap *outer;
+  int float_depth;
 } Trap;
 
-// Catches what is raised on this thread until trap_leave:
+// Catches what is raised on this thread, and holds it in the standard float mode, until trap_leave:
 //
 //   Trap trap;
 //   if (TRAPPED(&trap, error)) return NULL;  // the trap is already left, and *error is filled

@@ -82,6 +82,7 @@ static Node *copy_from_draft(Copier *copier, const Node *node, const Shape *shap
   for (int i = 0; i < node->operand_count; i++) operands[i] = copy_of(copier, node->operands[i]);
   Node draft = node_draft(copier->to, node->op, node->dtype, shape, operands, node->operand_count);
   draft.attributes = node->attributes;
+  if (copier->drops_taps && node->op == OP_CAST) draft.attributes.number = ROUNDING;
   Expr *fields[MAX_ATTRIBUTE_EXPRESSIONS];
   for (int i = draft_expressions(&draft, fields); i--;) *fields[i] = expr_rewrite(&copier->sizes, *fields[i]);
   if (node->op == OP_FORMULA)

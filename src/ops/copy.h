@@ -10,7 +10,7 @@ typedef struct {
   Graph *to;
   Rewriter sizes;  // applied to every expression
   Map nodes, layers;
-  bool drops_taps;  // a tap's copy is that of its operand, and a draw's is its number
+  bool drops_taps;  // a tap's copy is that of its operand, a draw's is its number, and nominal casts round
   uint64_t draws;
 } Copier;
 

@@ -88,6 +88,7 @@ struct Graph {
   int node_count, layer_count;
   Table nodes;         // for common subexpressions
   Map part_starts;     // by concatenation, once it is sliced: the Expr at which each part starts
+  Map carried_values;  // by WHILE or WHILE_END: the nodes that it was given, before halves were widened
   size_t blob_bytes;   // of its constants and variables
   size_t byte_limit;   // for graph_check_room
   bool keeps_layouts;  // views of constants stay views: the compiler has arranged them for its kernels

@@ -4,6 +4,7 @@
 
 static Node *identity(Op op, Node *x) {
   if (!dtype_is_float(x->dtype)) return x;
+  if (node_is_nominal(x)) return op_nominal(identity(op, node_unrounded(x)), x->dtype);
   Node draft = node_draft(x->graph, op, x->dtype, &x->shape, &x, 1);
   return node_intern(&draft);
 }
@@ -19,11 +20,12 @@ Node *op_draw(Graph *graph) {
 }
 
 Node *op_ruled(Node *rule, int number) {
-  Node *operands[] = {rule->operands[rule->attributes.number + number], rule};
-  if (!dtype_is_float(operands[0]->dtype)) return operands[0];
+  Node *result = rule->operands[rule->attributes.number + number],
+       *operands[] = {node_unrounded(result), rule};
+  if (!dtype_is_float(result->dtype)) return result;
   Node draft = node_draft(rule->graph, OP_RULED, operands[0]->dtype, &operands[0]->shape, operands, 2);
   draft.attributes.number = number;
-  return node_intern(&draft);
+  return op_cast(node_intern(&draft), result->dtype);
 }
 
 void op_with_rule(const GradientRule *rule, Node *const *operands, int operand_count, Node **results,

@@ -3,7 +3,7 @@
 // that `drops_taps` leaves them all behind, and folding then goes on as if they had never been.
 #pragma once
 
-#include "ops/build.h"
+#include "ops/halves.h"
 
 // A node that is no other, with respect to which a gradient can be taken. `x` itself unless it holds floats.
 Node *op_tap(Node *x);
@@ -14,7 +14,8 @@ static inline bool node_is_tap(const Node *node) {
   return node->op == OP_TAP || node->op == OP_STOP_GRADIENT || node->op == OP_RULED;
 }
 // Whether the node stands for a result of this layer, and for nothing else.
-static inline bool node_is_own(const Node *node, const Layer *layer) {
+static inline bool node_is_own(Node *node, const Layer *layer) {
+  node = node_unrounded(node);
   return node->layer == layer && (node->op == OP_TAP || node->op == OP_INPUT || node->op == OP_VARIABLE);
 }
 // What lies under any number of taps.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/blob.h"
+#include "base/float_mode.h"
 
 enum { MAX_CALLBACK_ARRAYS = 32 };
 
@@ -15,7 +16,7 @@ typedef struct {
 static inline tg_status callback_run(const Callback *callback, const tg_array *arrays, int operand_count,
                                      tg_error *error) {
   set_error(error, TG_OK, "its callback failed");
-  error->code = callback->run(callback->data, arrays, arrays + operand_count, error);
+  IN_CALLERS_MODE(error->code = callback->run(callback->data, arrays, arrays + operand_count, error));
   error->message[sizeof error->message - 1] = 0;
   return error->code;
 }

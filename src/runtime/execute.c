@@ -3,6 +3,7 @@
 #include <omp.h>
 #include <string.h>
 
+#include "base/float_mode.h"
 #include "base/integer.h"
 #include "runtime/call.h"
 #include "runtime/forks.h"
@@ -231,6 +232,7 @@ tg_status call_execute(Call *call, bool profiles, tg_error *error) {
   for (int i = 0; profiles && i < plan->steps.count; i++)
     call->profile[i] = (tg_step_profile){.step = &plan->steps.items[i]};
   tg_status status = TG_OK;
+  int depth = float_mode_enter();
   FOR_EACH (variable, &plan->variables) variable_lock(variable->storage, variable->is_assigned);
   if (assigns(plan)) forks_hold_off();
   for (int stage = 0; !status && stage < plan->stages.count; stage++) {
@@ -245,5 +247,6 @@ tg_status call_execute(Call *call, bool profiles, tg_error *error) {
     variable_unlock(variable->storage);
   }
   if (assigns(plan)) forks_allow();
+  float_mode_leave(depth);
   return status;
 }

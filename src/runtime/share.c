@@ -1,4 +1,5 @@
 // Decides how each step of a stage is shared among threads, and whether the stage is worth a team.
+#include "base/float_mode.h"
 #include "base/integer.h"
 #include "runtime/call.h"
 
@@ -52,8 +53,10 @@ static int share_levels(const Call *call, const Stage *stage, int threads) {
 void share_steps(Call *call, int stage) {
   const Stage *plan = &call->plan->stages.items[stage];
   StageState *state = &call->stages[stage];
+  int depth = float_mode_enter();
   state->threads = share_levels(call, plan, call->budget->size);
   if (state->threads == 1) share_levels(call, plan, 1);
+  float_mode_leave(depth);
   state->team_size = state->threads;
   int64_t scratch = 0;
   for (int i = plan->first_step; i < plan->first_step + plan->step_count; i++)

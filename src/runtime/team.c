@@ -3,6 +3,8 @@
 #include <omp.h>
 #include <sched.h>
 
+#include "base/float_mode.h"
+
 // Then a waiting thread gives way, in case the one that it waits for has no core.
 enum { SPINS_BEFORE_YIELDING = 2000 };
 
@@ -40,12 +42,19 @@ unsigned team_meet(Member *member, unsigned news) {
 
 bool team_can_form(void) { return omp_get_active_level() < omp_get_max_active_levels(); }
 
+// OpenMP's threads serve the whole process, and each has a float mode of its own.
+static void take_part(Member *member, void (*work)(Member *, void *), void *data) {
+  int depth = float_mode_enter();
+  work(member, data);
+  float_mode_leave(depth);
+}
+
 void team_run(int size, void (*work)(Member *, void *), void *data) {
   Barrier barrier = {0};
   if (size == 1) {
     work(&(Member){&barrier, .team_size = 1}, data);
   } else {
 #pragma omp parallel num_threads(size)
-    work(&(Member){&barrier, omp_get_thread_num(), omp_get_num_threads(), 0}, data);
+    take_part(&(Member){&barrier, omp_get_thread_num(), omp_get_num_threads(), 0}, work, data);
   }
 }

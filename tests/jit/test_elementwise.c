@@ -5,7 +5,7 @@
 
 #include "base/integer.h"
 #include "jit/harness.h"
-#include "ops/build.h"
+#include "ops/halves.h"
 #include "support/trapped_test.h"
 
 // clang-format off
@@ -60,13 +60,14 @@ static Scalar evaluate(const Node *node, const Dense *inputs, int64_t i) {
 }
 
 // Elementary functions may be a few places off; test_math.c is stricter with f32.
-static bool is_right(const Node *node, Scalar got, Scalar expected) {
+static bool is_right(Node *node, Scalar got, Scalar expected) {
   static const double last_place[] = {[TG_F16] = 0x1p-10, [TG_BF16] = 0x1p-7, [TG_F32] = 0x1p-20, 0x1p-51};
   if (got.u == expected.u) return true;
   if (!dtype_is_float(node->dtype)) return false;
   if (isnan(got.f) && isnan(expected.f)) return true;
-  if (node->op == OP_MIN || node->op == OP_MAX) return got.f == expected.f;  // either zero may win
-  bool is_elementary = (node->op >= OP_EXP && node->op <= OP_COS) || node->op == OP_POW;
+  Op op = node_unrounded(node)->op;
+  if (op == OP_MIN || op == OP_MAX) return got.f == expected.f;  // either zero may win
+  bool is_elementary = (op >= OP_EXP && op <= OP_COS) || op == OP_POW;
   return is_elementary && isfinite(expected.f) && signbit(got.f) == signbit(expected.f) &&
          fabs(got.f - expected.f) <= fabs(expected.f) * last_place[node->dtype];
 }
@@ -76,7 +77,7 @@ static const char *scalar_text(Arena *arena, tg_dtype dtype, Scalar value) {
                                : arena_format(arena, "%" PRId64, value.i);
 }
 
-static void check_result(Arena *arena, const Node *node, const Dense *inputs, const Dense *output) {
+static void check_result(Arena *arena, Node *node, const Dense *inputs, const Dense *output) {
   tg_dtype dtype = inputs->dtype;
   for (int64_t i = 0; i < output->sizes[0]; i++) {
     Scalar got = element(output, i), expected = evaluate(node, inputs, i);

@@ -30,7 +30,7 @@ def layer(channels):
 
 
 def assert_right_by_each_window(got, x, w, bias=0):
-    # The transforms mix a filter's taps, so within its window a pixel rounds as if it met the largest of them.
+    # The transforms mix taps, so within its window a pixel rounds as if it met the largest of them.
     largest = np.broadcast_to(np.abs(w).max((2, 3), keepdims=True), w.shape)
     want, scale = convolved(x, w) + bias, convolved(np.abs(x), largest) + np.abs(bias)
     finite = np.isfinite(want)

@@ -43,7 +43,7 @@ static Node *build_variable_zeros(Application *a) {
 static Node *build_assign(Application *a) {
   Node *variable = a->operands[0];
   if (!tg_is_variable(a->tensors[0])) raise_error(TG_ERROR_ARGUMENT, "only a variable can be assigned");
-  Node *value = nd_broadcast_to(op_cast(a->operands[1], variable->dtype), &variable->shape);
+  Node *value = nd_broadcast_to(op_rounded(a->operands[1], variable->dtype), &variable->shape);
   op_assign(variable, value);
   return value;
 }

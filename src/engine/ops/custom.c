@@ -2,6 +2,7 @@
 // takes the place of all those that they made.
 #include "engine/ops/custom.h"
 
+#include "base/float_mode.h"
 #include "engine/ops/ops.h"
 #include "engine/symbolic/expr.h"
 #include "ops/tap.h"
@@ -79,7 +80,7 @@ typedef void Maker(const tg_op_arguments *arguments, tg_tensor **results);
 static tg_tensor **results_of(Maker *make, const char *function, const tg_op_arguments *arguments,
                               int count) {
   tg_tensor **results = NEW_ARRAY(&arguments->context->arena, tg_tensor *, count);
-  make(arguments, results);
+  IN_CALLERS_MODE(make(arguments, results));
   for (int i = 0; i < count; i++) check_tensor(arguments->context, results[i], function, i);
   return results;
 }
@@ -90,7 +91,7 @@ static void check_arguments(const tg_op_definition *definition, const tg_op_argu
     raise_error(TG_ERROR_ARGUMENT, "expected %d operands, got %d", definition->operand_count,
                 arguments->operand_count);
   tg_error error = {TG_OK, "its arguments are refused"};
-  error.code = definition->check ? definition->check(arguments, &error) : TG_OK;
+  if (definition->check) IN_CALLERS_MODE(error.code = definition->check(arguments, &error));
   error.message[sizeof error.message - 1] = 0;
   if (error.code) raise_again(&error);
 }
@@ -134,7 +135,7 @@ static void call_gradient(tg_context *context, const RuleUse *use, Node **gradie
     given[i] = wrap_node(context, holder,
                          gradient ? gradient : op_full(graph, result->dtype, &result->shape, (Scalar){0}));
   }
-  binding_of(use)->op->definition.gradient(&arguments, results, given, made);
+  IN_CALLERS_MODE(binding_of(use)->op->definition.gradient(&arguments, results, given, made));
   for (int i = 0; i < use->operand_count; i++) {
     if (!use->is_wanted[i]) made[i] = NULL;
     if (made[i]) check_tensor(context, made[i], "gradient", i);

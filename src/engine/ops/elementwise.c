@@ -9,7 +9,7 @@ static Node *build_logical(Application *a) {
 }
 static Node *build_where(Application *a) { return nd_where(a->operands[0], a->operands[1], a->operands[2]); }
 static Node *build_clip(Application *a) { return nd_clip(a->operands[0], a->operands[1], a->operands[2]); }
-static Node *build_cast(Application *a) { return op_cast(a->operands[0], (tg_dtype)a->values[0].integer); }
+static Node *build_cast(Application *a) { return op_rounded(a->operands[0], (tg_dtype)a->values[0].integer); }
 static Node *build_bitcast(Application *a) {
   return op_bitcast(a->operands[0], (tg_dtype)a->values[0].integer);
 }

@@ -1,6 +1,7 @@
 // Registering operations.
 #include <string.h>
 
+#include "base/float_mode.h"
 #include "base/memory.h"
 #include "engine/ops/custom.h"
 
@@ -23,7 +24,7 @@ static const char *fault_in(const tg_op_definition *definition) {
 
 static void destroy(void *resource) {
   CustomOp *op = resource;
-  if (op->definition.release) op->definition.release(op->definition.data);
+  if (op->definition.release) IN_CALLERS_MODE(op->definition.release(op->definition.data));
   memory_free(op);
 }
 

@@ -49,12 +49,28 @@ static Node *build_vjp(Application *a) { return gradients_of(a, a->operands[1], 
 
 static const char *const reductions[] = {"mean", "sum", "none", NULL};
 
-static Node *build_loss(Application *a) {
-  Node *losses = a->op->binary(a->operands[0], a->operands[1]);
+// `counts` tells which losses a mean counts; NULL stands for all.
+static Node *reduced_loss(const Application *a, Node *losses, Node *counts) {
   AxisSet axes = all_axes(losses->shape.rank);
-  if (a->values[0].integer == TG_REDUCTION_MEAN) losses = nd_mean(losses, axes, false);
-  if (a->values[0].integer == TG_REDUCTION_SUM) losses = nd_reduce(OP_ADD, losses, axes, false);
-  return dtype_is_half(a->operands[0]->dtype) ? nd_narrow(losses, a->operands[0]) : losses;
+  int64_t reduction = a->values[0].integer;
+  if (reduction != TG_REDUCTION_NONE) {
+    Node *count = counts ? nd_reduce(OP_ADD, counts, axes, false)
+                         : nd_size_value(a->graph, TG_I64, reduced_count(losses, axes));
+    losses = nd_reduce(OP_ADD, losses, axes, false);
+    if (reduction == TG_REDUCTION_MEAN) losses = nd_div(losses, count);
+  }
+  return dtype_is_half(a->operands[0]->dtype) ? op_cast(losses, a->operands[0]->dtype) : losses;
+}
+
+static Node *build_cross_entropy(Application *a) {
+  Expr ignored = a->values[1].expr;
+  if (!ignored) return reduced_loss(a, nd_cross_entropy(a->operands[0], a->operands[1]), NULL);
+  Node *counts, *losses = nd_cross_entropy_ignoring(a->operands[0], a->operands[1], ignored, &counts);
+  return reduced_loss(a, losses, counts);
+}
+
+static Node *build_squared_error(Application *a) {
+  return reduced_loss(a, nd_squared_error(a->operands[0], a->operands[1]), NULL);
 }
 
 // ---- The generator ----
@@ -123,12 +139,11 @@ const tg_op training_ops[] = {
     {"vjp", build_vjp, {"y", "weights", "xs"}, .is_variadic = true, .apart = ~0U},
     {"stop_gradient", build_unary, {"x"}, .unary = op_stop_gradient, .scalars = SCALARS_STAY},
     {"cross_entropy",
-     build_loss,
+     build_cross_entropy,
      {"logits", "targets"},
-     {REDUCTION},
-     .apart = 1 << 1,
-     .binary = nd_cross_entropy},
-    {"mean_squared_error", build_loss, {"predictions", "targets"}, {REDUCTION}, .binary = nd_squared_error},
+     {REDUCTION, {"ignore_index", TG_ATTRIBUTE_EXPR, OPTIONAL}},
+     .apart = 1 << 1},
+    {"mean_squared_error", build_squared_error, {"predictions", "targets"}, {REDUCTION}},
     {"dropout",
      build_dropout,
      {"x", "generator"},
@@ -157,6 +172,12 @@ tg_tensor *tg_stop_gradient(tg_tensor *x) { return apply_op("stop_gradient", TG_
 
 tg_tensor *tg_cross_entropy(tg_tensor *logits, tg_tensor *targets, tg_reduction reduction) {
   return apply_op("cross_entropy", TG_LIST(logits, targets), GIVEN(given_integer(reduction)));
+}
+
+tg_tensor *tg_cross_entropy_ignoring(tg_tensor *logits, tg_tensor *targets, tg_reduction reduction,
+                                     int64_t ignore_index) {
+  return apply_op("cross_entropy", TG_LIST(logits, targets),
+                  GIVEN(given_integer(reduction), given_integer(ignore_index)));
 }
 
 tg_tensor *tg_mean_squared_error(tg_tensor *predictions, tg_tensor *targets, tg_reduction reduction) {

@@ -20,10 +20,16 @@ static Value drop_bits_rounding_to_even(Function *f, Value bits, int count) {
   return with_constant(f, IR_SHIFT_RIGHT, ir_add(f, ir_plus(f, bits, (1 << (count - 1)) - 1), is_odd), count);
 }
 
+// A NaN keeps the top of its fraction, so that moving halves changes no bit. Zeros there would mean infinity.
+static Value nan_fraction(Function *f, Value bits, int width) {
+  Value top = with_constant(f, IR_AND, with_constant(f, IR_SHIFT_RIGHT, bits, 23 - width), (1 << width) - 1);
+  return ir_select(f, with_constant(f, IR_EQUAL, top, 0), ir_bits_like(f, top, 1 << (width - 1)), top);
+}
+
 static Value encode_bf16(Function *f, Value x) {
   Value bits = ir_bitcast(f, x, TG_U32);
-  Value quiet = with_constant(f, IR_OR, with_constant(f, IR_SHIFT_RIGHT, bits, 16), 0x40);
-  return ir_select(f, is_nan(f, x), quiet, drop_bits_rounding_to_even(f, bits, 16));
+  Value nan = ir_or(f, with_constant(f, IR_SHIFT_RIGHT, bits, 16), nan_fraction(f, bits, 7));
+  return ir_select(f, is_nan(f, x), nan, drop_bits_rounding_to_even(f, bits, 16));
 }
 
 static Value encode_f16(Function *f, Value x) {
@@ -35,7 +41,8 @@ static Value encode_f16(Function *f, Value x) {
                            with_constant(f, IR_MIN, normal, F16_INFINITY));
   Value sign =
       with_constant(f, IR_AND, with_constant(f, IR_SHIFT_RIGHT, ir_bitcast(f, x, TG_U32), 16), F16_SIGN);
-  return ir_or(f, sign, ir_select(f, is_nan(f, x), ir_bits_like(f, bits, F16_INFINITY | 0x200), number));
+  Value nan = with_constant(f, IR_OR, nan_fraction(f, bits, 10), F16_INFINITY);
+  return ir_or(f, sign, ir_select(f, is_nan(f, x), nan, number));
 }
 
 static Value decode_f16(Function *f, Value bits) {
@@ -60,7 +67,7 @@ Value encode_element(Function *f, Value x, tg_dtype dtype) {
   return ir_convert(f, x, dtype_in_memory(dtype));
 }
 
-Value round_to_dtype(Function *f, Value x, tg_dtype dtype) {
+static Value round_to_dtype(Function *f, Value x, tg_dtype dtype) {
   return dtype_is_half(dtype) ? decode_element(f, encode_element(f, x, dtype), dtype) : x;
 }
 
@@ -178,6 +185,6 @@ Value emit_elementwise(Function *f, Op op, tg_dtype dtype, tg_dtype result_dtype
     case OP_BITCAST:
       return decode_element(f, ir_bitcast(f, encode_element(f, a, dtype), dtype_in_memory(result_dtype)),
                             result_dtype);
-    default: return round_to_dtype(f, arithmetic(f, op, a, b), result_dtype);
+    default: return arithmetic(f, op, a, b);
   }
 }

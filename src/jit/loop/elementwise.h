@@ -12,8 +12,6 @@ static inline tg_dtype dtype_in_memory(tg_dtype dtype) {
 
 Value decode_element(Function *f, Value stored, tg_dtype dtype);
 Value encode_element(Function *f, Value x, tg_dtype dtype);
-// Rounds an f32 to a half float's precision; other dtypes are left alone.
-Value round_to_dtype(Function *f, Value x, tg_dtype dtype);
 
 // `dtype` is that of the last operand, and `result_dtype` the result's.
 Value emit_elementwise(Function *f, Op op, tg_dtype dtype, tg_dtype result_dtype, const Value *operands);

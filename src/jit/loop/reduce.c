@@ -104,10 +104,7 @@ Value emit_reduction(Scope *s, Term reduction) {
   Function *f = s->f;
   const Nest *nest = s->nest;
   int end = nest_axis_count(nest), lanes = s->e->lanes;
-  Reduction r = {.term = reduction,
-                 .dtype = dtype_in_registers(reduction->dtype),
-                 .registers = 1,
-                 .axis = nest->rank - 1};
+  Reduction r = {.term = reduction, .dtype = reduction->dtype, .registers = 1, .axis = nest->rank - 1};
   r.shares_lanes = s->lanes == 1 && nest->depth_rank > 0 && !is_at_most(nest->extents[end - 1], lanes / 2);
   r.partial = ir_variable(f, vector_of(r.dtype, r.shares_lanes ? lanes : s->lanes));
   if (r.shares_lanes && !is_at_most(nest->extents[end - 1], 2 * (int64_t)ACCUMULATORS * lanes - 1) &&
@@ -121,6 +118,5 @@ Value emit_reduction(Scope *s, Term reduction) {
     r.total = ir_variable_from(f, ir_constant(f, vector_of(TG_F64, s->lanes), (Scalar){0}));
   clear_partials(f, &r);
   run_depth(s, &r);
-  Value result = r.total ? ir_convert(f, ir_get(f, r.total), r.dtype) : fold_partials(f, &r);
-  return round_to_dtype(f, result, reduction->dtype);
+  return r.total ? ir_convert(f, ir_get(f, r.total), r.dtype) : fold_partials(f, &r);
 }

@@ -11,7 +11,7 @@ static void scan_step(Scope *s, void *total) {
   Value x = ir_convert(s->f, emit_term(s, store->value), ((Value)total)->type.dtype);
   Value sum = emit_combine(s->f, s->nest->combine, ir_get(s->f, total), x);
   ir_set(s->f, total, sum);
-  emit_store(s, store, ir_convert(s->f, sum, dtype_in_registers(store->value->dtype)));
+  emit_store(s, store, ir_convert(s->f, sum, store->value->dtype));
 }
 
 // Floats accumulate in f64, so that a long scan does not drift.
@@ -85,8 +85,7 @@ static void store_position(Scope *s, void *sorted) {
 static void emit_argsort(Scope *s) {
   int axis = s->nest->rank;
   Expr count = s->nest->extents[axis];
-  Sorter sorter = {.dtype = dtype_in_registers(only_store(s)->value->dtype),
-                   .descending = s->nest->descending};
+  Sorter sorter = {.dtype = only_store(s)->value->dtype, .descending = s->nest->descending};
   sorter.keys = reserve_scratch(s->e, count, dtype_bytes(sorter.dtype));
   sorter.positions = reserve_scratch(s->e, expr_times(count, 2), sizeof(int64_t));
   Span span = whole_axis(s, axis);

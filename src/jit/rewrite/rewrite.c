@@ -33,8 +33,6 @@ static Node *packed_if_static(Weights *weights, Node *right) {
 }
 
 Node *rewrite_matmul(Weights *weights, Node *left, Node *right) {
-  if (dtype_is_half(left->dtype))
-    return op_cast(rewrite_matmul(weights, op_cast(left, TG_F32), op_cast(right, TG_F32)), left->dtype);
   if (!dtype_is_float(left->dtype) || expr_is(node_size(right, -1), 1) || expr_is(node_size(right, -2), 1))
     return multiply_and_sum(left, right);
   // A product of constants runs once, while compiling.
@@ -70,11 +68,10 @@ static Node *rewrite_long_reduction(Op combine, Node *x, AxisSet axes) {
   if (results->bounds.high >= FEW_RESULTS || length->bounds.high < 4 * (int64_t)REDUCTION_CHUNK ||
       x->shape.rank == MAX_RANK)
     return NULL;
-  Node *wide = dtype_is_half(x->dtype) ? op_cast(x, TG_F32) : x;
   AxisSet inner_axes = long_axes & (long_axes - 1);
-  Node *partial = inner_axes ? op_reduce(combine, wide, inner_axes)
-                             : reduce_in_chunks(combine, wide, __builtin_ctz(long_axes));
-  return op_cast(op_reduce(combine, partial, axes), x->dtype);
+  Node *partial =
+      inner_axes ? op_reduce(combine, x, inner_axes) : reduce_in_chunks(combine, x, __builtin_ctz(long_axes));
+  return op_reduce(combine, partial, axes);
 }
 
 // ---- The rule ----

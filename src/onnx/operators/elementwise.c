@@ -81,9 +81,9 @@ static tg_dtype target_dtype(const Operation *op) {
 }
 
 // `saturate` and `round_mode` only concern the 8-bit floats, which are refused as dtypes.
-Node *onnx_cast(Operation *op) { return op_cast(op->inputs[0], target_dtype(op)); }
+Node *onnx_cast(Operation *op) { return op_rounded(op->inputs[0], target_dtype(op)); }
 
-Node *onnx_cast_like(Operation *op) { return op_cast(op->inputs[0], op->inputs[1]->dtype); }
+Node *onnx_cast_like(Operation *op) { return op_rounded(op->inputs[0], op->inputs[1]->dtype); }
 
 Node *onnx_bit_cast(Operation *op) {
   Node *x = op->inputs[0];

@@ -69,7 +69,6 @@ static Value write_reduce(Writer *w, const Node *node, Value x) {
 static Value write_scan(Writer *w, const Node *node, Value x) {
   int axis = node->attributes.axis, rank = node->shape.rank;
   if (node->attributes.combine == OP_ADD) return apply2(w, "CumSum", widened(w, x), literal_integer(w, axis));
-  if (dtype_is_half(x.dtype)) x = widened(w, x);
   Value stack = accumulated(w, node->attributes.combine, x, &node->shape, axis, true)[1];
   Shape shape = shape_of(w->pool, &node->shape.sizes[axis], 1);
   int64_t order[MAX_RANK];

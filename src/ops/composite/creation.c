@@ -9,7 +9,8 @@ Node *nd_scalar(Graph *graph, tg_dtype dtype, double value) {
 }
 
 Node *nd_number(const Node *partner, double value) {
-  return nd_scalar(partner->graph, partner->dtype, value);
+  tg_dtype dtype = partner->dtype;
+  return op_cast(nd_scalar(partner->graph, dtype_is_half(dtype) ? TG_F32 : dtype, value), dtype);
 }
 
 Node *nd_identity(Graph *graph, Op combine, tg_dtype dtype) {

@@ -5,7 +5,7 @@
 
 // Rank 0, converted as a cast would.
 Node *nd_scalar(Graph *graph, tg_dtype dtype, double value);
-// A scalar in its partner's dtype.
+// A scalar in its partner's dtype. Beside half floats it keeps the precision of f32.
 Node *nd_number(const Node *partner, double value);
 // What reducing nothing gives, as a scalar.
 Node *nd_identity(Graph *graph, Op combine, tg_dtype dtype);

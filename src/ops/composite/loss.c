@@ -31,6 +31,15 @@ Node *nd_cross_entropy(Node *logits, Node *targets) {
   return op_unary(OP_NEG, nd_reduce(OP_ADD, terms, class_axis(logits), false));
 }
 
+Node *nd_cross_entropy_ignoring(Node *logits, Node *targets, Expr ignored, Node **counts) {
+  if (!dtype_is_integer(targets->dtype))
+    raise_error(TG_ERROR_DTYPE, "ignore_index needs class numbers as targets, not %s",
+                node_type_text(targets));
+  *counts = nd_not_equal(op_cast(targets, TG_I64), nd_size_value(logits->graph, TG_I64, ignored));
+  Node *losses = nd_cross_entropy(logits, nd_where(*counts, targets, nd_number(targets, 0)));
+  return nd_where(*counts, losses, nd_number(losses, 0));
+}
+
 Node *nd_squared_error(Node *predictions, Node *targets) {
   if (targets->shape.rank) targets = nd_conform(targets, "the targets", &predictions->shape);
   return nd_square(nd_sub(nd_widen(predictions), targets));

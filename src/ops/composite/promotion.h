@@ -1,7 +1,7 @@
 // Brings operands to one dtype and one shape.
 #pragma once
 
-#include "ops/build.h"
+#include "ops/halves.h"
 
 // The table in docs/c-api.md. Raises for u64 with a signed integer, which no dtype holds.
 tg_dtype promote_dtypes(tg_dtype a, tg_dtype b);

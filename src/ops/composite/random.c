@@ -61,10 +61,11 @@ static Node *uniform_floats(Node *bits, tg_dtype dtype, double low, double high)
   // Weighing the ends cannot overflow, as high - low can.
   Node *share = unit_interval(bits, dtype);
   Node *rest = nd_sub(nd_number(share, 1), share);
-  Node *x = op_cast(nd_add(nd_times(rest, low), nd_times(share, high)), dtype);
+  Node *x = op_rounded(nd_add(nd_times(rest, low), nd_times(share, high)), dtype);
+  Node *first = nd_scalar(x->graph, dtype, low), *end = nd_scalar(x->graph, dtype, high);
   // Rounding may leave the range.
-  Node *inside = nd_logical(OP_AND, nd_less_equal(nd_number(x, low), x), nd_less(x, nd_number(x, high)));
-  return nd_where(inside, x, nd_number(x, low));
+  Node *inside = nd_logical(OP_AND, nd_less_equal(first, x), nd_less(x, end));
+  return nd_where(inside, x, first);
 }
 
 static Node *uniform_integers(Node *bits, tg_dtype dtype, double low, double high) {
@@ -111,14 +112,26 @@ Node *nd_normal(Graph *graph, tg_dtype dtype, const Shape *shape, double mean, d
   Node *projection = dtype == TG_F64
                          ? op_unary(OP_COS, nd_times(unit_interval(scramble(bits), dtype), 2 * M_PI))
                          : projection_in_f32(bits);
-  return op_cast(nd_plus(nd_times(nd_mul(radius, projection), deviation), mean), dtype);
+  return op_rounded(nd_plus(nd_times(nd_mul(radius, projection), deviation), mean), dtype);
+}
+
+static Node *scaled_unless(Node *is_dropped, Node *x, double factor) {
+  Node *scaled = nd_times(x, factor);
+  return nd_where(is_dropped, nd_number(scaled, 0), scaled);
+}
+
+// As a `where`, it would have every rule before it ask again which elements were dropped.
+static void dropout_rule(const RuleUse *use, Node **gradients) {
+  gradients[0] = scaled_unless(use->operands[1], use->result_gradients[0], use->rule->parameter);
 }
 
 Node *nd_dropout(Node *x, double rate, Node *generator) {
   // Masks are numbered within their program, far from the draws that a context numbers.
   Draw draw = {.number = (uint64_t)1 << 63, .generator = generator, .first_number = op_draw(x->graph)};
   Node *chance = unit_interval(random_bits(x->graph, &x->shape, draw), TG_F32);
-  Node *scaled = nd_narrow(nd_times(nd_widen(x), rate < 1 ? 1 / (1 - rate) : 0), x);
-  Node *is_dropped = nd_less(chance, nd_number(chance, rate));
-  return nd_where(is_dropped, nd_number(scaled, 0), scaled);
+  Node *operands[] = {nd_to_float(x), nd_less(chance, nd_number(chance, rate))};
+  GradientRule rule = {.apply = dropout_rule, .parameter = rate < 1 ? 1 / (1 - rate) : 0};
+  Node *y = scaled_unless(operands[1], operands[0], rule.parameter);
+  op_with_rule(&rule, operands, 2, &y, 1);
+  return y;
 }

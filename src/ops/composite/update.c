@@ -5,7 +5,7 @@
 #include "ops/composite/composite.h"
 
 static Node *assigned(Node *variable, Node *value) {
-  value = op_cast(value, variable->dtype);
+  value = op_rounded(value, variable->dtype);
   op_assign(variable, value);
   return value;
 }

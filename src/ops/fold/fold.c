@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/integer.h"
+#include "ops/halves.h"
 #include "ops/reference.h"
 
 // The most elements that may be computed on the way to a folded constant.
@@ -82,7 +83,8 @@ static Node *fold_uniform_choice(Node *draft) {
 
 Node *node_finish(Node *draft) {
   static Node *(*const rules[])(Node *) = {
-      fold_empty, fold_elementwise, fold_movement, fold_to_constant, fold_uniform_choice, fold_to_formula,
+      fold_empty,       fold_halves,         fold_elementwise, fold_movement,
+      fold_to_constant, fold_uniform_choice, fold_to_formula,
   };
   for (int i = 0; i < COUNT_OF(rules); i++) {
     Node *folded = rules[i](draft);

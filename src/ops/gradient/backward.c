@@ -45,12 +45,25 @@ static bool follows_an_active_node(const Backward *backward, const Node *node) {
   return false;
 }
 
+static Gradient gradient_of(const Backward *backward, const Node *node) {
+  const Gradient *gradient = map_get(&backward->gradients, node);
+  return gradient ? *gradient : (Gradient){0};
+}
+
+static void set_gradient(Backward *backward, const Node *node, Gradient gradient) {
+  map_put(backward->arena, &backward->gradients, node, COPY_ARRAY(backward->arena, Gradient, &gradient, 1));
+}
+
 void accumulate(Backward *backward, Node *node, Node *gradient) {
   if (!gradient || !is_active(backward, node)) return;
   gradient = op_cast(nd_conform(gradient, "a gradient", &node->shape), node->dtype);
-  Node *earlier = map_get(&backward->gradients, node);
-  map_put(backward->arena, &backward->gradients, node,
-          earlier ? op_binary(OP_ADD, earlier, gradient) : gradient);
+  Gradient sum = carry_choice(backward->arena, backward->passing, gradient),
+           earlier = gradient_of(backward, node);
+  if (earlier.value) {
+    sum.value = op_binary(OP_ADD, earlier.value, sum.value);
+    sum.chosen = earlier.chosen && sum.chosen ? op_binary(OP_OR, earlier.chosen, sum.chosen) : NULL;
+  }
+  set_gradient(backward, node, sum);
 }
 
 // ---- Nodes with several results ----
@@ -63,15 +76,20 @@ static void hand_to_source(Backward *backward, const Node *result, Node *g) {
     map_put(backward->arena, &backward->result_gradients, source, (void *)gradients);
   }
   gradients[result->attributes.number] = g;
+  bool is_only_result = source->op == OP_RULE && source->operand_count == source->attributes.number + 1;
+  if (is_only_result) set_gradient(backward, source, backward->passing);
 }
 
-static void pass_rule(Backward *backward, Node *node, Node *const *result_gradients) {
+static void pass_rule(Backward *backward, Node *node, Node **result_gradients) {
   const GradientRule *rule = &node->attributes.rule;
   int count = node->attributes.number, result_count = node->operand_count - count;
   Node **results = NEW_ARRAY(backward->arena, Node *, result_count);
   Node **gradients = NEW_ARRAY(backward->arena, Node *, count);
   bool *is_wanted = NEW_ARRAY(backward->arena, bool, count), any_is_wanted = false;
-  for (int i = 0; i < result_count; i++) results[i] = op_ruled(node, i);
+  for (int i = 0; i < result_count; i++) {
+    results[i] = op_ruled(node, i);
+    if (result_gradients[i]) result_gradients[i] = op_cast(result_gradients[i], results[i]->dtype);
+  }
   for (int i = 0; i < count; i++) any_is_wanted |= is_wanted[i] = is_active(backward, node->operands[i]);
   if (!any_is_wanted)
     refuse(node, "has a gradient rule for its operands, and the tensor reaches it another way");
@@ -88,7 +106,7 @@ static void pass_rule(Backward *backward, Node *node, Node *const *result_gradie
   for (int i = 0; i < count; i++) accumulate(backward, node->operands[i], gradients[i]);
 }
 
-static void pass_results(Backward *backward, Node *node, Node *const *result_gradients) {
+static void pass_results(Backward *backward, Node *node, Node **result_gradients) {
   switch (node->op) {
     case OP_RULE: pass_rule(backward, node, result_gradients); break;
     case OP_LOOP_END: pass_loop(backward, node, result_gradients); break;
@@ -104,15 +122,25 @@ static void pass_operands(Backward *backward, Node *y, Node *g) {
   for (int i = 0; i < y->operand_count; i++) {
     if (!is_active(backward, y->operands[i])) continue;
     if (!rule) refuse(y, "has no gradient rule");
-    accumulate(backward, y->operands[i], rule(y, g, i));
+    Node *gradient = rule(y, g, i), *kinks = i == 0 ? norm_kinks(backward, y) : NULL;
+    accumulate(backward, y->operands[i], kinks ? except_where(kinks, gradient) : gradient);
   }
 }
 
+// A tap keeps the rule's nodes apart from older ones, so that a choice can be followed through them.
+static Node *begin_passing(Gradient *gradient, const Node *node) {
+  if (!gradient->chosen && node->op == OP_WHERE)
+    gradient->chosen = nd_full(node->graph, TG_BOOL, &node->shape, 1);
+  if (gradient->chosen) gradient->value = op_tap(gradient->value);
+  return gradient->value;
+}
+
 static void pass(Backward *backward, Node *node) {
-  Node *const *result_gradients = (Node **)map_get(&backward->result_gradients, node);
+  backward->passing = gradient_of(backward, node);
+  Node **result_gradients = (Node **)map_get(&backward->result_gradients, node);
   if (result_gradients) pass_results(backward, node, result_gradients);
-  Node *g = map_get(&backward->gradients, node);
-  if (!g) return;
+  if (result_gradients || !backward->passing.value) return;
+  Node *g = begin_passing(&backward->passing, node);
   switch (node->op) {
     case OP_RULED:
     case OP_RETURNED:
@@ -129,9 +157,10 @@ void differentiate(Node *const *ys, Node *const *seeds, int y_count, Node *const
   Backward backward = {.arena = arena_child(&xs[0]->graph->arena)};
   int first_id = INT_MAX;
   for (int i = 0; i < x_count; i++) {
-    if (xs[i]->loop && xs[i]->loop->has_ended) refuse(xs[i], "has another value in each iteration of a loop");
-    map_add(backward.arena, &backward.active, xs[i]);
-    if (xs[i]->id < first_id) first_id = xs[i]->id;
+    Node *x = node_unrounded(xs[i]);
+    if (x->loop && x->loop->has_ended) refuse(x, "has another value in each iteration of a loop");
+    map_add(backward.arena, &backward.active, x);
+    if (x->id < first_id) first_id = x->id;
   }
   NodeList nodes = graph_nodes_since(backward.arena, ys, y_count, first_id);
   FOR_EACH (node, &nodes) {
@@ -139,6 +168,9 @@ void differentiate(Node *const *ys, Node *const *seeds, int y_count, Node *const
   }
   for (int i = 0; i < y_count; i++) accumulate(&backward, ys[i], seeds[i]);
   for (int i = nodes.count; i--;) pass(&backward, nodes.items[i]);
-  for (int i = 0; i < x_count; i++) gradients[i] = map_get(&backward.gradients, xs[i]);
+  for (int i = 0; i < x_count; i++) {
+    Node *gradient = gradient_of(&backward, node_unrounded(xs[i])).value;
+    gradients[i] = gradient ? op_cast(gradient, xs[i]->dtype) : NULL;
+  }
   arena_free(backward.arena);
 }

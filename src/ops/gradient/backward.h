@@ -5,9 +5,15 @@
 #include "ops/gradient/gradient.h"
 
 typedef struct {
-  Arena *arena;  // lasts for one pass
-  Map active;    // the nodes whose values change smoothly with an x
-  Map gradients;
+  Node *value;
+  Node *chosen;  // bools, false where a `where` has left it out and it is 0; NULL if none has
+} Gradient;
+
+typedef struct {
+  Arena *arena;          // lasts for one pass
+  Map active;            // the nodes whose values change smoothly with an x
+  Map gradients;         // from a node to its Gradient
+  Gradient passing;      // the one that a rule is working on
   Map result_gradients;  // from a node with several results to an array of theirs, by number
 } Backward;
 
@@ -28,6 +34,14 @@ OperandRule window_gradient, conv_gradient;
 void pass_concat(Backward *backward, Node *y, Node *g);
 void pass_matmul(Backward *backward, Node *y, Node *g);
 void pass_loop(Backward *backward, Node *end, Node *const *result_gradients);
+
+// What a rule has `made` from a gradient whose value is a tap. It is 0 wherever it comes only from what was
+// not chosen, whatever the derivatives are there.
+Gradient carry_choice(Arena *arena, Gradient from, Node *made);
+// For a root or power `y` of a sum of squares or the like: where that is 0, and `y` has a kink. Else NULL.
+Node *norm_kinks(const Backward *backward, Node *y);
+// The number that a node holds everywhere, seen through taps, casts and broadcasts.
+bool known_number(Node *node, double *number);
 
 // ---- Adjoints that several rules use ----
 

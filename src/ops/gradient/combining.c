@@ -18,7 +18,6 @@ static Node *product_of_others(Node *x, AxisSet axes) {
 // All that equal the extreme share its gradient.
 static Node *shared_among_extremes(Node *x, Node *y, Node *g) {
   Node *is_extreme = nd_is_extreme(x, y);
-  g = nd_widen(g);
   return only_where(is_extreme,
                     nd_div(g, op_reduce(OP_ADD, op_cast(is_extreme, g->dtype), y->attributes.axes)));
 }
@@ -27,7 +26,7 @@ Node *reduce_gradient(Node *y, Node *g, int operand) {
   Node *x = y->operands[operand];
   switch (y->attributes.combine) {
     case OP_ADD: return op_expand(g, &x->shape);
-    case OP_MUL: return nd_mul(g, product_of_others(nd_widen(x), y->attributes.axes));
+    case OP_MUL: return nd_mul(g, product_of_others(x, y->attributes.axes));
     default: return shared_among_extremes(x, y, g);
   }
 }
@@ -46,8 +45,8 @@ static Node *weighted_tails(Node *x, Node *g) {
 }
 
 static Node *running_product_gradient(Node *x, Node *g, int axis) {
-  x = nd_move_axis(nd_widen(x), axis, 0);
-  Node *tails = weighted_tails(x, nd_move_axis(nd_widen(g), axis, 0));
+  x = nd_move_axis(x, axis, 0);
+  Node *tails = weighted_tails(x, nd_move_axis(g, axis, 0));
   return nd_move_axis(nd_mul(nd_scan(OP_MUL, x, 0, true, false), tails), 0, axis);
 }
 

@@ -79,10 +79,6 @@ Node *elementwise_gradient(Node *y, Node *g, int operand) {
   if (y->op == OP_WHERE) return (operand == 1 ? only_where : except_where)(y->operands[0], g);
   PointRule *rule = rules[y->op][operand];
   if (!rule) raise_error(TG_ERROR_UNSUPPORTED, "%s has no gradient rule", op_traits[y->op].name);
-  // Half floats round once, when the gradient is accumulated.
-  Point at = {.x = nd_widen(y->operands[operand])};
-  at.other = y->operand_count == 2 ? nd_widen(y->operands[1 - operand]) : NULL;
-  at.y = nd_widen(y);
-  at.g = nd_widen(g);
-  return rule(at);
+  return rule(
+      (Point){y->operands[operand], y->operand_count == 2 ? y->operands[1 - operand] : NULL, y, g, 0});
 }

@@ -9,7 +9,6 @@ static Node *write_like(const Node *access, Node *x, Node *updates, Op combine) 
 }
 
 Node *gather_gradient(Node *y, Node *g, int operand) {
-  g = nd_widen(g);
   return write_like(y, nd_full(g->graph, g->dtype, &y->operands[operand]->shape, 0), g, OP_ADD);
 }
 

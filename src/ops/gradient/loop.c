@@ -158,7 +158,6 @@ static void copy_with_taps(Reversal *r, Copier *copier, Expr time) {
 static void collect(const Reversal *r, NewLoop *reversed, const Copier *copier, Inflow *inflow, Node *g) {
   if (inflow->collecting == BY_SUMMING) {
     inflow->result = reversed->states.count;
-    g = nd_widen(g);
     PUSH(r->arena, &reversed->nexts, nd_add(add_state(r, reversed, zeros_like(g)), g));
     return;
   }

@@ -1,5 +1,6 @@
 // Sizes that are read from data, callbacks and loops.
 #include "base/integer.h"
+#include "ops/halves.h"
 #include "ops/rules/check.h"
 
 // What runs a loop recurses into those inside it.
@@ -52,7 +53,7 @@ void op_callback(Graph *graph, const Callback *callback, Node *const *operands, 
   if (operand_count + result_count > MAX_CALLBACK_ARRAYS)
     raise_error(TG_ERROR_LIMIT, "a callback has more than %d operands and results", MAX_CALLBACK_ARRAYS);
   Node *arrays[MAX_CALLBACK_ARRAYS];
-  for (int i = 0; i < operand_count; i++) arrays[i] = operands[i];
+  for (int i = 0; i < operand_count; i++) arrays[i] = op_rounded(operands[i], operands[i]->dtype);
   for (int i = 0; i < result_count; i++)
     arrays[operand_count + i] = op_full(graph, results[i]->dtype, &results[i]->shape, (Scalar){0});
   Node draft = control_draft(graph, OP_CALLBACK, arrays, operand_count + result_count);
@@ -94,26 +95,26 @@ Node *op_loop_state(Node *loop, Node *initial) {
   check_same_graph(loop, initial);
   if (!loop_encloses(initial->loop, loop->loop))
     raise_error(TG_ERROR_ARGUMENT, "the initial value of a loop's state must come from outside the loop");
-  Node *operands[] = {loop, initial};
-  Node draft = node_draft(loop->graph, OP_LOOP_STATE, initial->dtype, &initial->shape, operands, 2);
+  Node *operands[] = {loop, op_widened(initial)};
+  Node draft = node_draft(loop->graph, OP_LOOP_STATE, operands[1]->dtype, &initial->shape, operands, 2);
   Node *state = node_intern(&draft);
   loop->state_count++;
-  return state;
+  return op_cast(state, initial->dtype);
 }
 
-static Node *checked_next(const Node *loop, const Node *state, Node *next) {
-  if (state->op != OP_LOOP_STATE || state->loop != loop)
+static Node *checked_next(const Node *loop, Node *state, Node *next) {
+  if (node_unrounded(state)->op != OP_LOOP_STATE || state->loop != loop)
     raise_error(TG_ERROR_ARGUMENT, "%s is not a state of the loop", node_type_text(state));
   check_alike(state, next);
   Shape agreed = state->shape;
   agree_on_shape(&agreed, ALL_AXES, state, next);
-  return with_shape(next, &state->shape);
+  return op_widened(with_shape(next, &state->shape));
 }
 
-static Node *loop_result(Node *end, int number, tg_dtype dtype, const Shape *shape) {
-  Node draft = node_draft(end->graph, OP_LOOP_RESULT, dtype, shape, &end, 1);
+static Node *loop_result(Node *end, int number, Node *like, const Shape *shape) {
+  Node draft = node_draft(end->graph, OP_LOOP_RESULT, node_unrounded(like)->dtype, shape, &end, 1);
   draft.attributes.number = number;
-  return node_intern(&draft);
+  return op_cast(node_intern(&draft), like->dtype);
 }
 
 static Shape stacked_shape(const Node *loop, const Node *kept) {
@@ -131,21 +132,20 @@ void op_loop_end(Node *loop, Node *const *states, Node *const *nexts, int state_
   NodeList operands = {0};
   PUSH(arena, &operands, loop);
   for (int i = 0; i < state_count; i++) {
-    PUSH(arena, &operands, states[i]);
+    PUSH(arena, &operands, node_unrounded(states[i]));
     PUSH(arena, &operands, checked_next(loop, states[i], nexts[i]));
   }
   for (int i = 0; i < kept_count; i++) {
     check_same_graph(loop, kept[i]);
-    PUSH(arena, &operands, kept[i]);
+    PUSH(arena, &operands, node_unrounded(kept[i]));
   }
   Node draft = control_draft(loop->graph, OP_LOOP_END, operands.items, operands.count);
   draft.attributes.number = state_count;
   Node *end = node_intern(&draft);
   loop->has_ended = true;
-  for (int i = 0; i < state_count; i++) results[i] = loop_result(end, i, states[i]->dtype, &states[i]->shape);
+  for (int i = 0; i < state_count; i++) results[i] = loop_result(end, i, states[i], &states[i]->shape);
   for (int i = 0; i < kept_count; i++) {
-    const Node *row = end->operands[1 + 2 * state_count + i];
-    Shape shape = stacked_shape(loop, row);
-    results[state_count + i] = loop_result(end, state_count + i, row->dtype, &shape);
+    Shape shape = stacked_shape(loop, kept[i]);
+    results[state_count + i] = loop_result(end, state_count + i, kept[i], &shape);
   }
 }

@@ -1,4 +1,5 @@
 // The type rules of elementwise primitives.
+#include "ops/halves.h"
 #include "ops/rules/check.h"
 
 static void check_arity(Op op, int count) {
@@ -38,7 +39,8 @@ Node *op_where(Node *condition, Node *then, Node *otherwise) {
 
 Node *op_cast(Node *x, tg_dtype dtype) {
   check_dtype(dtype);
-  return x->dtype == dtype ? x : elementwise(OP_CAST, dtype, &x, 1);
+  if (x->dtype == dtype) return x;
+  return dtype_is_half(dtype) ? op_nominal(op_cast(x, TG_F32), dtype) : elementwise(OP_CAST, dtype, &x, 1);
 }
 
 Node *op_bitcast(Node *x, tg_dtype dtype) {
@@ -47,5 +49,6 @@ Node *op_bitcast(Node *x, tg_dtype dtype) {
   if (dtype == TG_BOOL || dtype_bytes(dtype) != dtype_bytes(x->dtype))
     raise_error(TG_ERROR_DTYPE, "cannot read the bits of %s as %s, which is not a number of the same width",
                 node_type_text(x), dtype_name(dtype));
+  x = op_rounded(x, x->dtype);
   return x->dtype == dtype ? x : elementwise(OP_BITCAST, dtype, &x, 1);
 }
