@@ -53,8 +53,8 @@ TG_API char *tg_display_context(tg_context *context, tg_format format, const tg_
 
 /* ---- Graphs as JSON files ---- */
 
-/* Large weights go to `path` with ".safetensors" added; a file of that name that no graph saved is an error.
- * Each file is saved atomically. */
+/* Large weights go to `path` with ".safetensors" added, or to a new name if that file holds anything else: no
+ * file of weights is ever changed. The save is atomic. */
 TG_API tg_status tg_json_save(const char *path, tg_tensor *const *outputs, int count, tg_error *error);
 /* The same for a model, which keeps the inputs that no output reads. */
 TG_API tg_status tg_json_save_model(const char *path, const tg_model *model, tg_error *error);

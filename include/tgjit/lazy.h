@@ -35,7 +35,7 @@ TG_API void tg_expr_release(tg_expr *expr);
 
 /* ---- Values ----
  * These compile on first need, and reuse the code for work of the same structure at other sizes and values.
- * They carry out the assignments that the tensors descend from, all of which read the old values. */
+ * All but tg_tensor_text carry out the assignments that the tensors descend from, which read the old values. */
 
 /* A constant with the tensor's present values and no history. The tensor itself does not change. */
 TG_API tg_tensor *tg_realize(tg_tensor *tensor);
@@ -49,12 +49,24 @@ typedef struct tg_realize_options {
 
 /* Several in one run, which shares their common work: result i, see tg_result, is that of tensor i. */
 TG_API tg_tensor *tg_realize_all(tg_tensor *const *tensors, int count, const tg_realize_options *options);
-/* Realizes into a row-major array, which outlives the context; free it with tg_array_release. It may share a
- * constant's memory, so do not write to it. On failure it is left empty. */
+/* Realizes into a row-major array that is the caller's alone, and outlives the context; free it with
+ * tg_array_release. On failure it is left empty. */
 TG_API tg_status tg_tensor_read(tg_tensor *tensor, tg_array *array, tg_error *error);
+
+typedef struct tg_read_options {
+  size_t size;
+  /* Gives the same values and changes no variable, as a display or a debugger must. */
+  bool skip_assignments;
+  /* Spares the copy of a constant's elements. Nothing may then write to the array. */
+  bool share;
+} tg_read_options;
+
+TG_API tg_status tg_tensor_read_with(tg_tensor *tensor, const tg_read_options *options, tg_array *array,
+                                     tg_error *error);
 /* The value of a tensor with one element. */
 TG_API tg_status tg_tensor_item(tg_tensor *tensor, double *value, tg_error *error);
-/* The values as tg_array_text writes them, or else the error's message. The innermost scope owns it. */
+/* The values as tg_array_text writes them, or else the error's message. It changes no variable. The innermost
+ * scope owns the text. */
 TG_API const char *tg_tensor_text(tg_tensor *tensor);
 /* Realizes, and compares as tg_array_compare does. */
 TG_API tg_status tg_tensor_compare(tg_tensor *tensor, tg_array expected, double relative, double absolute,

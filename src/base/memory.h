@@ -4,7 +4,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-enum { CACHE_LINE = 64, HUGE_PAGE = 2 << 20 };
+enum {
+  CACHE_LINE = 64,
+  SMALLEST_HUGE_PAGE = 2 << 20,  // of any system; from this size on, Pages are a mapping of their own
+};
 
 // Asked before each allocation, which fails when it answers false. Set it while the library is idle.
 typedef bool AllocationHook(size_t bytes);

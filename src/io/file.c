@@ -68,6 +68,18 @@ static tg_status sync_folder(const char *path, tg_error *error) {
   return status;
 }
 
+// Leaves no draft if it fails. `old` is a file whose permissions it takes, or NULL.
+static tg_status write_draft(const char *path, char draft[PATH_MAX], const struct stat *old,
+                             const FilePart *parts, int count, tg_error *error) {
+  FILE *file = open_draft(path, draft);
+  if (!file) return file_error(error, "write");
+  if (old) fchmod(fileno(file), old->st_mode & ACCESSPERMS);  // a private file stays private
+  tg_status status = write_parts(file, parts, count) ? TG_OK : file_error(error, "write");
+  if (fclose(file) != 0 && !status) status = file_error(error, "write");
+  if (status) unlink(draft);
+  return status;
+}
+
 tg_status file_replace(const char *path, const FilePart *parts, int count, tg_error *error) {
   struct stat old;
   bool exists = stat(path, &old) == 0;
@@ -75,14 +87,36 @@ tg_status file_replace(const char *path, const FilePart *parts, int count, tg_er
     return set_error(error, TG_ERROR_IO, "cannot write: it exists, and is not a regular file");
 
   char draft[PATH_MAX];
-  FILE *file = open_draft(path, draft);
-  if (!file) return file_error(error, "write");
-  if (exists) fchmod(fileno(file), old.st_mode & ACCESSPERMS);  // a private file stays private
-  tg_status status = write_parts(file, parts, count) ? TG_OK : file_error(error, "write");
-  if (fclose(file) != 0 && !status) status = file_error(error, "write");
-  if (!status && rename(draft, path) != 0) status = file_error(error, "write");
-  if (status) unlink(draft);
-  return status ? status : sync_folder(path, error);
+  tg_status status = write_draft(path, draft, exists ? &old : NULL, parts, count, error);
+  if (status) return status;
+  if (rename(draft, path) == 0) return sync_folder(path, error);
+  status = file_error(error, "write");
+  unlink(draft);
+  return status;
+}
+
+// A file system that cannot rename in this way, such as NFS, has the name reserved first.
+static bool rename_to_free_name(const char *draft, const char *path) {
+  if (renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_NOREPLACE) == 0) return true;
+  int reserved = errno == EEXIST ? -1 : open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR);
+  if (reserved < 0) return false;
+  close(reserved);
+  return rename(draft, path) == 0;
+}
+
+tg_status file_create(const char *path, const char *like, const FilePart *parts, int count, bool *is_made,
+                      tg_error *error) {
+  char draft[PATH_MAX];
+  struct stat other;
+  *is_made = false;
+  tg_status status = write_draft(
+      path, draft, stat(like, &other) == 0 && S_ISREG(other.st_mode) ? &other : NULL, parts, count, error);
+  if (status) return status;
+  *is_made = rename_to_free_name(draft, path);
+  if (*is_made) return sync_folder(path, error);
+  if (errno != EEXIST) status = file_error(error, "write");
+  unlink(draft);
+  return status;
 }
 
 static bool try_work(Arena *scratch, const char *path, FileWork *work, void *request, tg_error *cause) {

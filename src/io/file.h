@@ -18,8 +18,14 @@ typedef struct {
   size_t bytes;
 } FilePart;
 
+typedef LIST(FilePart) FileParts;
+
 // Replaces the file at `path` with these parts in a row, all at once or not at all, and waits for the disk.
 tg_status file_replace(const char *path, const FilePart *parts, int count, tg_error *error);
+// The same for a file that must be new. Where the name is taken nothing happens, and `*is_made` is false.
+// It gets the permissions of the file `like`, if there is one.
+tg_status file_create(const char *path, const char *like, const FilePart *parts, int count, bool *is_made,
+                      tg_error *error);
 
 // For a public function: runs `work`, which may raise, with an arena that is then freed. Errors name the
 // path.

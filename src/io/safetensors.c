@@ -56,8 +56,8 @@ typedef struct {
 static void read_array(Arena *scratch, const char *path, void *request) {
   (void)path;
   const Reading *reading = request;
-  tg_array array = *safetensors_array(reading->file, reading->name);
-  Blob *holder = reading->file->bytes;
+  tg_array array = safetensors_array(scratch, reading->file, reading->name, TG_F32);
+  Blob *holder = array.owner;
   if ((uintptr_t)array.data % (size_t)dtype_bytes(array.dtype)) {
     holder = blob_allocate(scratch, array_bytes(&array));
     array_copy_row_major(blob_data(holder), &array);

@@ -5,6 +5,8 @@
 #include "base/blob.h"
 #include "base/dtype.h"
 #include "base/table.h"
+#include "io/file.h"
+#include "io/float8.h"
 #include "tgjit/io.h"
 
 #define SAFETENSORS_METADATA "__metadata__"
@@ -21,8 +23,9 @@ typedef LIST(Metadatum) Metadata;
 
 typedef struct {
   const char *name;
-  int64_t begin, end;  // in the bytes after the header
-  tg_array array;      // borrowed from the file, and perhaps not aligned
+  int64_t begin, end;          // in the bytes after the header
+  tg_array array;              // borrowed from the file, and perhaps not aligned
+  const Float8Format *float8;  // of the bytes that `array` then holds; else NULL
   // Why an entry that the format allows is of no use here, else NULL. The others can still be read.
   const char *obstacle;
 } SafetensorsEntry;
@@ -36,11 +39,15 @@ typedef struct {
 
 // The result, and the file's mapping, last as long as the arena.
 Safetensors *safetensors_map(Arena *arena, const char *path);
-// A borrowed row-major array that need not be aligned.
-const tg_array *safetensors_array(const Safetensors *file, const char *name);
+// A borrowed row-major array that need not be aligned. Its `owner` is the blob in which it lies. 8-bit floats
+// are widened, in `arena`, to `wide` if that holds them exactly, and else to f32.
+tg_array safetensors_array(Arena *arena, const Safetensors *file, const char *name, tg_dtype wide);
 // NULL for a key that the file lacks.
 const char *safetensors_metadata(const Safetensors *file, const char *key);
 
+// The bytes of a file, which borrow the arrays' elements.
+FileParts safetensors_encode(Arena *scratch, const char *const *names, const tg_array *arrays, int count,
+                             const Metadata *metadata);
 // Replaces the file at `path`, all at once or not at all.
 void safetensors_write(Arena *scratch, const char *path, const char *const *names, const tg_array *arrays,
                        int count, const Metadata *metadata);

@@ -82,7 +82,9 @@ static void read_shape(Arena *arena, SafetensorsEntry *entry, const json_t *shap
 static void read_dtype(Arena *arena, SafetensorsEntry *entry, const char *name) {
   for (entry->array.dtype = 0; dtype_is_valid(entry->array.dtype); entry->array.dtype++)
     if (strcmp(safetensors_dtypes[entry->array.dtype], name) == 0) return;
-  entry->obstacle = arena_format(arena, "its dtype, %.40s, is not supported", name);
+  entry->array.dtype = TG_U8;
+  entry->float8 = float8_format(name);
+  if (!entry->float8) entry->obstacle = arena_format(arena, "its dtype, %.40s, is not supported", name);
 }
 
 static void check_size(const SafetensorsEntry *entry) {
@@ -153,17 +155,29 @@ Safetensors *safetensors_map(Arena *arena, const char *path) {
   check_coverage(scratch, file, (int64_t)(blob_bytes(file->bytes) - start));
   FOR_EACH (entry, &file->entries) {
     entry->array.data = blob_data(file->bytes) + start + entry->begin;
+    entry->array.owner = file->bytes;
     name_map_put(arena, &file->by_name, entry->name, entry);
   }
   arena_free(scratch);
   return file;
 }
 
-const tg_array *safetensors_array(const Safetensors *file, const char *name) {
+static tg_array widened(Arena *arena, const SafetensorsEntry *entry, tg_dtype wide) {
+  tg_dtype dtype = float8_fits(entry->float8, wide) ? wide : TG_F32;
+  tg_array array = tg_array_wrap(NULL, dtype, entry->array.sizes, entry->array.rank);
+  tg_error fault;
+  if (array_validate_shape(&array, &fault)) raise_again(&fault);
+  array.owner = blob_allocate(arena, array_bytes(&array));
+  array.data = blob_data(array.owner);
+  float8_widen(entry->float8, entry->array.data, array_bytes(&entry->array), array.dtype, array.data);
+  return array;
+}
+
+tg_array safetensors_array(Arena *arena, const Safetensors *file, const char *name, tg_dtype wide) {
   const SafetensorsEntry *entry = name_map_get(&file->by_name, name);
   if (!entry) raise_error(TG_ERROR_ARGUMENT, "there is no entry '%.200s'", name);
   if (entry->obstacle) raise_error(TG_ERROR_UNSUPPORTED, "cannot read '%.200s': %s", name, entry->obstacle);
-  return &entry->array;
+  return entry->float8 ? widened(arena, entry, wide) : entry->array;
 }
 
 const char *safetensors_metadata(const Safetensors *file, const char *key) {

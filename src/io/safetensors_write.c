@@ -10,8 +10,6 @@
 
 enum { WIDEST_ELEMENT = 8 };
 
-typedef LIST(FilePart) FileParts;
-
 static json_t *checked_text(Arena *scratch, const char *text, const char *what, int index) {
   if (!text) raise_error(TG_ERROR_ARGUMENT, "%s %d is NULL", what, index);
   json_error_t fault;
@@ -88,8 +86,8 @@ static void check_entry(const char *name, const tg_array *array) {
   if (array_validate(array, &fault)) raise_error(fault.code, "'%.200s': %s", name, fault.message);
 }
 
-void safetensors_write(Arena *scratch, const char *path, const char *const *names, const tg_array *arrays,
-                       int count, const Metadata *metadata) {
+FileParts safetensors_encode(Arena *scratch, const char *const *names, const tg_array *arrays, int count,
+                             const Metadata *metadata) {
   json_t *header = json_own(scratch, json_object()), **keys = NEW_ARRAY(scratch, json_t *, count);
   for (int i = 0; i < count; i++) {
     keys[i] = checked_text(scratch, names[i], "name", i);
@@ -101,6 +99,12 @@ void safetensors_write(Arena *scratch, const char *path, const char *const *name
   add_metadata(scratch, header, metadata);
   for (int i = 0; i < count; i++) add_member(header, keys[i], describe(scratch, &arrays[i], begins[i]));
   parts.items[0] = preamble(scratch, header);
+  return parts;
+}
+
+void safetensors_write(Arena *scratch, const char *path, const char *const *names, const tg_array *arrays,
+                       int count, const Metadata *metadata) {
+  FileParts parts = safetensors_encode(scratch, names, arrays, count, metadata);
   tg_error fault;
   if (file_replace(path, parts.items, parts.count, &fault)) raise_again(&fault);
 }

@@ -59,8 +59,10 @@ bool call_init(Call *call, const Plan *plan, ThreadBudget *budget) {
                  .outputs = allocate_array(plan->outputs.count, sizeof(OutputBinding)),
                  .symbols = allocate_array(plan->symbols.count, sizeof(SymbolBinding)),
                  .symbol_values = allocate_array(plan->symbols.count, sizeof(int64_t)),
-                 .symbol_count = plan->symbols.count};
-  return call->inputs && call->outputs && call->symbols && call->symbol_values && call_use_plan(call, plan);
+                 .symbol_count = plan->symbols.count,
+                 .spans = {.items = allocate_array(plan->inputs.count + plan->outputs.count, sizeof(Span))}};
+  return call->spans.items && call->inputs && call->outputs && call->symbols && call->symbol_values &&
+         call_use_plan(call, plan);
 }
 
 void call_destroy(Call *call) {
@@ -70,6 +72,7 @@ void call_destroy(Call *call) {
 
   memory_free(call->inputs);
   memory_free(call->outputs);
+  memory_free(call->spans.items);
   memory_free(call->symbols);
   memory_free(call->symbol_values);
 }

@@ -4,13 +4,15 @@
 #include "runtime/budget.h"
 #include "runtime/partition.h"
 #include "runtime/plan.h"
+#include "runtime/spans.h"
 #include "runtime/team.h"
 
 typedef struct {
   tg_array array;
   size_t bytes;
   bool is_set;
-  Pages copy;  // of an input that cannot be read in place
+  bool needs_copy;  // since it cannot be read in place
+  Pages copy;
 } InputBinding;
 
 typedef struct {
@@ -71,6 +73,7 @@ typedef struct {
   SymbolBinding *symbols;
   int64_t *symbol_values;  // as last bound
   int symbol_count;
+  Spans spans;  // with room for every input and output
   Pages scratch;
   atomic_bool is_cancelled;
   // These belong to the plan. They have room for each variant met so far, so that switching allocates
@@ -121,7 +124,8 @@ void share_steps(Call *call, int stage);
 void share_steps_among(const Call *call, int stage, int team_size);
 // Gives every buffer of a stage its address.
 tg_status place_stage(Call *call, int stage, tg_error *error);
-bool input_needs_copy(const Call *call, int input);
+// Sets each input's `needs_copy`.
+void find_inputs_to_copy(Call *call);
 
 size_t region_bytes(const Call *call, const Region *region);
 size_t stage_arena_bytes(const Call *call, int stage);

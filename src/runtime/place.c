@@ -14,28 +14,24 @@ static tg_status reserve(Pages *pages, size_t bytes, const char *purpose, tg_err
   return set_error(error, TG_ERROR_MEMORY, "out of memory: %zu bytes for %.100s", bytes, purpose);
 }
 
-static bool overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes) {
-  return a_bytes && b_bytes && (uintptr_t)a < (uintptr_t)b + b_bytes && (uintptr_t)b < (uintptr_t)a + a_bytes;
-}
-
 // The run is about to write over, or free, the outputs of the one before.
-static bool lies_in_own_output(const Call *call, const InputBinding *input) {
-  for (int i = 0; i < call->plan->outputs.count; i++) {
-    const Pages *own = &call->outputs[i].own;
-    if (overlap(input->array.data, input->bytes, own->data, own->bytes)) return true;
+void find_inputs_to_copy(Call *call) {
+  call->spans.count = 0;
+  for (int i = 0; i < call->plan->outputs.count; i++)
+    spans_add(&call->spans, call->outputs[i].own.data, call->outputs[i].own.bytes, i);
+  spans_sort(&call->spans);
+  for (int i = 0; i < call->plan->inputs.count; i++) {
+    InputBinding *input = &call->inputs[i];
+    input->needs_copy = !array_is_row_major(&input->array) ||
+                        spans_find(&call->spans, input->array.data, input->bytes, NO_SPAN) != NO_SPAN;
   }
-  return false;
-}
-
-bool input_needs_copy(const Call *call, int input) {
-  return !array_is_row_major(&call->inputs[input].array) || lies_in_own_output(call, &call->inputs[input]);
 }
 
 static tg_status place_input(const Call *call, int i, tg_error *error) {
   const tg_port *port = &call->plan->inputs.items[i];
   InputBinding *input = &call->inputs[i];
   const void *data = input->array.data;
-  if (input_needs_copy(call, i)) {
+  if (input->needs_copy) {
     if (reserve(&input->copy, array_bytes(&input->array), port->name, error)) return TG_ERROR_MEMORY;
     array_copy_row_major(input->copy.data, &input->array);
     data = input->copy.data;
@@ -44,23 +40,31 @@ static tg_status place_input(const Call *call, int i, tg_error *error) {
   return TG_OK;
 }
 
-// An input that had to be copied has been read already, so it may be written over.
+// What no output may overlap, numbered with the outputs first. A strided input has been copied, and so may be
+// written over.
+static void list_callers_memory(Call *call) {
+  const Plan *plan = call->plan;
+  call->spans.count = 0;
+  for (int i = 0; i < plan->outputs.count; i++) {
+    const OutputBinding *output = &call->outputs[i];
+    if (output->is_callers) spans_add(&call->spans, output->callers_data, output->callers_bytes, i);
+  }
+  if (!call->spans.count) return;
+  for (int i = 0; i < plan->inputs.count; i++) {
+    const InputBinding *input = &call->inputs[i];
+    if (array_is_row_major(&input->array))
+      spans_add(&call->spans, input->array.data, input->bytes, plan->outputs.count + i);
+  }
+  spans_sort(&call->spans);
+}
+
 static const tg_port *find_overlap(const Call *call, int output) {
   const Plan *plan = call->plan;
   const tg_array *array = &call->outputs[output].array;
-  size_t bytes = array_bytes(array);
-  for (int i = 0; i < plan->inputs.count; i++) {
-    const InputBinding *input = &call->inputs[i];
-    if (overlap(array->data, bytes, input->array.data, input->bytes) && array_is_row_major(&input->array))
-      return &plan->inputs.items[i];
-  }
-  for (int i = 0; i < plan->outputs.count; i++) {
-    const OutputBinding *other = &call->outputs[i];
-    if (i != output && other->is_callers &&
-        overlap(array->data, bytes, other->callers_data, other->callers_bytes))
-      return &plan->outputs.items[i];
-  }
-  return NULL;
+  int other = spans_find(&call->spans, array->data, array_bytes(array), output);
+  if (other == NO_SPAN) return NULL;
+  return other < plan->outputs.count ? &plan->outputs.items[other]
+                                     : &plan->inputs.items[other - plan->outputs.count];
 }
 
 static tg_status place_output(const Call *call, int i, tg_error *error) {
@@ -94,6 +98,8 @@ static tg_status place_regions(const Call *call, int stage, tg_error *error) {
 
 // The inputs' strides may have changed since the sizes were bound, and with them what has to be copied.
 static tg_status place_inputs(Call *call, tg_error *error) {
+  find_inputs_to_copy(call);
+  list_callers_memory(call);
   tg_status status = admit_stage(call, 0, error);
   for (int i = 0; !status && i < call->plan->inputs.count; i++) status = place_input(call, i, error);
   if (!status) drop_leftovers_over_limit(call);

@@ -29,7 +29,7 @@ size_t stage_needed_bytes(const Call *call, int stage) {
   const Plan *plan = call->plan;
   size_t bytes = add(stage_arena_bytes(call, stage), stage_scratch_bytes(call, stage));
   for (int i = 0; stage == 0 && i < plan->inputs.count; i++)
-    if (input_needs_copy(call, i)) bytes = add(bytes, call->inputs[i].bytes);
+    if (call->inputs[i].needs_copy) bytes = add(bytes, call->inputs[i].bytes);
   for (int i = 0; i < plan->outputs.count; i++)
     if (plan->outputs.items[i].stage == stage) bytes = add(bytes, array_bytes(&call->outputs[i].array));
   return bytes;
@@ -96,6 +96,6 @@ void drop_leftovers_over_limit(Call *call) {
   if (!call->memory_limit || bytes_to_be_held(call) <= call->memory_limit) return;
   free_intermediates(call);
   for (int i = 0; i < call->plan->inputs.count; i++)
-    if (!input_needs_copy(call, i)) pages_free(&call->inputs[i].copy);
+    if (!call->inputs[i].needs_copy) pages_free(&call->inputs[i].copy);
   for (int i = 0; i < call->plan->outputs.count; i++) pages_free(&call->outputs[i].own);
 }

@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include "base/float_mode.h"
+#include "runtime/forks.h"
 
 // Then a waiting thread gives way, in case the one that it waits for has no core.
 enum { SPINS_BEFORE_YIELDING = 2000 };
@@ -53,6 +54,10 @@ void team_run(int size, void (*work)(Member *, void *), void *data) {
   Barrier barrier = {0};
   if (size == 1) {
     work(&(Member){&barrier, .team_size = 1}, data);
+  } else if (forks_have_taken_threads() && omp_get_level() == 0) {
+    // libgomp starts new threads for a region inside another, even if that has only one.
+#pragma omp parallel num_threads(1)
+    team_run(size, work, data);
   } else {
 #pragma omp parallel num_threads(size)
     take_part(&(Member){&barrier, omp_get_thread_num(), omp_get_num_threads(), 0}, work, data);

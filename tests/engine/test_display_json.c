@@ -92,19 +92,6 @@ Test(json, values_and_names_come_back_bit_for_bit) {
                                 tg_from_expr(context, tg_tensor_size(x, 0))));
 }
 
-Test(json, saving_replaces_only_the_weights_of_a_graph) {
-  tg_tensor *y = tg_matmul(tg_input(context, "x", TG_F32, "n, 16"), weight("w", 16, 40));
-  tg_array mine = tg_array_wrap((float[]){7}, TG_F32, TG_SIZES(1));
-  cr_assert_eq(tg_safetensors_save(weights_path, (const char *[]){"mine"}, &mine, 1, &error), TG_OK);
-  cr_expect_eq(tg_json_save(path, TG_LIST(y), &error), TG_ERROR_IO);
-  cr_expect(strstr(error.message, "which no graph has saved"), "%s", error.message);
-  tg_safetensors *file = tg_safetensors_open(weights_path, &error);
-  cr_expect_str_eq(tg_safetensors_name(file, 0), "mine");
-  tg_safetensors_close(file);
-  remove(weights_path);
-  for (int i = 0; i < 2; i++) cr_expect_eq(tg_json_save(path, TG_LIST(y), &error), TG_OK);
-}
-
 Test(json, a_training_step_keeps_its_variables) {
   tg_tensor *x = tg_input(context, "x", TG_F32, "batch, 16"),
             *w = tg_variable(weight("initial", 16, 12), "w");

@@ -56,14 +56,14 @@ static void load(const tg_exported *exported, const tg_load_options *options) {
 Test(export, both_variants_share_one_copy_of_large_weights) {
   tg_tensor *x = model_input("x", TG_F32, "n, 512"), *sum = tg_add(x, model_input("b", TG_F32, "m, 512"));
   const tg_exported *net = export_and_link(TG_LIST(tg_matmul(sum, model_weights(TG_SIZES(512, 1024), 512))));
-  cr_expect_eq(net->weight_bytes, HUGE_PAGE);
+  cr_expect_eq(net->weight_bytes, SMALLEST_HUGE_PAGE);
   cr_expect_eq((uintptr_t)net->weights % CACHE_LINE, 0);
   for (int in_place = 0; in_place < 2; in_place++) {
     load(net, &(tg_load_options){sizeof(tg_load_options), .threads = 2, .weights_in_place = in_place});
     model_check("n=2 m=2, n=1 m=2, n=0 m=1", 1e-4);
   }
   cr_expect_eq(model_statistic(TG_STAT_VARIANTS), 2);
-  cr_expect_eq(model_statistic(TG_STAT_WEIGHT_BYTES), HUGE_PAGE);
+  cr_expect_eq(model_statistic(TG_STAT_WEIGHT_BYTES), SMALLEST_HUGE_PAGE);
   cr_expect_str_eq(tg_port_size_text(tg_program_input(model.program, 1), 0), "m");
   cr_expect(strstr(model_schedules(), "contraction"));
 }

@@ -12,23 +12,19 @@
 static tg_context *context;
 static tg_onnx_graph *graph;
 static tg_error error;
-static char folder[] = "/tmp/tgjit-graph-XXXXXX", path[64], data_paths[2][64];
+static char folder[] = "/tmp/tgjit-graph-XXXXXX", path[64];
 
 static void begin(void) {
   context = tg_context_new(NULL);
   graph = tg_onnx_graph_new(0);
   cr_assert(mkdtemp(folder));
   snprintf(path, sizeof path, "%s/m.onnx", folder);
-  snprintf(data_paths[0], sizeof data_paths[0], "%s/m.onnx.data", folder);
-  snprintf(data_paths[1], sizeof data_paths[1], "%s/m.onnx.data2", folder);
 }
 
 static void end(void) {
   tg_onnx_graph_free(graph);
   tg_context_free(context);
   unlink(path);
-  unlink(data_paths[0]);
-  unlink(data_paths[1]);
   rmdir(folder);
 }
 
@@ -264,19 +260,4 @@ Test(onnx_graph, a_free_symbol_becomes_an_input) {
   cr_expect_str_eq(tg_tensor_name(tg_model_inputs(model)[0]), "count");
   expect_result(model, tg_array_wrap((int64_t[]){4}, TG_I64, NULL, 0),
                 tg_array_wrap((int64_t[]){0, 1}, TG_I64, TG_SIZES(2)));
-}
-
-Test(onnx_graph, new_external_data_never_overwrites_that_of_the_old_model) {
-  static float table[1000];
-  tg_onnx_save_options options = {.size = sizeof options, .external_data = true};
-  tg_tensor *at = tg_input(context, "at", TG_I64, "n");
-  for (int round = 0; round < 3; round++) {
-    table[999] = (float)round + 1;
-    tg_tensor *y = tg_take(tg_constant(context, tg_array_wrap(table, TG_F32, TG_SIZES(1000))), at, 0);
-    cr_assert_eq(tg_onnx_save(path, TG_LIST(at), TG_LIST(y), &options, &error), TG_OK, "%s", error.message);
-    cr_expect(access(data_paths[round % 2], F_OK) == 0 && access(data_paths[1 - round % 2], F_OK) != 0);
-    expect_result(tg_onnx_load(context, path, NULL, &error),
-                  tg_array_wrap((int64_t[]){-1}, TG_I64, TG_SIZES(1)),
-                  tg_array_wrap(&table[999], TG_F32, TG_SIZES(1)));
-  }
 }

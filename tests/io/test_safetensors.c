@@ -17,7 +17,7 @@ TestSuite(safetensors, .init = make_file, .fini = remove_file);
 
 static const char header[] =
     "{\"a\":{\"dtype\":\"I32\",\"shape\":[1],\"data_offsets\":[1,5]},"
-    "\"b\":{\"dtype\":\"F8_E5M2\",\"shape\":[],\"data_offsets\":[0,1]}}";
+    "\"b\":{\"dtype\":\"F6_E3M2\",\"shape\":[],\"data_offsets\":[0,1]}}";
 
 // Returns the file's length.
 static long write_sample(void) {

@@ -1,4 +1,4 @@
-"""f16 and bf16 are formats of storage: a value rounds at a cast, an output or an assignment, and nowhere else."""
+"""f16 and bf16 are formats of storage: only a cast, an output or an assignment rounds."""
 
 import ml_dtypes
 import numpy as np

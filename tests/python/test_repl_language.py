@@ -143,12 +143,22 @@ del z
     assert "live_tensors: 0" in output
 
 
-def test_sizes_floor_and_numbers_do_not(run):
+def test_division_floors_only_where_a_size_must_stand(run):
     assert run("""
 x = input([n, 7]);
-print(n / 2, x.shape[1] / 2, 7 / 2, 14 / x.shape[1], x[: n / 2, 7 / 2 :].shape, zeros([7 / 2]).shape)
+print(n // 2, n / 2, x.shape[1] / 2, 7 / 2, 14 / x.shape[1], x[: n / 2, 7 / 2 :].shape, zeros([7 / 2]).shape)
 print((x / 2).dtype, x.size, len(x), min(n, n + 1), x.reshape(-1).shape)
-""").splitlines() == ["(new symbol: n)", "n/2 3 3.5 2.0 (n/2, 4) (3,)", "f32 7*n n n (7*n,)"]
+""").splitlines() == ["(new symbol: n)", "n/2 f64[] 3.5 3.5 2.0 (n/2, 4) (3,)", "f32 7*n n n (7*n,)"]
+
+
+def test_printing_assigns_nothing(run):
+    assert run("""
+m, v = variable([0.0]), variable([1.0])
+y = batch_norm_training([[1.0], [3.0]], m, v, epsilon=0)[0, 0]
+print(y, f"{y:.1f}", m)
+realize(y);
+print(m)
+""").splitlines() == ["-1.0 -1.0 [0.]", "[0.2]"]
 
 
 def test_a_call_takes_inputs_and_symbols(run):
@@ -311,6 +321,11 @@ print(y([[1, 1]]), m(x=[[1, 1]]), j([[1, 1]]).total, (m.y * 2)([[1, 1]]))
         ("arange(3) ** -1", 11, "no negative powers"),
         ("[lambda: i for i in range(2)]", 2, "in a comprehension"),
         ("for p in [ones(2)]: p -= 1", 23, "only a variable changes in place"),
+        ("concat([ones(1, 2)], axis=None)", 1, "flatten first"),
+        ('cast([1], "i8")', 1, "write int64 or int8"),
+        ("h = 4 / 2; zeros([h])", 12, "// an integer"),
+        ("np.resize(ones(2), [3])", 4, "means something else"),
+        ("ones(2).sum(0, 1.5)", 9, "True or False"),
         ("2 ** 63", 3, "64 bits"),
         ("1 // 0", 3, "division by zero"),
         ("[1,000]", 4, "may not begin with 0"),

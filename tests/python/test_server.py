@@ -51,3 +51,26 @@ def test_trimming_gives_memory_back(save):
     session.trim()
     assert before - resident_bytes() > 3 * x.size**2
     assert session.run(None, {"x": x})[0][-1, -1] == 4
+
+
+def test_other_threads_run_while_a_variant_compiles():
+    layers = " ".join(f"h{i + 1} = Softmax<axis = {i % 2}>(h{i})" for i in range(40))
+    text = f"(float[n, m] h0, int64[1] axes) => (float y) {{ {layers} y = ReduceSum(h40, axes) }}"
+    session, order = tgjit.Session(models.parse(text).SerializeToString(), cache=False), []
+
+    def compile_a_variant():
+        order.append("begun")
+        session.run(None, {"h0": np.ones((2, 2), np.float32), "axes": np.array([0])})
+        order.append("ended")
+
+    # With so long a turn, only a thread that lets the GIL go gives way.
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(100)
+    try:
+        thread = threading.Thread(target=compile_a_variant)
+        thread.start()
+        order.append(session.stats()["compilations"])
+        thread.join()
+    finally:
+        sys.setswitchinterval(interval)
+    assert order == ["begun", 0, "ended"]

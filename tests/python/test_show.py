@@ -212,6 +212,8 @@ def test_json_leaves_other_files_alone_and_knows_its_weights(command, tmp_path):
     (tmp_path / "copy.json").write_bytes((tmp_path / "m.json").read_bytes())
     command("show", "copy.json")
     command("-e", 'save("m.json", input([n, 20]) @ rand(20, 20))')
+    command("show", "copy.json")
+    next(tmp_path.glob("m.json.*.safetensors")).replace(tmp_path / "m.json.safetensors")
     assert "the weights of another save" in command("show", "copy.json", status=1)
 
 

@@ -140,8 +140,8 @@ def test_values_and_text():
 
 def test_dlpack_shares_and_tensor_copies():
     array = np.ones((100, 200), np.float32)
-    assert np.shares_memory(np.from_dlpack(tgjit.from_dlpack(array)), array)
-    assert not np.shares_memory(np.from_dlpack(tgjit.from_dlpack(array), copy=True), array)
+    assert np.shares_memory(np.from_dlpack(tgjit.from_dlpack(array), copy=False), array)
+    assert not np.shares_memory(np.from_dlpack(tgjit.from_dlpack(array)), array)
     assert not np.shares_memory(tgjit.tensor(array).numpy(), array)
     capsule = array.__dlpack__()
     tgjit.from_dlpack(capsule)
@@ -152,7 +152,7 @@ def test_dlpack_shares_and_tensor_copies():
 def test_pytorch():
     torch = pytest.importorskip("torch")
     given, large = torch.arange(6.0).reshape(2, 3), torch.ones(100, 200)
-    assert torch.from_dlpack(tgjit.from_dlpack(large)).data_ptr() == large.data_ptr()
+    assert torch.from_dlpack(tgjit.from_dlpack(large)).data_ptr() != large.data_ptr()
     x = tgjit.input("x", "n, m")
     double = tgjit.compile(x, 2 * x)
     for each in (given, given.T, given[:1].expand(4, 3), given[:0], (given * 1j).conj().imag):
@@ -181,8 +181,7 @@ def test_no_axis_means_what_it_does_in_numpy():
     x = tgjit.tensor(X)
     assert x.argmax(keepdims=True).tolist() == X.argmax(keepdims=True).tolist()
     assert x.cumsum().tolist() == X.cumsum().tolist()
-    with pytest.raises(TypeError, match="flatten first"):
-        x.sort(axis=None)
+    assert x.sort(axis=None).tolist() == np.sort(X, axis=None).tolist()
 
 
 def test_totals_of_narrow_integers_do_not_wrap():

@@ -80,7 +80,7 @@ def test_a_refused_save_keeps_the_old_file(tmp_path, values):
         (raw({"a": entry(shape=[-1])}, bytes(4)), "no valid size"),
         (raw({"a": entry(shape=[2**62, 4])}, bytes(4)), r"2\^63"),
         (raw({"a": entry(shape=[1] * 13)}, bytes(4)), "rank is 13"),
-        (raw({"a": entry(dtype="F8_E4M3")}, bytes(4)), "F8_E4M3"),
+        (raw({"a": entry(dtype="C64")}, bytes(4)), "C64"),
         (raw({"a": {}}, b""), "'a' is damaged"),
         (raw({"__metadata__": {"k": 1}}, b""), "not text"),
     ],

@@ -13,7 +13,8 @@ static void fill_from(Variable *variable, tg_tensor *initial, Arena *scratch) {
   tg_error error;
   tg_array *values = NEW(scratch, tg_array);
   arena_defer(scratch, release_array, values);
-  if (tg_tensor_read(initial, values, &error)) raise_again(&error);
+  tg_read_options options = {sizeof options, .share = true};
+  if (tg_tensor_read_with(initial, &options, values, &error)) raise_again(&error);
   array_copy_row_major(variable_data(variable), values);
   arena_free(scratch);
 }

@@ -3,6 +3,7 @@
 
 #include "display/subject.h"
 #include "engine/context/tensor.h"
+#include "io/file.h"
 #include "tgjit/io.h"
 
 // Not opened yet; `inputs` need not be all of them. Raises the error of a poisoned tensor, and for tensors of
@@ -21,7 +22,6 @@ typedef struct {
 
 // A digest of the elements.
 const char *weights_stamp(Arena *arena, const GraphWeights *weights);
-// Replaces only a file that has a stamp.
-void weights_save(const char *path, const GraphWeights *weights, const char *stamp);
+FileParts weights_encode(Arena *arena, const GraphWeights *weights, const char *stamp);
 // Open as long as the arena. `stamp` may be NULL, and the file may have none.
 tg_safetensors *weights_open(Arena *arena, const char *path, const char *stamp);

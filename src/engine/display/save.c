@@ -8,7 +8,7 @@
 #include "display/text.h"
 #include "engine/display/display.h"
 #include "engine/ops/custom.h"
-#include "io/file.h"
+#include "io/data_file.h"
 #include "io/json.h"
 #include "onnx/operator.h"
 #include "ops/reference.h"
@@ -268,7 +268,13 @@ static void write_list(Text *out, const char *key, const json_t *list) {
   text_append(out, "\n ]");
 }
 
-static void write_graph(Text *out, Writer *w, const char *weights_name) {
+typedef struct {
+  Writer *writer;
+  json_t *layers, *outputs;
+} Document;
+
+// Gathers the weights too.
+static Document document_of(Writer *w) {
   const Subject *s = w->subject;
   json_t *layers = json_own(w->arena, json_array()), *outputs = json_own(w->arena, json_array());
   Map stored = layers_to_store(s);
@@ -284,20 +290,36 @@ static void write_graph(Text *out, Writer *w, const char *weights_name) {
     json_put(object, "from", reference_to(w, output->source));
     json_push(outputs, object);
   }
+  if (w->weights.keys.count) w->stamp = weights_stamp(w->arena, &w->weights);
+  return (Document){w, layers, outputs};
+}
+
+static void write_document(Text *out, const Document *document, const char *weights_name) {
+  const Writer *w = document->writer;
   text_append(out, "{\"format\": \"tgjit graph\", \"version\": %d", GRAPH_JSON_VERSION);
-  if (w->weights.keys.count) {
-    w->stamp = weights_stamp(w->arena, &w->weights);
+  if (w->stamp) {
     text_append(out, ",\n \"weights\": ");
     write_value(out, text_to_json(w->arena, weights_name));
     text_append(out, ", \"stamp\": \"%s\"", w->stamp);
   }
-  write_list(out, "layers", layers);
-  write_list(out, "outputs", outputs);
+  write_list(out, "layers", document->layers);
+  write_list(out, "outputs", document->outputs);
   text_append(out, "}\n");
 }
 
 void write_json(Text *out, Subject *subject) {
-  write_graph(out, &(Writer){.arena = out->arena, .subject = subject}, NULL);
+  Writer w = {.arena = out->arena, .subject = subject};
+  Document document = document_of(&w);
+  write_document(out, &document, NULL);
+}
+
+static FileParts encode_document(void *data, const char *weights_name) {
+  const Document *document = data;
+  Text text = {.arena = document->writer->arena};
+  write_document(&text, document, weights_name);
+  FileParts parts = {0};
+  PUSH(text.arena, &parts, (FilePart){text_string(&text), text.length});
+  return parts;
 }
 
 typedef struct {
@@ -313,12 +335,15 @@ static void save(Arena *arena, const char *path, void *data) {
   if (!subject.outputs.count) raise_error(TG_ERROR_ARGUMENT, "a graph needs an output");
   subject_open(&subject);
   Writer w = {.arena = arena, .subject = &subject, .has_file = true};
-  Text text = {.arena = arena};
-  const char *weights_path = arena_format(arena, "%s.safetensors", path), *slash = strrchr(weights_path, '/');
-  write_graph(&text, &w, slash ? slash + 1 : weights_path);
-  if (w.stamp) weights_save(weights_path, &w.weights, w.stamp);
+  Document document = document_of(&w);
+  if (w.stamp) {
+    FileParts weights = weights_encode(arena, &w.weights, w.stamp);
+    save_with_data_file(arena, path, ".safetensors", &weights, encode_document, &document);
+    return;
+  }
+  FileParts text = encode_document(&document, NULL);
   tg_error error;
-  if (file_replace(path, &(FilePart){text_string(&text), text.length}, 1, &error)) raise_again(&error);
+  if (file_replace(path, text.items, text.count, &error)) raise_again(&error);
 }
 
 tg_status tg_json_save(const char *path, tg_tensor *const *outputs, int count, tg_error *error) {

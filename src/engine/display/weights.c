@@ -1,14 +1,14 @@
-// The file of weights beside a graph's JSON. It and the graph carry the same stamp, by which saving knows a
-// file that it may replace, and loading one that belongs to another graph.
+// The file of weights beside a graph's JSON. It and the graph carry the same stamp, by which loading knows
+// one that belongs to another graph.
 #include <inttypes.h>
 #include <string.h>
-#include <unistd.h>
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "base/array.h"
 #include "display/text.h"
 #include "engine/display/display.h"
+#include "io/safetensors.h"
 
 #define STAMP_KEY "tgjit.graph.stamp"
 
@@ -18,24 +18,11 @@ const char *weights_stamp(Arena *arena, const GraphWeights *weights) {
   return arena_format(arena, "%016" PRIx64, hash);
 }
 
-static bool may_replace(const char *path) {
-  if (access(path, F_OK) != 0) return true;
-  tg_error error;
-  tg_safetensors *old = tg_safetensors_open(path, &error);
-  if (!old && error.code != TG_ERROR_FORMAT) raise_again(&error);
-  bool is_stamped = tg_safetensors_metadata(old, STAMP_KEY);
-  tg_safetensors_close(old);
-  return is_stamped;
-}
-
-void weights_save(const char *path, const GraphWeights *weights, const char *stamp) {
-  if (!may_replace(path))
-    raise_error(TG_ERROR_IO, "its weights would replace '%.500s', which no graph has saved", path);
-  tg_error error;
-  if (tg_safetensors_save_with_metadata(path, weights->keys.items, weights->arrays.items,
-                                        weights->arrays.count, (const char *[]){STAMP_KEY}, &stamp, 1,
-                                        &error))
-    raise_again(&error);
+FileParts weights_encode(Arena *arena, const GraphWeights *weights, const char *stamp) {
+  Metadata metadata = {0};
+  PUSH(arena, &metadata, (Metadatum){STAMP_KEY, stamp});
+  return safetensors_encode(arena, weights->keys.items, weights->arrays.items, weights->arrays.count,
+                            &metadata);
 }
 
 static void close_weights(void *file) { tg_safetensors_close(file); }

@@ -58,12 +58,20 @@ static Elements *place_results(const Realization *r, tg_call *call) {
 static void free_program(void *program) { tg_program_free(program); }
 static void free_call(void *call) { tg_call_free(call); }
 
+tg_program *realization_compile(const Realization *r, tg_tensor *const *inputs, int input_count,
+                                tg_tensor *const *outputs) {
+  tg_error error;
+  tg_compile_options options = {sizeof options, .threads = r->context->threads};
+  tg_program *program = (r->reading.skip_assignments ? compile_without_assignments : tg_compile)(
+      inputs, input_count, outputs, r->count, &options, &error);
+  if (!program) raise_again(&error);
+  return program;
+}
+
 // Compiles the graph as it stands, for one use. This is also where faulty graphs get their errors.
 static Elements *compute_directly(const Realization *r) {
   tg_error error;
-  tg_compile_options options = {sizeof options, .threads = r->context->threads};
-  tg_program *program = tg_compile(NULL, 0, r->tensors, r->count, &options, &error);
-  if (!program) raise_again(&error);
+  tg_program *program = realization_compile(r, NULL, 0, r->tensors);
   r->context->compilations++;
   arena_defer(r->scratch, free_program, program);
   tg_call *call = tg_call_new(program);
@@ -263,7 +271,7 @@ const Elements *realization_compute(const Realization *r) {
   // Several variables must be read at one moment, which takes a call.
   bool needs_program = r->count > 1 || !is_stored(r->tensors[0]);
   Elements *results = needs_program ? compute(r) : NEW(r->scratch, Elements);
-  if (!needs_program) *results = stored_elements(r->scratch, r->tensors[0]->node);
+  if (!needs_program) *results = stored_elements(r->scratch, r->tensors[0]->node, r->reading.share);
   for (int i = 0; i < r->count; i++) results[i].is_weak = r->tensors[i]->is_weak;
   return results;
 }

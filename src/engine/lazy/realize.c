@@ -34,9 +34,9 @@ static const tg_error RESULTS_LOST = {TG_ERROR_MEMORY,
 
 // The results lie in `scratch`, or in the graph.
 static const Elements *compute(Arena *scratch, tg_tensor *const *tensors, int count,
-                               const tg_realize_options *options, bool *has_assigned, tg_error *error) {
+                               const tg_realize_options *options, tg_read_options reading, bool *has_assigned, tg_error *error) {
   Realization realization = {
-      checked_context(tensors, count, error), scratch, tensors, count, {0}, has_assigned};
+      checked_context(tensors, count, error), scratch, tensors, count, {0}, reading, has_assigned};
   tg_context *context = realization.context;
   if (!context) return NULL;
   if (!copy_options(&realization.options, sizeof realization.options, options)) {
@@ -69,7 +69,7 @@ tg_tensor *tg_realize_all(tg_tensor *const *tensors, int count, const tg_realize
   tg_error error;
   Arena scratch = {0};
   bool has_assigned = false;
-  const Elements *results = compute(&scratch, tensors, count, options, &has_assigned, &error);
+  const Elements *results = compute(&scratch, tensors, count, options, (tg_read_options){.share = true}, &has_assigned, &error);
   tg_tensor *first =
       !results ? tensor_poisoned(context, &error)
                : (has_assigned ? constants_after_assigning : constants_from)(context, results, count);
@@ -79,12 +79,15 @@ tg_tensor *tg_realize_all(tg_tensor *const *tensors, int count, const tg_realize
 
 tg_tensor *tg_realize(tg_tensor *tensor) { return tg_realize_all(&tensor, 1, NULL); }
 
-tg_status tg_tensor_read(tg_tensor *tensor, tg_array *array, tg_error *error) {
+tg_status tg_tensor_read_with(tg_tensor *tensor, const tg_read_options *options, tg_array *array, tg_error *error) {
   if (!array) return set_error(error, TG_ERROR_ARGUMENT, "there is no array to fill");
   *array = (tg_array){0};
+  tg_read_options reading = {0};
+  if (!copy_options(&reading, sizeof reading, options))
+    return set_error(error, TG_ERROR_ARGUMENT, "the options' size is not that of a tg_read_options");
   tg_error own;
   Arena scratch = {0};
-  const Elements *result = compute(&scratch, &tensor, 1, NULL, &(bool){false}, &own);
+  const Elements *result = compute(&scratch, &tensor, 1, NULL, reading, &(bool){false}, &own);
   if (result) {
     *array = result->array;
     array->owner = blob_retain(result->blob);
@@ -92,6 +95,10 @@ tg_status tg_tensor_read(tg_tensor *tensor, tg_array *array, tg_error *error) {
   }
   arena_free(&scratch);
   return result ? TG_OK : copy_error(error, &own);
+}
+
+tg_status tg_tensor_read(tg_tensor *tensor, tg_array *array, tg_error *error) {
+  return tg_tensor_read_with(tensor, NULL, array, error);
 }
 
 static tg_status refuse_item(const char *type, tg_error *error) {
@@ -117,7 +124,8 @@ const char *tg_tensor_text(tg_tensor *tensor) {
   if (!tensor || tensor->error) return tensor_or_poison(tensor)->error->message;
   tg_error error;
   tg_array array;
-  char *values = tg_tensor_read(tensor, &array, &error) ? NULL : tg_array_text(&array, &error);
+  tg_read_options options = {sizeof options, .skip_assignments = true, .share = true};
+  char *values = tg_tensor_read_with(tensor, &options, &array, &error) ? NULL : tg_array_text(&array, &error);
   const char *text = scope_text(tensor->context, values ? values : error.message);
   tg_text_free(values);
   tg_array_release(&array);
@@ -127,7 +135,8 @@ const char *tg_tensor_text(tg_tensor *tensor) {
 tg_status tg_tensor_compare(tg_tensor *tensor, tg_array expected, double relative, double absolute,
                             tg_error *error) {
   tg_array actual;
-  tg_status status = tg_tensor_read(tensor, &actual, error);
+  tg_read_options options = {sizeof options, .share = true};
+  tg_status status = tg_tensor_read_with(tensor, &options, &actual, error);
   if (!status) status = tg_array_compare(&actual, &expected, relative, absolute, error);
   tg_array_release(&actual);
   return status;

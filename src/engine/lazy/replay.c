@@ -288,11 +288,7 @@ static tg_program *compile_outputs(Arena *owner, Replay *r) {
   tg_tensor **outputs = NEW_ARRAY(r->arena, tg_tensor *, realization->count);
   for (int i = 0; i < realization->count; i++)
     outputs[i] = operand_of(r, tensor_source(realization->tensors[i]));
-  tg_error error;
-  tg_compile_options options = {sizeof options, .threads = realization->context->threads};
-  tg_program *program =
-      tg_compile(r->inputs, r->trace->values.count, outputs, realization->count, &options, &error);
-  if (!program) raise_again(&error);
+  tg_program *program = realization_compile(realization, r->inputs, r->trace->values.count, outputs);
   arena_defer(owner, free_program, program);
   return program;
 }

@@ -41,10 +41,10 @@ static void fill(const tg_array *array, Scalar value) {
     memcpy((char *)array->data + done, array->data, done < bytes - done ? done : bytes - done);
 }
 
-Elements stored_elements(Arena *owner, Node *node) {
+Elements stored_elements(Arena *owner, Node *node, bool shares) {
   Elements elements;
   if (elements_of(node, &elements)) {
-    if (!elements.blob) return elements_copied(owner, &elements.array);
+    if (!elements.blob || !shares) return elements_copied(owner, &elements.array);
     blob_share(owner, elements.blob);
     return elements;
   }

@@ -4,5 +4,5 @@
 #include "engine/context/constant.h"
 
 bool is_stored(const tg_tensor *tensor);
-// Raises. Those of such a tensor's node, in a blob that `owner` holds.
-Elements stored_elements(Arena *owner, Node *node);
+// Raises. Those of such a tensor's node, in a blob that `owner` holds: a new one, unless it `shares`.
+Elements stored_elements(Arena *owner, Node *node, bool shares);

@@ -183,6 +183,7 @@ static void add_layer(Trace *trace, TracedLayer *traced) {
   add_word(trace, (uint64_t)layer->results.count << 8 | traced->kind);
   FOR_EACH (result, &layer->results)
     add_word(trace, (uint64_t)result->node->shape.rank << 16 | result->node->dtype << 8 | result->is_weak);
+  if (layer->assignments.count) add_word(trace, trace->realization->reading.skip_assignments);
   FOR_EACH (guard, &layer->conditions.guards) {
     if (!trace_evaluate(trace, guard->condition)) refuse(layer);
   }

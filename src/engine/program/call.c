@@ -157,10 +157,13 @@ static tg_status bind_steered(tg_call *call, tg_error *error) {
   return status ? status : bind_program(&call->call, chosen, error);
 }
 
+static bool is_still_bound(tg_call *call) {
+  return call_is_bound(&call->call) &&
+         (!call->variant || call->program->compiler->fits_inputs(call->variant, &call->call));
+}
+
 static tg_status bind_variant(tg_call *call, tg_error *error) {
-  if (call_is_bound(&call->call) &&
-      (!call->variant || call->program->compiler->fits_inputs(call->variant, &call->call)))
-    return TG_OK;
+  if (is_still_bound(call)) return TG_OK;
   return call->program->variants ? bind_steered(call, error)
                                  : bind_program(&call->call, call->program, error);
 }
@@ -173,6 +176,16 @@ tg_status tg_call_prepare(tg_call *call, tg_error *error) {
   call->has_outputs = status == TG_OK;
   call->has_profile = false;
   return status ? copy_error(error, &own) : TG_OK;
+}
+
+bool tg_call_try_prepare(tg_call *call) {
+  if (!call || call->pending.code) return false;
+  const tg_program *program = call->program;
+  tg_error unused;
+  call->has_outputs =
+      is_still_bound(call) || (!program->variants && !bind_plan(&call->call, program->plan, &unused));
+  call->has_profile = false;
+  return call->has_outputs;
 }
 
 static tg_status run(tg_call *call, bool profiles, tg_error *error) {

@@ -19,7 +19,7 @@ static tg_status check_exported(const tg_exported *exported, tg_error *error) {
 }
 
 static const char *place_weights(Arena *arena, const tg_exported *exported, const tg_load_options *options) {
-  if (options->weights_in_place || exported->weight_bytes < HUGE_PAGE) return exported->weights;
+  if (options->weights_in_place || exported->weight_bytes < SMALLEST_HUGE_PAGE) return exported->weights;
   return memcpy(blob_data(blob_allocate(arena, exported->weight_bytes)), exported->weights,
                 exported->weight_bytes);
 }

@@ -132,29 +132,36 @@ static RandomState parse_random(const char *text) {
   return state;
 }
 
-static void check_contents(const Checkpoint *checkpoint, const Safetensors *file) {
+// One for each variable, which it fits.
+static const tg_array *checked_contents(Arena *scratch, const Checkpoint *checkpoint,
+                                        const Safetensors *file) {
   const char *version = safetensors_metadata(file, VERSION_KEY);
   if (version && strcmp(version, VERSION) != 0)
     raise_error(TG_ERROR_UNSUPPORTED,
                 "the checkpoint has version %.20s, and this tgjit reads version " VERSION, version);
-  tg_error fault;
-  FOR_EACH (variable, &checkpoint->variables)
-    if (variable_check(*variable, safetensors_array(file, (*variable)->name), &fault)) raise_again(&fault);
+  tg_array *arrays = NEW_ARRAY(scratch, tg_array, checkpoint->variables.count);
+  for (int i = 0; i < checkpoint->variables.count; i++) {
+    const tg_tensor *variable = checkpoint->variables.items[i];
+    arrays[i] = safetensors_array(scratch, file, variable->name, variable->node->dtype);
+    tg_error fault;
+    if (variable_check(variable, &arrays[i], &fault)) raise_again(&fault);
+  }
+  return arrays;
 }
 
 static void load(Arena *scratch, const char *path, void *request) {
   Checkpoint *checkpoint = request;
   gather(scratch, checkpoint);
   const Safetensors *file = safetensors_map(scratch, path);
-  check_contents(checkpoint, file);
+  const tg_array *arrays = checked_contents(scratch, checkpoint, file);
   const char *random = safetensors_metadata(file, RANDOM_KEY);
   RandomState state = random ? parse_random(random) : (RandomState){0};
   lock_all(scratch, checkpoint, true);
 
   // Nothing fails from here on.
   forks_hold_off();
-  FOR_EACH (variable, &checkpoint->variables)
-    array_copy_row_major(variable_data(storage_of(*variable)), safetensors_array(file, (*variable)->name));
+  for (int i = 0; i < checkpoint->variables.count; i++)
+    array_copy_row_major(variable_data(storage_of(checkpoint->variables.items[i])), &arrays[i]);
   if (random) {
     checkpoint->context->seed = state.seed;
     checkpoint->context->draws = state.draws;

@@ -1,19 +1,18 @@
 // Puts the model and its weights in files, without copying the weights. The numbers are onnx.proto's.
-#include <string.h>
-#include <unistd.h>
-
-#include "io/file.h"
+#include "base/memory.h"
+#include "io/data_file.h"
 #include "onnx/save/writer.h"
 
 enum {
   LARGEST_MESSAGE = INT32_MAX,
-  SMALLEST_EXTERNAL = 1024,  // shapes and scalars stay in the model, where shape inference can see them
-  DATA_ALIGNMENT = 4096,
+  SMALLEST_EXTERNAL = 1024,   // shapes and scalars stay in the model, where shape inference can see them
+  LARGEST_PAGE = 64 << 10,    // of any system that may read the file
+  SMALLEST_MAPPED = 1 << 20,  // a reader may map such a tensor alone, so it begins at a page
 };
 
 typedef struct {
   Arena *arena;
-  LIST(FilePart) parts;
+  FileParts parts;
   size_t bytes;
 } Contents;
 
@@ -30,8 +29,8 @@ static void put_entry(Message *tensor, const char *key, const char *value) {
 }
 
 static void move_out(Message *tensor, const Initializer *weights, Contents *data, const char *location) {
-  static const char zeros[DATA_ALIGNMENT] = {0};
-  add_part(data, zeros, -data->bytes % DATA_ALIGNMENT);
+  static const char zeros[LARGEST_PAGE] = {0};
+  add_part(data, zeros, -data->bytes % (weights->bytes >= SMALLEST_MAPPED ? LARGEST_PAGE : CACHE_LINE));
   put_integer(tensor, 14, 1);
   put_entry(tensor, "location", location);
   put_entry(tensor, "offset", arena_format(tensor->arena, "%zu", data->bytes));
@@ -69,64 +68,33 @@ static Contents model_contents(const Writer *w, Contents *data, const char *loca
   return model;
 }
 
-// `made`, unless it is NULL, is a file that is of no use without this one.
-static void replace(const char *path, const Contents *contents, const char *made) {
-  tg_error error;
-  if (!file_replace(path, contents->parts.items, contents->parts.count, &error)) return;
-  if (made) unlink(made);
-  prefix_error(&error, "%s", path);
-  raise_again(&error);
-}
-
-static const char *file_name_of(const char *path) {
-  const char *slash = strrchr(path, '/');
-  return slash ? slash + 1 : path;
-}
-
-static bool has_data_in(Arena *arena, const char *path, const char *data_path) {
-  Blob *file = blob_map_file(arena, path);
-  OnnxGraph *graph = onnx_decode(arena, blob_data(file), blob_bytes(file)).graph;
-  FOR_EACH (tensor, &graph->initializers) {
-    if ((*tensor)->is_external && strcmp((*tensor)->location, file_name_of(data_path)) == 0) return true;
-  }
-  return false;
-}
-
-// Whether there is a model at `path`, and it keeps weights in that file.
-static bool is_in_use(Arena *arena, const char *path, const char *data_path) {
-  if (access(data_path, F_OK) != 0) return false;
-  tg_error error;
-  Trap trap;
-  if (TRAPPED(&trap, &error)) {
-    if (error.code == TG_ERROR_MEMORY) raise_again(&error);
-    return false;
-  }
-  bool uses = has_data_in(arena, path, data_path);
-  trap_leave(&trap);
-  return uses;
-}
-
-// Two files cannot be replaced at once. So the weights take whichever of two names the old model does not
-// use, and its own go only when it has.
-static void write_two_files(const Writer *w, const char *path) {
-  const char *first = arena_format(w->arena, "%s.data", path),
-             *second = arena_format(w->arena, "%s.data2", path);
-  bool uses_first = is_in_use(w->arena, path, first);
-  const char *fresh = uses_first ? second : first;
-  const char *stale = uses_first ? first : is_in_use(w->arena, path, second) ? second : NULL;
-  Contents data = {.arena = w->arena}, model = model_contents(w, &data, file_name_of(fresh));
+static FileParts encode_model(void *writer, const char *location) {
+  const Writer *w = writer;
+  Contents model = model_contents(w, &(Contents){.arena = w->arena}, location);
   if (model.bytes > LARGEST_MESSAGE)
     raise_error(TG_ERROR_LIMIT, "the graph takes over 2 GB even without its weights");
-  if (data.bytes) replace(fresh, &data, NULL);
-  replace(path, &model, data.bytes ? fresh : NULL);
-  if (stale) unlink(stale);
+  return model.parts;
+}
+
+static void write_one_file(Arena *scratch, const char *path, void *writer) {
+  (void)scratch;
+  FileParts model = encode_model(writer, NULL);
+  tg_error error;
+  if (file_replace(path, model.items, model.count, &error)) raise_again(&error);
+}
+
+static void write_two_files(Arena *scratch, const char *path, void *writer) {
+  Contents data = {.arena = scratch};
+  model_contents(writer, &data, "");
+  if (data.bytes) {
+    save_with_data_file(scratch, path, ".data", &data.parts, encode_model, writer);
+  } else {
+    write_one_file(scratch, path, writer);
+  }
 }
 
 void write_files(Writer *w, const char *path, bool external_data) {
-  Contents whole = model_contents(w, NULL, NULL);
-  if (external_data || whole.bytes > LARGEST_MESSAGE) {
-    write_two_files(w, path);
-  } else {
-    replace(path, &whole, NULL);
-  }
+  bool is_split = external_data || model_contents(w, NULL, NULL).bytes > LARGEST_MESSAGE;
+  tg_error error;
+  if (file_work(path, is_split ? write_two_files : write_one_file, w, &error)) raise_again(&error);
 }

@@ -96,7 +96,7 @@ static Value *builtin_type(Session *session, Value **given) {
 // ---- Sequences ----
 
 static Value *builtin_len(Session *session, Value **given) {
-  if (given[0]->kind == VALUE_TENSOR) return count_value(session, tg_tensor_size(given[0]->tensor, 0));
+  if (given[0]->kind == VALUE_TENSOR) return size_value(session, tg_tensor_size(given[0]->tensor, 0));
   return integer_value(session, item_count(session, given[0]));
 }
 

@@ -14,8 +14,18 @@ const tg_array *to_array(Session *session, Value *value) {
   if (tensor->lineage.assigns) tensor = compute(session, tensor);
   tg_array *array = temporary_array(session);
   tg_error error;
-  check_status(session, tg_tensor_read(tensor->tensor, array, &error), &error);
+  tg_read_options options = {sizeof options, .share = true};
+  check_status(session, tg_tensor_read_with(tensor->tensor, &options, array, &error), &error);
   return array;
+}
+
+Value *to_shown(Session *session, Value *value) {
+  if (value->kind != VALUE_TENSOR || !value->lineage.assigns || value->lineage.is_open) return value;
+  tg_array *array = temporary_array(session);
+  tg_error error;
+  tg_read_options options = {sizeof options, .skip_assignments = true};
+  check_status(session, tg_tensor_read_with(value->tensor, &options, array, &error), &error);
+  return tensor_value(session, tg_constant(session->context, *array), (Lineage){0});
 }
 
 Value *array_element(Session *session, const tg_array *array, int64_t position) {
@@ -63,6 +73,8 @@ bool to_truth(Session *session, Value *value) {
 
 int64_t to_integer(Session *session, Value *value) {
   value = to_item(session, value);
+  if (value->kind == VALUE_NUMBER)
+    refuse(session, "expected an integer, got %s; / gives a float, and // an integer", value_text(session, value, true));
   if (!is_whole(value)) refuse_kind(session, "an integer", value);
   return value->integer;
 }
@@ -75,6 +87,8 @@ double to_number(Session *session, Value *value) {
 
 tg_expr *to_expr(Session *session, Value *value) {
   if (value->kind == VALUE_SYMBOLIC) return value->expr;
+  if (value->kind == VALUE_TENSOR && value->lineage.is_open && dtype_is_float(tg_tensor_dtype(value->tensor)))
+    refuse(session, "expected a size, got %s; / gives a float, and // a size", type_text(session, value));
   return tg_expr_constant(session->context, to_integer(session, value));
 }
 
@@ -104,6 +118,9 @@ tg_dtype to_dtype(Session *session, const Value *value) {
   const char *name = value->kind == VALUE_BUILTIN ? value->builtin->name
                      : value->kind == VALUE_TEXT  ? value->text
                                                   : "";
+  if (strcmp(name, "i8") == 0 || strcmp(name, "u8") == 0)
+    refuse(session, "NumPy's \"%s\" counts bytes and tgjit's bits; write %sint64 or %sint8", name,
+           *name == 'u' ? "u" : "", *name == 'u' ? "u" : "");
   tg_dtype dtype;
   if (find_dtype(name, &dtype)) return dtype;
   if (strcmp(name, "int") == 0) return TG_I64;

@@ -32,7 +32,7 @@ static Value *element_count(Session *session, Value *tensor) {
   tg_expr *count = tg_expr_constant(session->context, 1);
   for (int axis = 0; axis < tg_tensor_rank(tensor->tensor); axis++)
     count = tg_expr_mul(count, tg_tensor_size(tensor->tensor, axis));
-  return count_value(session, count);
+  return size_value(session, count);
 }
 
 static const struct {
@@ -53,7 +53,10 @@ static Value *module_member(Session *session, const char *module, const char *na
     operation->operation = tg_op_find(name);
     return operation->operation ? operation : NULL;
   }
-
+  static const char *const unlike_numpys[] = {"put", "put_along_axis", "resize", NULL};
+  for (int i = 0; unlike_numpys[i]; i++)
+    if (strcmp(name, unlike_numpys[i]) == 0)
+      refuse(session, "there is no np.%s; %s alone is the library's, which means something else", name, name);
   return look_up_builtin(session, name);
 }
 

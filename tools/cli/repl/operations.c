@@ -159,7 +159,10 @@ static tg_attribute *attribute_of(Session *session, const char *name, tg_attribu
                                   Lineage *lineage) {
   tg_context *context = session->context;
   switch (kind) {
-    case TG_ATTRIBUTE_FLAG: return tg_attribute_integer(context, name, to_truth(session, value));
+    case TG_ATTRIBUTE_FLAG:
+      if (!is_whole(to_item(session, value)))
+        refuse(session, "'%s' is True or False, not %s", name, kind_text(value));
+      return tg_attribute_integer(context, name, to_truth(session, value));
     case TG_ATTRIBUTE_NUMBER: return tg_attribute_number(context, name, to_number(session, value));
     case TG_ATTRIBUTE_DTYPE: return tg_attribute_integer(context, name, to_dtype(session, value));
     case TG_ATTRIBUTE_CHOICE:
@@ -234,6 +237,14 @@ static Value *apply(Session *session, const Application *application) {
   return results->count > 1 || is_split ? results : settle(session, application, results->items[0]);
 }
 
+// Elsewhere None stands for the default, but to NumPy it means the flattened tensor.
+static void check_axis(Session *session, const Application *application) {
+  int axis = find_attribute(application->op, "axis") < 0 ? -1 : find_parameter(&application->signature, "axis");
+  if (axis >= 0 && application->given[axis] && !is_given(application->given[axis]))
+    refuse(session, "%s works along one axis; give its number, or flatten first for NumPy's axis=None",
+           application->signature.name);
+}
+
 Value *call_operation(Session *session, const tg_op *op, Arguments arguments) {
   int mark = deferred_mark(session);
   Application *application = temporary(session, 1, sizeof *application);
@@ -242,6 +253,7 @@ Value *call_operation(Session *session, const tg_op *op, Arguments arguments) {
   application->operand_count = operand_count(op);
   bind_positional(session, application, arguments.positional);
   bind_keywords(session, &application->signature, arguments.keywords, application->given);
+  check_axis(session, application);
   supply_name(session, application, arguments.target);
   return unwind_but(session, mark, apply(session, application));
 }

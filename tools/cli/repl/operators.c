@@ -77,9 +77,7 @@ static Value *on_numbers(Session *session, Operator op, Value *left, Value *righ
     refuse(session, "the result does not fit in 64 bits; use a float, such as 2.0");
   if (op <= OPERATOR_AND && left->kind == VALUE_BOOL && right->kind == VALUE_BOOL)
     return bool_value(session, result);
-  Value *value = integer_value(session, (int64_t)result);
-  value->is_size = left->is_size || right->is_size;
-  return value;
+  return integer_value(session, (int64_t)result);
 }
 
 // ---- Sizes ----
@@ -201,7 +199,7 @@ Value *apply_binary(Session *session, Operator op, Value *left, Value *right, Us
   if (op == OPERATOR_IS) return bool_value(session, are_identical(session, left, right));
   if (op == OPERATOR_IN) return bool_value(session, holds(session, right, left));
   if (is_integral(left) && is_integral(right)) {
-    if (op == OPERATOR_DIV && (left->is_size || use != AS_VALUE)) op = OPERATOR_FLOOR_DIV;
+    if (op == OPERATOR_DIV && use != AS_VALUE) op = OPERATOR_FLOOR_DIV;  // where no fraction could stand
     tg_expr *size = is_whole(left) && is_whole(right) ? NULL : on_sizes(session, op, left, right);
     if (size) return size_value(session, size);
   }

@@ -107,16 +107,9 @@ Value *size_value(Session *session, tg_expr *expr) {
   tg_error error;
   check_status(session, tg_expr_status(expr, &error), &error);
   Value *value = integer_value(session, 0);
-  value->is_size = true;
   if (tg_expr_is_constant(expr, &value->integer)) return value;
   value->kind = VALUE_SYMBOLIC;
   value->expr = tg_expr_keep(expr);
-  return value;
-}
-
-Value *count_value(Session *session, tg_expr *expr) {
-  Value *value = size_value(session, expr);
-  value->is_size = value->kind == VALUE_SYMBOLIC;
   return value;
 }
 

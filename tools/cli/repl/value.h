@@ -60,7 +60,6 @@ struct Value {
     tg_model *model;
     tg_optimizer *optimizer;
   };
-  bool is_size;   // an integer that came from a shape
   bool is_typed;  // a list as it was written between brackets
   bool is_named;  // a name has held it, or a container of it
 
@@ -92,8 +91,6 @@ Value *text_value(Session *session, ValueKind kind, const char *text);
 // These two raise the error of what is poisoned. A constant size becomes an integer.
 Value *size_value(Session *session, tg_expr *expr);
 Value *tensor_value(Session *session, tg_tensor *tensor, Lineage lineage);
-// A constant count is a plain integer, so that the ratio of two is a fraction.
-Value *count_value(Session *session, tg_expr *expr);
 // Gives a tensor's value another handle, which it checks.
 void value_replace_tensor(Value *value, tg_tensor *tensor);
 void compiled_free(Compiled *compiled);
@@ -150,6 +147,8 @@ bool is_literal(Session *session, const Value *value);
 const tg_array *to_array(Session *session, Value *value);
 Value *array_element(Session *session, const tg_array *array, int64_t position);
 // The only element of a tensor, as a number. Any other value is returned as it is.
+// The same values, from which reading assigns nothing.
+Value *to_shown(Session *session, Value *value);
 Value *to_item(Session *session, Value *value);
 
 // The handles of a container's items.

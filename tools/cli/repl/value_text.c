@@ -74,7 +74,7 @@ static void write_tensor(Session *session, FILE *out, Value *value, Style style)
     fprintf(out, "%s%s", tg_dtype_name(tg_tensor_dtype(tensor)), tg_tensor_shape_text(tensor));
   } else {
     tg_error error;
-    char *text = tg_array_text(to_array(session, value), &error);
+    char *text = tg_array_text(to_array(session, to_shown(session, value)), &error);
     if (!text) refuse(session, "%s", error.message);
     fputs(text, out);
     tg_text_free(text);
@@ -201,7 +201,7 @@ static const char *digits_of(Session *session, Value *value, Format format) {
 
 const char *format_text(Session *session, Value *value, const char *specification) {
   Format format = parse_format(session, specification);
-  const char *digits = digits_of(session, value, format), *sign = "";
+  const char *digits = digits_of(session, to_shown(session, value), format), *sign = "";
   bool is_text = value->kind == VALUE_TEXT;
   if (!is_text) sign = *digits == '-' ? "-" : format.has_plus ? "+" : "";
   digits += *sign == '-';

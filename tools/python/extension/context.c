@@ -33,17 +33,10 @@ Context *context_lend(tg_context *context) {
 }
 
 static void context_dealloc(Context *self) {
-  if (!self->is_lent) tg_context_free(self->context);
+  if (!self->is_lent && !self->is_lost) tg_context_free(self->context);
   if (self->lock) PyThread_free_lock(self->lock);
   Py_TYPE(self)->tp_free(self);
 }
-
-PyTypeObject context_type = {.tp_name = "tgjit._core.Context",
-                             .tp_basicsize = sizeof(Context),
-                             .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
-                             .tp_new = context_new,
-                             .tp_dealloc = (destructor)context_dealloc,
-                             .ob_base = PyVarObject_HEAD_INIT(NULL, 0)};
 
 // ---- Taking turns ----
 
@@ -54,6 +47,9 @@ static bool try_enter(Context *self) {
 }
 
 static bool enter(Context *self) {
+  if (self->is_lost)
+    return raise_tg_error(&(tg_error){TG_ERROR_ARGUMENT,
+        "another thread was still using this context when the process forked; make a new tgjit.Context"});
   if (!self->context || self->visitor == PyThread_get_thread_ident())
     return raise_tg_error(&(tg_error){
         TG_ERROR_ARGUMENT,
@@ -116,6 +112,49 @@ bool add_visitors(PyObject *module, Visitor *visitors) {
   }
   return is_added;
 }
+
+// ---- Forks ---- The thread that forks takes its turn in each context, so that the child finds them whole.
+
+int running_rules;
+
+// Whether it has the turn. A rule may itself be waiting for the fork, so those are not waited for long.
+static PyObject *context_pause(Context *self, PyObject *Py_UNUSED(nothing)) {
+  enum { WAIT_MICROSECONDS = 10000, MOST_WAITS_FOR_RULES = 200 };
+  if (self->is_lost || self->visitor == PyThread_get_thread_ident()) Py_RETURN_FALSE;
+  PyLockStatus status = try_enter(self) ? PY_LOCK_ACQUIRED : PY_LOCK_FAILURE;
+  for (int waits = 0; status != PY_LOCK_ACQUIRED; waits += running_rules > 0) {
+    if (waits == MOST_WAITS_FOR_RULES) Py_RETURN_FALSE;
+    WITHOUT_GIL(status = PyThread_acquire_lock_timed(self->lock, WAIT_MICROSECONDS, false));
+  }
+  self->visitor = PyThread_get_thread_ident();
+  Py_RETURN_TRUE;
+}
+
+static PyObject *context_resume(Context *self, PyObject *Py_UNUSED(nothing)) {
+  if (self->visitor == PyThread_get_thread_ident()) leave(self);
+  Py_RETURN_NONE;
+}
+
+static PyObject *context_inherit(Context *self, PyObject *Py_UNUSED(nothing)) {
+  if (try_enter(self))
+    leave(self);
+  else
+    self->is_lost = self->visitor != PyThread_get_thread_ident();
+  Py_RETURN_NONE;
+}
+
+static PyMethodDef context_methods[] = {{"_pause", (PyCFunction)context_pause, METH_NOARGS, NULL},
+                                        {"_resume", (PyCFunction)context_resume, METH_NOARGS, NULL},
+                                        {"_inherit", (PyCFunction)context_inherit, METH_NOARGS, NULL},
+                                        {0}};
+
+PyTypeObject context_type = {.tp_name = "tgjit._core.Context",
+                             .tp_basicsize = sizeof(Context),
+                             .tp_flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+                             .tp_new = context_new,
+                             .tp_dealloc = (destructor)context_dealloc,
+                             .tp_methods = context_methods,
+ .ob_base = PyVarObject_HEAD_INIT(NULL, 0)};
 
 // ---- Handles ----
 

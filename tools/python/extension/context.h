@@ -18,6 +18,7 @@ typedef struct {
   PyObject base;
   tg_context *context;  // NULL once a loan has ended
   bool is_lent;         // to a custom operation, for one callback whose scope owns the tensors
+  bool is_lost;         // in a forked child, to a thread that only the parent has
   PyThread_type_lock lock;
   unsigned long visitor;  // the thread that holds the lock, or 0
   Owned *abandoned;       // by handles that died during a visit
@@ -30,6 +31,9 @@ typedef struct {
 } Handle;
 
 extern PyTypeObject context_type, handle_type;
+
+// How many rules of custom operations are running, on all threads. The GIL guards it.
+extern int running_rules;
 
 Context *context_lend(tg_context *context);
 // Takes an optimiser over, and keeps a tensor.

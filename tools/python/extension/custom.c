@@ -14,6 +14,17 @@ static void release_operation(void *data) {
   free(operation);
 }
 
+static PyGILState_STATE begin_rule(void) {
+  PyGILState_STATE state = PyGILState_Ensure();
+  running_rules++;
+  return state;
+}
+
+static void end_rule(PyGILState_STATE state) {
+  running_rules--;
+  PyGILState_Release(state);
+}
+
 static PyObject *list_attributes(const tg_op_arguments *arguments) {
   PyObject *pairs = PyList_New(0);
   for (int i = 0; pairs && i < arguments->attribute_count; i++)
@@ -43,7 +54,7 @@ static bool call_builder(Visit *visit, const tg_op_arguments *arguments, const c
 
 static void build(const tg_op_arguments *arguments, const char *method, tg_tensor *const *results,
                   tg_tensor *const *gradients, tg_tensor **made) {
-  PyGILState_STATE state = PyGILState_Ensure();
+  PyGILState_STATE state = begin_rule();
   Visit visit = {.context = arguments->context};
   if (!PyErr_Occurred()) visit.owner = context_lend(arguments->context);
   if (visit.owner) visit.held = PyList_New(0);
@@ -55,7 +66,7 @@ static void build(const tg_op_arguments *arguments, const char *method, tg_tenso
   if (visit.owner) visit.owner->context = NULL;
   Py_XDECREF(visit.held);
   Py_XDECREF(visit.owner);
-  PyGILState_Release(state);
+  end_rule(state);
 }
 
 static void shape(const tg_op_arguments *arguments, tg_tensor **results) {
@@ -87,7 +98,7 @@ static PyObject *copy_arrays(PyObject *definition, const char *count_name, const
 
 static tg_status run(void *data, const tg_array *operands, const tg_array *results, tg_error *error) {
   PyObject *definition = ((const Operation *)data)->definition;
-  PyGILState_STATE state = PyGILState_Ensure();
+  PyGILState_STATE state = begin_rule();
   PyObject *filled = PyErr_Occurred() ? NULL : copy_arrays(definition, "results", results);
   PyObject *answer = filled ? PyObject_CallMethod(definition, "fill", "NO",
                                                   copy_arrays(definition, "operands", operands), filled)
@@ -100,7 +111,7 @@ static tg_status run(void *data, const tg_array *operands, const tg_array *resul
   tg_status status = answer ? TG_OK : error->code;
   Py_XDECREF(answer);
   Py_XDECREF(filled);
-  PyGILState_Release(state);
+  end_rule(state);
   return status;
 }
 

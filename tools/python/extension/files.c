@@ -5,7 +5,8 @@
 
 // It takes the array over, and copies it, since other programs rewrite files in place.
 static PyObject *constant_from(Visit *visit, tg_array *array) {
-  tg_tensor *tensor = tg_constant(visit->context, *array);
+  tg_tensor *tensor;
+  WITHOUT_GIL(tensor = tg_constant(visit->context, *array));
   tg_array_release(array);
   return from_tensor(visit, tensor);
 }
@@ -13,8 +14,10 @@ static PyObject *constant_from(Visit *visit, tg_array *array) {
 static PyObject *load_npy(Visit *visit) {
   const char *path;
   tg_array array;
-  if (!ARGUMENTS(visit, "s", &path) || tg_npy_load(path, &array, &visit->error)) return NULL;
-  return from_tensor(visit, tg_constant_shared(visit->context, array));
+  tg_status status;
+  if (!ARGUMENTS(visit, "s", &path)) return NULL;
+  WITHOUT_GIL(status = tg_npy_load(path, &array, &visit->error));
+  return status ? NULL : from_tensor(visit, tg_constant_shared(visit->context, array));
 }
 
 static PyObject *save_npy(Visit *visit) {
@@ -115,8 +118,11 @@ static PyObject *save_onnx(Visit *visit) {
 // Pairs of a message, and whether it is only a warning.
 static PyObject *check_onnx(Visit *visit) {
   const char *path;
-  tg_onnx_graph *graph = ARGUMENTS(visit, "s", &path) ? tg_onnx_graph_open(path, &visit->error) : NULL;
-  tg_onnx_report *report = graph ? tg_onnx_graph_check(graph, NULL, &visit->error) : NULL;
+  if (!ARGUMENTS(visit, "s", &path)) return NULL;
+  tg_onnx_graph *graph;
+  tg_onnx_report *report;
+  WITHOUT_GIL(graph = tg_onnx_graph_open(path, &visit->error));
+  WITHOUT_GIL(report = graph ? tg_onnx_graph_check(graph, NULL, &visit->error) : NULL);
   PyObject *faults = report ? PyList_New(0) : NULL;
   for (int i = 0; faults && i < tg_onnx_report_fault_count(report); i++)
     faults = list_append(faults, Py_BuildValue("NN", text_from_name(tg_onnx_report_message(report, i)),
@@ -128,8 +134,10 @@ static PyObject *check_onnx(Visit *visit) {
 
 static PyObject *load_json(Visit *visit) {
   const char *path;
-  return ARGUMENTS(visit, "s", &path) ? from_model(visit, tg_json_load(visit->context, path, &visit->error))
-                                      : NULL;
+  if (!ARGUMENTS(visit, "s", &path)) return NULL;
+  const tg_model *model;
+  WITHOUT_GIL(model = tg_json_load(visit->context, path, &visit->error));
+  return from_model(visit, model);
 }
 
 static PyObject *save_json(Visit *visit) {

@@ -2,10 +2,11 @@
 #include "recycler.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #define CAPSULE_NAME "mem_handler"  // NumPy's choice
 
-enum { CACHE_LINE = 64, PAGE = 4096, HUGE_PAGES_FROM = 4 << 20 };
+enum { CACHE_LINE = 64, HUGE_PAGES_FROM = 4 << 20 };
 
 typedef struct Block {
   struct Block *next;
@@ -50,8 +51,9 @@ static Block *block_new(size_t capacity) {
   Block *block = aligned_alloc(CACHE_LINE, sizeof(Block) + capacity);
   if (!block) return NULL;
   block->capacity = capacity;
-  if (capacity >= HUGE_PAGES_FROM)
-    madvise((char *)block + -(uintptr_t)block % PAGE, capacity - PAGE, MADV_HUGEPAGE);
+  if (capacity < HUGE_PAGES_FROM) return block;
+  size_t page = (size_t)sysconf(_SC_PAGESIZE);
+  madvise((char *)block + -(uintptr_t)block % page, capacity - page, MADV_HUGEPAGE);
   return block;
 }
 

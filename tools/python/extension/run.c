@@ -208,12 +208,21 @@ static bool bind_symbols(const Caller *caller, PyObject *symbols) {
   return true;
 }
 
+// Preparing may compile a variant, or wait for another thread that does.
+static tg_status prepare(tg_call *call, tg_error *error) {
+  if (tg_call_try_prepare(call)) return TG_OK;
+  PyThreadState *thread = PyEval_SaveThread();
+  tg_status status = tg_call_prepare(call, error);
+  PyEval_RestoreThread(thread);
+  return status;
+}
+
 static PyObject *run(Program *self, Caller *caller, PyObject *names, PyObject *feeds, PyObject *symbols) {
   tg_error error;
   if (!choose_outputs(self, caller, names) || !bind_feeds(self, caller, feeds) ||
       !bind_symbols(caller, symbols))
     return NULL;
-  if (tg_call_prepare(caller->call, &error)) return raise_tg_error(&error);
+  if (prepare(caller->call, &error)) return raise_tg_error(&error);
   if (!bind_outputs(self, caller)) return NULL;
   tg_status status;
   do {

@@ -31,11 +31,12 @@ static PyObject *apply(Visit *visit) {
     attributes[i] = read_attribute(visit, PyTuple_GET_ITEM(pairs, i));
     if (!attributes[i]) return NULL;
   }
-  return attributes
-             ? from_results(visit,
-                            tg_apply(visit->context, op, operands.items, operands.count, attributes, count),
-                            position)
-             : NULL;
+  if (!attributes) return NULL;
+  // A variable computes its first values. The others are too quick to be worth a wait for the GIL.
+  PyThreadState *thread = strcmp(op, "variable") == 0 ? PyEval_SaveThread() : NULL;
+  tg_tensor *first = tg_apply(visit->context, op, operands.items, operands.count, attributes, count);
+  if (thread) PyEval_RestoreThread(thread);
+  return from_results(visit, first, position);
 }
 
 static PyObject *constant(Visit *visit) {
@@ -161,33 +162,31 @@ static PyObject *realize(Visit *visit) {
   return from_results(visit, first, position);
 }
 
-static bool read_values(Visit *visit, tg_tensor *tensor, tg_array *array) {
+static bool read_values(Visit *visit, tg_tensor *tensor, const tg_read_options *options, tg_array *array) {
   Run run = {.context = visit->context};
   run_begin(&run);
-  tg_status status = tg_tensor_read(tensor, array, &visit->error);
+  tg_status status = tg_tensor_read_with(tensor, options, array, &visit->error);
   run_end(&run);
   return !status;
 }
 
 static PyObject *to_numpy(Visit *visit) {
   tg_tensor *tensor;
+  tg_read_options options = {.size = sizeof options};
   tg_array array;
-  return ARGUMENTS(visit, "t", &tensor) && read_values(visit, tensor, &array) ? numpy_from_array(&array)
-                                                                              : NULL;
+  bool is_read = ARGUMENTS(visit, "tbb", &tensor, &options.skip_assignments, &options.share) &&
+                 read_values(visit, tensor, &options, &array);
+  return is_read ? numpy_from_array(&array) : NULL;
 }
 
 static PyObject *to_dlpack(Visit *visit) {
   tg_tensor *tensor;
-  bool is_versioned, copies;
-  tg_array array, copy;
-  if (!ARGUMENTS(visit, "tbb", &tensor, &is_versioned, &copies) || !read_values(visit, tensor, &array))
-    return NULL;
-  if (!copies) return capsule_from_array(&array, is_versioned, true);
-  size_t bytes = (size_t)tg_array_count(&array) * tg_dtype_size(array.dtype);
-  tg_status status = tg_array_new(&copy, array.dtype, array.sizes, array.rank, &visit->error);
-  if (!status && bytes) memcpy(copy.data, array.data, bytes);
-  tg_array_release(&array);
-  return status ? NULL : capsule_from_array(&copy, is_versioned, false);
+  bool is_versioned;
+  tg_read_options options = {.size = sizeof options};
+  tg_array array;
+  bool is_read = ARGUMENTS(visit, "tbb", &tensor, &is_versioned, &options.share) &&
+                 read_values(visit, tensor, &options, &array);
+  return is_read ? capsule_from_array(&array, is_versioned, options.share) : NULL;
 }
 
 static PyObject *compile(Visit *visit) {

@@ -40,7 +40,7 @@ from tgjit._ops import *  # noqa: F403
 from tgjit._optimizers import SGD, Adam, AdamW, Optimizer
 from tgjit._session import Port, Session
 from tgjit._sizes import Size, size
-from tgjit._special import arange, constant, einsum, grad, variable, vjp, with_effects
+from tgjit._special import arange, constant, einsum, grad, split, variable, vjp, with_effects
 from tgjit._tensor import Tensor, from_dlpack, inputs_of, realize, tensor, variables_of
 
 __all__ = [
@@ -83,6 +83,7 @@ __all__ = [
     "seed",
     "show",
     "size",
+    "split",
     "stats",
     "tensor",
     "using",

@@ -1,7 +1,8 @@
-"""Contexts, which own tensors, and the caller's position, which errors name."""
+"""Contexts, which own tensors."""
 
 import contextlib
-import sys
+import os
+import weakref
 from collections.abc import Iterator
 from contextvars import ContextVar
 
@@ -13,7 +14,37 @@ class Context(_core.Context):
     """A graph of its own, with its own random numbers. Threads take turns in one context."""
 
     def __new__(cls, *, memory_limit: int | None = None, threads: int | None = None) -> "Context":
-        return super().__new__(cls, byte_limit(memory_limit), threads or 0)
+        context = super().__new__(cls, byte_limit(memory_limit), threads or 0)
+        _contexts.add(weakref.ref(context, _contexts.discard))
+        return context
+
+
+_contexts: set[weakref.ref[Context]] = set()
+_paused: ContextVar[list[Context]] = ContextVar("tgjit.paused")  # by the thread that forks
+
+
+def _live_contexts() -> list[Context]:
+    return sorted((context for each in _contexts.copy() if (context := each())), key=id)
+
+
+def _before_fork() -> None:
+    """Takes a turn in every context, so that the child finds none in another thread's hands."""
+    _paused.set([context for context in _live_contexts() if context._pause()])
+
+
+def _after_fork() -> None:
+    for context in _paused.get([]):
+        context._resume()
+    _paused.set([])
+
+
+def _in_child() -> None:
+    _after_fork()
+    for context in _live_contexts():
+        context._inherit()
+
+
+os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)
 
 
 _current: ContextVar[_core.Context] = ContextVar("tgjit.context")
@@ -42,11 +73,3 @@ def seed(value: int) -> None:
 def stats() -> dict[str, int]:
     """Figures about the current context, such as "live_tensors", "bytes" and "compilations"."""
     return dict(_core.statistics(current()))
-
-
-def position() -> tuple[str, int]:
-    """The file and line of the nearest caller outside this package."""
-    frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
-        frame = frame.f_back
-    return frame.f_code.co_filename, frame.f_lineno or 0

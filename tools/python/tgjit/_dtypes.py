@@ -20,7 +20,10 @@ NAMES = ("bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f16", "b
 
 
 def dtype_name(dtype: DTypeLike) -> str:
-    """The library's name for a dtype. A text such as "i8" counts bits, where NumPy counts bytes."""
+    """The library's name for a dtype, which counts bits. NumPy's short names count bytes."""
+    if isinstance(dtype, str) and dtype in ("i8", "u8"):
+        in_bits, in_bytes = _NUMPY_NAMES[dtype], np.dtype(dtype).name
+        raise Error(Status.DTYPE, f'"{dtype}" is "{in_bytes}" to NumPy and "{in_bits}" to tgjit: write one of those')
     if isinstance(dtype, str) and dtype in NAMES:
         return dtype
     name = np.dtype(dtype).name

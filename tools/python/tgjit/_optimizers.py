@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from tgjit import _core
-from tgjit._context import position
+from tgjit._caller import position
 from tgjit._tensor import Tensor, handles
 
 

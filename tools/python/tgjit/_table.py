@@ -6,24 +6,38 @@ import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tgjit import _core
 from tgjit._dtypes import NAMES, dtype_name
 from tgjit._sizes import size_text
-from tgjit._tensor import Tensor, apply, apply_all, sizes_text, tensor
+from tgjit._tensor import Tensor, apply, apply_all, as_tensor, sizes_text
 
 REQUIRED = inspect.Parameter.empty
 # Always a list, even of one.
-SEVERAL_RESULTS = {"gru", "lstm", "rnn", "split", "split_evenly", "top_k"}
-# Without an axis these work on the flattened tensor, as in NumPy.
-FLATTENING = {"argmax", "argmin", "cumprod", "cumsum"}
+SEVERAL_RESULTS = {"gru", "lstm", "rnn", "split_evenly", "top_k"}
+# With axis=None these work on the flattened tensor, as in NumPy, and for the first that is the default.
+FLAT_BY_DEFAULT = {"argmax", "argmin", "cumprod", "cumsum", "repeat"}
+FLATTENING = FLAT_BY_DEFAULT | {"argsort", "concat", "sort", "take", "take_along_axis"}
+# Without an axis, NumPy's count all elements and the library's count rows.
+AMBIGUOUS_WITHOUT_AXIS = {"put", "take"}
+PAD_MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
 # NumPy's spellings, which are taken too.
 ALIASES = {"axes": "axis", "keep": "keepdims"}
+
+
+def _flag(value: Any) -> int:
+    """Strict, since NumPy often has a dtype or a text in a flag's place."""
+    if not isinstance(value, int | np.bool_ | np.integer):
+        raise TypeError(f"expected True or False, got {value!r}")
+    return int(bool(value))
+
 
 Converter = Callable[[Any], int | float | str]
 _FLAG, _INTEGER, _DTYPE, _CHOICE = 1, 2, 7, 8
 # By tg_attribute_kind: the type in stubs, and what the library is given.
 _KINDS: dict[int, tuple[str, Converter]] = {
-    _FLAG: ("bool", lambda value: int(bool(value))),
+    _FLAG: ("bool", _flag),
     _INTEGER: ("int", operator.index),
     3: ("int | Sequence[int]", sizes_text),
     4: ("float", float),
@@ -85,9 +99,11 @@ class Operation:
         )
         self.parameters = {parameter.name: parameter for parameter in listed}
         if name in FLATTENING:
-            self.parameters["axis"] = self.parameters["axis"]._replace(annotation="int | None", default=None)
+            axis = self.parameters["axis"]
+            default = None if name in FLAT_BY_DEFAULT else axis.default
+            self.parameters["axis"] = axis._replace(annotation="int | None", default=default)
         self.aliases = {ALIASES[known]: known for known in ALIASES if known in self.parameters}
-        self.required = [each.name for each in listed if each.default is REQUIRED]
+        self.required = [each.name for each in self.parameters.values() if each.default is REQUIRED]
         self.is_method = bool(operands) and not variadic
 
     def bind(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
@@ -98,8 +114,6 @@ class Operation:
         given = dict(zip(self.parameters, arguments, strict=False))
         for keyword, value in keywords.items():
             name = self.aliases.get(keyword, keyword)
-            if value is None and keyword in ("dtype", "out") and "axes" in self.parameters:
-                continue  # np.sum(tensor) and its kind call the method with these
             if name not in self.parameters:
                 raise TypeError(
                     f"{self.name}() has no argument {keyword!r}: it takes {', '.join(self.parameters)}"
@@ -112,21 +126,31 @@ class Operation:
                 raise TypeError(f"{self.name}() needs {name!r}")
         return given
 
-    def apply_flattened(self, x: Any, keep: bool = False) -> Tensor:
-        source = x if isinstance(x, Tensor) else tensor(x)
-        result = apply(self.name, (source.reshape(-1),))
-        return result.reshape([1] * source.ndim) if keep else result
+    def apply_flattened(self, given: dict[str, Any]) -> Tensor | list[Tensor]:
+        first, keeps = self.operands[0], _flag(given.pop("keep", False))
+        sources = [as_tensor(x) for x in (given[first] if self.variadic else [given[first]])]
+        flat = [x.reshape(-1) for x in sources]
+        result = self.apply(given | {first: flat if self.variadic else flat[0], "axis": 0})
+        return apply("reshape", (result,), {"shape": sizes_text([1] * sources[0].ndim)}) if keeps else result
+
+    def check_spelling(self, given: dict[str, Any]) -> None:
+        """Refuses what NumPy's function of this name would take otherwise."""
+        if self.name in AMBIGUOUS_WITHOUT_AXIS and "axis" not in given and np.ndim(given["x"]) > 1:
+            raise TypeError(f"{self.name}() needs axis=0 for rows, or x.reshape(-1) for elements as in NumPy")
+        if self.name == "pad" and isinstance(given["after"], str) and given["after"] in PAD_MODES:
+            raise TypeError("write tgjit.pad(x, before, after, mode), or np.pad(x, widths, mode)")
 
     def apply(self, given: dict[str, Any]) -> Tensor | list[Tensor]:
-        if self.name in FLATTENING and given.get("axis") is None:
-            return self.apply_flattened(given["x"], bool(given.get("keep")))
+        if self.name in FLATTENING and given.get("axis", self.parameters["axis"].default) is None:
+            return self.apply_flattened(given)
+        self.check_spelling(given)
         operands = [given.pop(name, None) for name in self.operands]
         if self.variadic:
             operands.extend(operands.pop())
         attributes = {}
         for name, value in given.items():
             convert, default = self.parameters[name].convert, self.parameters[name].default
-            if value is None and name == "axis":  # NumPy would flatten
+            if value is None and name == "axis":
                 raise TypeError(f"{self.name}() works along one axis, by default {default}: flatten first")
             try:
                 if convert and value is not None:
@@ -151,7 +175,7 @@ class Operation:
 
 
 # tgjit._special has these, whose arguments Python spells in its own way.
-SPECIAL = {"arange", "constant", "einsum", "grad", "variable", "vjp", "with"}
+SPECIAL = {"arange", "constant", "einsum", "grad", "split", "variable", "vjp", "with"}
 OPERATIONS = {
     entry[0]: Operation(*entry) for entry in sorted(_core.list_operations()) if entry[0] not in SPECIAL
 }

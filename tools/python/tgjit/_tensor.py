@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from tgjit import _core
 from tgjit._arrays import Array, as_array, lend
-from tgjit._context import current, position, using
+from tgjit._caller import is_formatting, position
+from tgjit._context import current, using
 from tgjit._dtypes import dtype_name, numpy_dtype
 from tgjit._errors import Error
 from tgjit._sizes import Size, size_text, wrap_size
@@ -41,13 +42,13 @@ def _operators(
 class Tensor(Methods):
     """A recipe for an array. Nothing is computed until its values are asked for, or it is compiled."""
 
-    __slots__ = ("__weakref__", "_handle")
-    __array_priority__ = 100  # so that `array + tensor` is a tensor
+    __slots__ = ("__weakref__", "_constant", "_handle")
 
     def __init__(self, handle: _core.Handle) -> None:
         if not isinstance(handle, _core.Handle):
             raise TypeError("tgjit.tensor(values) makes a tensor")
         self._handle = handle
+        self._constant: Array | None = None
 
     def _describe(self) -> tuple[str, list[int | str], str | None, str, bool]:
         return _core.describe(self._handle.context, self._handle)
@@ -125,6 +126,12 @@ class Tensor(Methods):
             else self.T
         )
 
+    def split(self, sizes: Any, axis: int = 0) -> list["Tensor"]:
+        """Cuts an axis into parts of these sizes."""
+        if isinstance(sizes, int):
+            raise TypeError(f"write x.split_evenly({sizes}) for that many parts, or x.split([...]) with their sizes")
+        return apply_all("split", (self,), {"sizes": sizes_text(sizes), "axis": axis})
+
     # ---- Values ----
 
     def realize(self, /, **symbols: int) -> "Tensor":
@@ -133,7 +140,12 @@ class Tensor(Methods):
 
     def numpy(self) -> Array:
         """The values, read-only since they may be a constant's own. np.array(tensor) is a writable copy."""
-        return _core.to_numpy(self._handle.context, self._handle)
+        if self._constant is None and self.op == "constant":
+            self._constant = self._read()
+        return self._read() if self._constant is None else self._constant.view()
+
+    def _read(self, assigns: bool = True) -> Array:
+        return _core.to_numpy(self._handle.context, self._handle, not assigns, True)
 
     def item(self) -> Any:
         return self.numpy().item()
@@ -147,8 +159,22 @@ class Tensor(Methods):
         _core.write_variable(self._handle.context, self._handle, lend(array))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
+        if copy is False and self.op != "constant":
+            raise ValueError("only a constant has values to share: realize() the tensor, or allow a copy")
+        if copy is False and dtype is not None and np.dtype(dtype) != self.dtype:
+            raise ValueError(f"{self.dtype} cannot become {np.dtype(dtype)} without a copy")
         values = self.numpy()
         return values.astype(values.dtype if dtype is None else dtype, copy=bool(copy))
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
+        from tgjit._numpy import apply_ufunc  # which imports this module
+
+        return apply_ufunc(ufunc, method, inputs, keywords)
+
+    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
+        from tgjit._numpy import apply_function
+
+        return apply_function(function, arguments, keywords)
 
     def __dlpack__(
         self,
@@ -163,7 +189,10 @@ class Tensor(Methods):
         versioned = max_version is not None and max_version[0] >= 1
         if copy is False and not versioned:
             raise BufferError("a tensor is read-only, which DLPack cannot say before version 1")
-        return _core.to_dlpack(self._handle.context, self._handle, versioned, bool(copy) or not versioned)
+        if copy is False and self.is_variable:
+            raise BufferError("a variable's values can only be copied")
+        # PyTorch writes to what is marked read-only, so a constant's own memory goes only to those who insist.
+        return _core.to_dlpack(self._handle.context, self._handle, versioned, copy is False)
 
     def __dlpack_device__(self) -> tuple[int, int]:
         return _CPU
@@ -172,25 +201,25 @@ class Tensor(Methods):
         return bool(self.numpy())
 
     def __int__(self) -> int:
-        return int(self.item())
+        return int(self._read(not is_formatting()).item())
 
     def __float__(self) -> float:
-        return float(self.item())
+        return float(self._read(not is_formatting()).item())
 
     def _text(self) -> str | None:
         """The values, unless they wait for inputs or symbols."""
         if inputs_of([self]) or any(isinstance(size, Size) for size in self.shape):
             return None
-        return str((self.astype("f32") if self._describe()[0] == "bf16" else self).numpy())
+        return str((self.astype(np.float32) if self._describe()[0] == "bf16" else self)._read(assigns=False))
 
     def __str__(self) -> str:
         return self._text() or repr(self)
 
     def __format__(self, spec: str) -> str:
-        return format(self.item(), spec) if spec else str(self)
+        return format(self._read(assigns=False).item(), spec) if spec else str(self)
 
     def __repr__(self) -> str:
-        """Debuggers call this, so it computes nothing that could assign a variable, and does not raise."""
+        """Debuggers call this, so it computes no step of training, and does not raise."""
         dtype, shape, name, op, is_variable = self._describe()
         head = f"<Tensor {'' if name is None else f'{name!r} '}{op} {dtype}[{', '.join(map(str, shape))}]"
         try:
@@ -276,6 +305,10 @@ def tensor(values: Operand, dtype: DTypeLike | None = None) -> Tensor:
         if dtype is None or dtype_name(dtype) == dtype_name(array.dtype):
             return made
     return made if dtype is None else made.astype(dtype)
+
+
+def as_tensor(value: Operand) -> Tensor:
+    return value if isinstance(value, Tensor) else tensor(value)
 
 
 def from_dlpack(source: Any) -> Tensor:

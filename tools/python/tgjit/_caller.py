@@ -1,0 +1,34 @@
+"""The code that called into this package: where it stands, and what it is doing."""
+
+import dis
+import functools
+import sys
+from types import CodeType, FrameType
+
+
+def _frame() -> FrameType:
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        frame = frame.f_back
+    return frame
+
+
+def position() -> tuple[str, int]:
+    """Its file and line, which errors name."""
+    frame = _frame()
+    return frame.f_code.co_filename, frame.f_lineno or 0
+
+
+@functools.lru_cache(maxsize=64)
+def _percent_signs(code: CodeType) -> set[int]:
+    return {
+        each.offset
+        for each in dis.get_instructions(code)
+        if each.opname.endswith("_MODULO") or (each.opname == "BINARY_OP" and "%" in each.argrepr)
+    }
+
+
+def is_formatting() -> bool:
+    """Whether it runs `"%f" % x`, as logging does, which reaches x just as float(x) would."""
+    frame = _frame()
+    return frame.f_lasti in _percent_signs(frame.f_code)
