@@ -76,7 +76,7 @@ else()
   tgjit_add_folders(base runtime)
 endif()
 
-add_library(tgjit_calls OBJECT src/engine/program/call.c src/engine/program/load.c src/engine/program/program.c)
+add_library(tgjit_calls OBJECT src/engine/program/call.c src/engine/program/detour.c src/engine/program/load.c src/engine/program/program.c)
 target_link_libraries(tgjit_calls PRIVATE tgjit_internal)
 tgjit_add_library(tgjit_runtime PARTS tgjit_base tgjit_runtime tgjit_calls)
 if(llvm_folder)

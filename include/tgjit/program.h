@@ -46,6 +46,10 @@ TG_API int tg_program_output_count(const tg_program *program);
 /* NULL when the index is out of range. */
 TG_API const tg_port *tg_program_input(const tg_program *program, int index);
 TG_API const tg_port *tg_program_output(const tg_program *program, int index);
+/* The inputs of an ONNX model that have an initializer, as the file declares them. A call may set any of them
+ * with tg_call_set_input; the first that sets a new choice of them compiles a variant. */
+TG_API int tg_program_optional_input_count(const tg_program *program);
+TG_API const tg_port *tg_program_optional_input(const tg_program *program, int index);
 /* The index of a name, or -1. An output without a name is called "output_N". */
 TG_API int tg_program_find_input(const tg_program *program, const char *name);
 TG_API int tg_program_find_output(const tg_program *program, const char *name);

@@ -1,24 +1,27 @@
 #include "base/blob.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdatomic.h>
-#include <stdint.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/memory.h"
+
+// A part stays in memory once reading it has cost this many times its size, a read counting as at least a
+// page.
+enum { MOST_REREADS = 8, LEAST_READ_COST = 4096 };
 
 struct Blob {
   atomic_long references;
   char *data;
   size_t bytes;
-  bool is_mapped;
-  Pages pages;  // holds the data unless it is mapped or adopted
+  bool is_sparse;
+  Pages pages;  // holds the data unless it is sparse or adopted
   void (*release)(void *);
   void *resource;
+  // While `data` is NULL, the bytes come from `resource` through this, or else from `whole`.
+  BlobReader *read;
+  Blob *whole;
+  size_t offset, read_cost;
 };
 
 Blob *blob_retain(Blob *blob) {
@@ -29,7 +32,8 @@ Blob *blob_retain(Blob *blob) {
 void blob_release(void *reference) {
   Blob *blob = reference;
   if (atomic_fetch_sub(&blob->references, 1) > 1) return;
-  if (blob->is_mapped) munmap(blob->data, blob->bytes);
+  if (blob->is_sparse) munmap(blob->data, blob->bytes);
+  if (blob->whole) blob_release(blob->whole);
   if (blob->release) blob->release(blob->resource);
   pages_free(&blob->pages);
   memory_free(blob);
@@ -60,39 +64,81 @@ Blob *blob_allocate_zeros(Arena *owner, size_t bytes) {
   return blob;
 }
 
-// NULL, or why it failed.
-static const char *map_open_file(Blob *blob, int file) {
-  struct stat status;
-  if (fstat(file, &status)) return strerror(errno);
-  if (S_ISDIR(status.st_mode)) return strerror(EISDIR);
-  if (!S_ISREG(status.st_mode)) return "Not a regular file";
-  if (!status.st_size) return NULL;
-  char *data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
-  if (data == MAP_FAILED) return strerror(errno);
-  blob->data = data;
-  blob->bytes = (size_t)status.st_size;
-  blob->is_mapped = true;
-  return NULL;
-}
-
-Blob *blob_map_file(Arena *owner, const char *path) {
+Blob *blob_allocate_sparse(Arena *owner, size_t bytes) {
   Blob *blob = blob_allocate(owner, 0);
-  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);  // opening a named pipe must not wait
-  const char *failure = file < 0 ? strerror(errno) : map_open_file(blob, file);
-  if (file >= 0) close(file);
-  if (failure) raise_error(TG_ERROR_IO, "cannot read '%s': %s", path, failure);
+  if (!bytes) return blob;
+  char *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (data == MAP_FAILED) raise_out_of_memory();
+  madvise(data, bytes, MADV_NOHUGEPAGE);
+  blob->data = data;
+  blob->bytes = bytes;
+  blob->is_sparse = true;
   return blob;
 }
 
-char *blob_data(const Blob *blob) { return blob->data; }
+static bool is_deferred(const Blob *blob) { return !blob->data && (blob->read || blob->whole); }
+
+static void read_range(const Blob *blob, size_t offset, size_t bytes, void *to) {
+  if (!is_deferred(blob)) {
+    if (bytes) memcpy(to, blob->data + offset, bytes);
+  } else if (blob->whole) {
+    read_range(blob->whole, blob->offset + offset, bytes, to);
+  } else {
+    blob->read(blob->resource, offset, bytes, to);
+  }
+}
+
+static void load(Blob *blob) {
+  if (!pages_reserve(&blob->pages, blob->bytes)) raise_out_of_memory();
+  read_range(blob, 0, blob->bytes, blob->pages.data);
+  blob->data = blob->pages.data;
+}
+
+char *blob_data(const Blob *blob) {
+  if (is_deferred(blob)) load((Blob *)blob);
+  return blob->data;
+}
 
 size_t blob_bytes(const Blob *blob) { return blob->bytes; }
 
-// The mapping is never written, so dropping the pages that the range shares with its neighbours is safe.
-void blob_evict(const Blob *blob, const void *from, size_t bytes) {
-  if (!blob || !blob->is_mapped || !bytes) return;
-  size_t offset = (uintptr_t)from - (uintptr_t)blob->data;
-  if (offset > blob->bytes || bytes > blob->bytes - offset) return;
-  size_t into_page = offset % (size_t)sysconf(_SC_PAGESIZE);
-  madvise(blob->data + offset - into_page, bytes + into_page, MADV_DONTNEED);
+// ---- Deferred blobs ----
+
+Blob *blob_defer(Arena *owner, size_t bytes, BlobReader *read, void (*release)(void *), void *source) {
+  Blob *blob = blob_adopt(owner, NULL, bytes, release, source);
+  blob->read = read;
+  return blob;
+}
+
+Blob *blob_part(Arena *owner, Blob *whole, size_t offset, size_t bytes) {
+  Blob *part = blob_adopt(owner, NULL, bytes, NULL, NULL);
+  part->whole = blob_retain(whole);
+  part->offset = offset;
+  return part;
+}
+
+void blob_read(const Blob *blob, size_t offset, size_t bytes, void *to) {
+  if (blob->whole && bytes && !blob_resident(blob)) {
+    Blob *part = (Blob *)blob;
+    part->read_cost += bytes + LEAST_READ_COST;
+    if (part->read_cost / MOST_REREADS > part->bytes + LEAST_READ_COST) load(part);
+  }
+  read_range(blob, offset, bytes, to);
+}
+
+const char *blob_resident(const Blob *blob) {
+  if (!is_deferred(blob)) return blob->data;
+  const char *whole = blob->whole ? blob_resident(blob->whole) : NULL;
+  return whole ? whole + blob->offset : NULL;
+}
+
+const char *blob_view(Arena *arena, const Blob *blob) {
+  if (blob_resident(blob)) return blob_resident(blob);
+  char *copy = blob_data(blob_allocate(arena, blob->bytes));
+  blob_read(blob, 0, blob->bytes, copy);
+  return copy;
+}
+
+void *blob_source(const Blob *blob, BlobReader *read) {
+  while (blob->whole && blob->whole->bytes == blob->bytes) blob = blob->whole;
+  return blob->read == read ? blob->resource : NULL;
 }

@@ -1,4 +1,5 @@
-// Reference-counted bytes, such as the elements of constants, shared by graphs and programs.
+// Reference-counted bytes, such as the elements of constants, shared by graphs and programs. A deferred blob
+// holds none of its bytes, and reads them from a source, such as a file, whenever they are asked for.
 #pragma once
 
 #include "base/arena.h"
@@ -9,8 +10,8 @@ typedef struct Blob Blob;
 // Cache-line aligned and not zeroed; fill it through blob_data before sharing it.
 Blob *blob_allocate(Arena *owner, size_t bytes);
 Blob *blob_allocate_zeros(Arena *owner, size_t bytes);
-// The file's name is in the error; an empty file gives an empty blob.
-Blob *blob_map_file(Arena *owner, const char *path);
+// Zeros, of which only the pages that are written take memory, and the system has them back when it is freed.
+Blob *blob_allocate_sparse(Arena *owner, size_t bytes);
 // Memory of another's. `release(resource)`, unless it is NULL, follows the last reference, or a failure.
 Blob *blob_adopt(Arena *owner, void *data, size_t bytes, void (*release)(void *), void *resource);
 void blob_share(Arena *owner, Blob *blob);
@@ -19,7 +20,27 @@ void blob_share(Arena *owner, Blob *blob);
 Blob *blob_retain(Blob *blob);
 void blob_release(void *reference);
 
+// A deferred blob is read into memory for good, which may raise.
 char *blob_data(const Blob *blob);
 size_t blob_bytes(const Blob *blob);
-// Says that a range will not be read again soon, so that a mapped file's pages can leave memory.
-void blob_evict(const Blob *blob, const void *from, size_t bytes);
+
+// ---- Deferred blobs. All but blob_source raise. ----
+
+typedef void BlobReader(void *source, size_t offset, size_t bytes, char *to);
+
+// `release(source)` follows the last reference, or a failure.
+Blob *blob_defer(Arena *owner, size_t bytes, BlobReader *read, void (*release)(void *), void *source);
+// A file as it is now. Deleting or replacing it changes nothing; once it has been written to, reading raises.
+// It is never mapped, since a mapping follows the file, and touching one that was cut short ends the process.
+Blob *blob_open_file(Arena *owner, const char *path);
+// A range of any blob, for one thread at a time. One that is read again and again stays in memory.
+Blob *blob_part(Arena *owner, Blob *whole, size_t offset, size_t bytes);
+
+// Copies a range of any blob. Reading no bytes checks that the source is still there.
+void blob_read(const Blob *blob, size_t offset, size_t bytes, void *to);
+// All of its bytes where they lie in memory; else NULL.
+const char *blob_resident(const Blob *blob);
+// The same, or else a copy in `arena`.
+const char *blob_view(Arena *arena, const Blob *blob);
+// The source from which `read` supplies all of the blob; else NULL.
+void *blob_source(const Blob *blob, BlobReader *read);

@@ -136,7 +136,10 @@ static json_t *item_to_json(Arena *arena, const LayerOption *option, int i) {
     case OPTION_NUMBER: return number_to_json(arena, option->numbers[i]);
     case OPTION_EXPR: return size_to_json(arena, option->exprs[i]);
     case OPTION_TEXT: return text_to_json(arena, option->texts[i]);
-    default: return tagged(arena, "onnx", hex_of(arena, option->encoded->bytes, option->encoded->size));
+    default:
+      return tagged(
+          arena, "onnx",
+          hex_of(arena, blob_view(arena, option->encoded->blob), blob_bytes(option->encoded->blob)));
   }
 }
 
@@ -161,7 +164,7 @@ static json_t *item_at(json_t *value, int i) {
 
 static LayerOption encoded_option(Arena *arena, const char *name, const char *hex) {
   Blob *blob = bytes_of_hex(arena, hex);
-  EncodedOption encoded = {"encoded", blob, blob_data(blob), blob_bytes(blob)};
+  EncodedOption encoded = {"encoded", blob};
   return (LayerOption){name, OPTION_ENCODED, false, 1,
                        .encoded = COPY_ARRAY(arena, EncodedOption, &encoded, 1)};
 }

@@ -135,7 +135,7 @@ tg_status file_work(const char *path, FileWork *work, void *request, tg_error *e
   arena_free(&scratch);
   if (is_done) return TG_OK;
   bool names_path = strncmp(cause.message, "cannot read '", strlen("cannot read '")) == 0 &&
-                    cause.code == TG_ERROR_IO;  // blob_map_file's
+                    cause.code == TG_ERROR_IO;  // blob_open_file's
   if (!names_path) prefix_error(&cause, "%s", path);
   return copy_error(error, &cause);
 }

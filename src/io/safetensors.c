@@ -15,7 +15,7 @@ static void map_contents(Arena *scratch, const char *path, void *handle) {
   (void)scratch;
   tg_safetensors *file = handle;
   file->path = arena_format(&file->arena, "%s", path);
-  file->contents = safetensors_map(&file->arena, path);
+  file->contents = safetensors_open(&file->arena, path);
 }
 
 tg_safetensors *tg_safetensors_open(const char *path, tg_error *error) {
@@ -57,14 +57,8 @@ static void read_array(Arena *scratch, const char *path, void *request) {
   (void)path;
   const Reading *reading = request;
   tg_array array = safetensors_array(scratch, reading->file, reading->name, TG_F32);
-  Blob *holder = array.owner;
-  if ((uintptr_t)array.data % (size_t)dtype_bytes(array.dtype)) {
-    holder = blob_allocate(scratch, array_bytes(&array));
-    array_copy_row_major(blob_data(holder), &array);
-    array.data = blob_data(holder);
-  }
   array.release = blob_release;
-  array.owner = blob_retain(holder);
+  array.owner = blob_retain(array.owner);
   *reading->array = array;
 }
 

@@ -24,7 +24,7 @@ typedef LIST(Metadatum) Metadata;
 typedef struct {
   const char *name;
   int64_t begin, end;          // in the bytes after the header
-  tg_array array;              // borrowed from the file, and perhaps not aligned
+  tg_array array;              // without its data
   const Float8Format *float8;  // of the bytes that `array` then holds; else NULL
   // Why an entry that the format allows is of no use here, else NULL. The others can still be read.
   const char *obstacle;
@@ -32,15 +32,16 @@ typedef struct {
 
 typedef struct {
   Blob *bytes;
+  size_t start;  // of the elements
   LIST(SafetensorsEntry) entries;
   NameMap by_name;
   Metadata metadata;
 } Safetensors;
 
-// The result, and the file's mapping, last as long as the arena.
-Safetensors *safetensors_map(Arena *arena, const char *path);
-// A borrowed row-major array that need not be aligned. Its `owner` is the blob in which it lies. 8-bit floats
-// are widened, in `arena`, to `wide` if that holds them exactly, and else to f32.
+// Reads the header. The result, and the open file, last as long as the arena.
+Safetensors *safetensors_open(Arena *arena, const char *path);
+// Reads a row-major array into `arena`. Its `owner` is the blob in which it lies. 8-bit floats
+// are widened to `wide` if that holds them exactly, and else to f32.
 tg_array safetensors_array(Arena *arena, const Safetensors *file, const char *name, tg_dtype wide);
 // NULL for a key that the file lacks.
 const char *safetensors_metadata(const Safetensors *file, const char *key);

@@ -15,7 +15,10 @@ const char *const safetensors_dtypes[DTYPE_COUNT] = {
 };
 
 static bool starts_with(const Blob *file, const char *magic) {
-  return blob_bytes(file) >= strlen(magic) && memcmp(blob_data(file), magic, strlen(magic)) == 0;
+  char start[32];
+  if (blob_bytes(file) < strlen(magic)) return false;
+  blob_read(file, 0, strlen(magic), start);
+  return memcmp(start, magic, strlen(magic)) == 0;
 }
 
 // The format has no magic, so the files that are often mistaken for it are told by theirs.
@@ -31,7 +34,7 @@ _Noreturn static void refuse_other_format(const Blob *file) {
 
 static size_t header_length(const Blob *file) {
   uint64_t length = UINT64_MAX;
-  if (blob_bytes(file) >= sizeof length) memcpy(&length, blob_data(file), sizeof length);
+  if (blob_bytes(file) >= sizeof length) blob_read(file, 0, sizeof length, &length);
   length = le64toh(length);
   if (length > SAFETENSORS_HEADER_LIMIT) refuse_other_format(file);
   size_t present = blob_bytes(file) - sizeof length;
@@ -139,12 +142,13 @@ static void check_coverage(Arena *scratch, const Safetensors *file, int64_t pres
     raise_error(TG_ERROR_FORMAT, "%" PRId64 " bytes follow the last element", present - covered);
 }
 
-Safetensors *safetensors_map(Arena *arena, const char *path) {
+Safetensors *safetensors_open(Arena *arena, const char *path) {
   Arena *scratch = arena_child(arena);
   Safetensors *file = NEW(arena, Safetensors);
-  file->bytes = blob_map_file(arena, path);
-  size_t length = header_length(file->bytes), start = SAFETENSORS_LENGTH_BYTES + length;
-  json_t *header = parse_header(scratch, blob_data(file->bytes) + SAFETENSORS_LENGTH_BYTES, length), *value;
+  file->bytes = blob_open_file(arena, path);
+  size_t length = header_length(file->bytes), start = file->start = SAFETENSORS_LENGTH_BYTES + length;
+  const char *text = blob_view(scratch, blob_part(scratch, file->bytes, SAFETENSORS_LENGTH_BYTES, length));
+  json_t *header = parse_header(scratch, text, length), *value;
   const char *key;
   json_object_foreach(header, key, value) {
     if (strcmp(key, SAFETENSORS_METADATA) == 0)
@@ -153,23 +157,19 @@ Safetensors *safetensors_map(Arena *arena, const char *path) {
       PUSH(arena, &file->entries, read_entry(arena, key, value));
   }
   check_coverage(scratch, file, (int64_t)(blob_bytes(file->bytes) - start));
-  FOR_EACH (entry, &file->entries) {
-    entry->array.data = blob_data(file->bytes) + start + entry->begin;
-    entry->array.owner = file->bytes;
-    name_map_put(arena, &file->by_name, entry->name, entry);
-  }
+  FOR_EACH (entry, &file->entries) name_map_put(arena, &file->by_name, entry->name, entry);
   arena_free(scratch);
   return file;
 }
 
-static tg_array widened(Arena *arena, const SafetensorsEntry *entry, tg_dtype wide) {
+static tg_array widened(Arena *arena, const SafetensorsEntry *entry, const void *bytes, tg_dtype wide) {
   tg_dtype dtype = float8_fits(entry->float8, wide) ? wide : TG_F32;
   tg_array array = tg_array_wrap(NULL, dtype, entry->array.sizes, entry->array.rank);
   tg_error fault;
   if (array_validate_shape(&array, &fault)) raise_again(&fault);
   array.owner = blob_allocate(arena, array_bytes(&array));
   array.data = blob_data(array.owner);
-  float8_widen(entry->float8, entry->array.data, array_bytes(&entry->array), array.dtype, array.data);
+  float8_widen(entry->float8, bytes, array_bytes(&entry->array), array.dtype, array.data);
   return array;
 }
 
@@ -177,7 +177,11 @@ tg_array safetensors_array(Arena *arena, const Safetensors *file, const char *na
   const SafetensorsEntry *entry = name_map_get(&file->by_name, name);
   if (!entry) raise_error(TG_ERROR_ARGUMENT, "there is no entry '%.200s'", name);
   if (entry->obstacle) raise_error(TG_ERROR_UNSUPPORTED, "cannot read '%.200s': %s", name, entry->obstacle);
-  return entry->float8 ? widened(arena, entry, wide) : entry->array;
+  tg_array array = entry->array;
+  array.owner = blob_allocate(arena, array_bytes(&array));
+  array.data = blob_data(array.owner);
+  blob_read(file->bytes, file->start + (size_t)entry->begin, array_bytes(&array), array.data);
+  return entry->float8 ? widened(arena, entry, array.data, wide) : array;
 }
 
 const char *safetensors_metadata(const Safetensors *file, const char *key) {

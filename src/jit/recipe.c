@@ -171,6 +171,7 @@ Recipe recipe_prepare(Arena *owner, Arena *scratch, const Recipe *source, const 
   }
   NodeList nodes = recipe_live_nodes(scratch, &folded);
   Weights weights = weights_new(scratch, target, &nodes);
+  weights.keeper = source->keeper;
   Recipe rewritten = recipe_copy(&declared, &copier, rewrite_for_fusion, &weights);
   rewritten = recipe_precompute(scratch, &rewritten, target);
   // A last copy leaves behind the weights' first forms, and with them the file that they came from.

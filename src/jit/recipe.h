@@ -1,6 +1,7 @@
 // A recipe is all that it takes to compile a variant of a program: a graph, its ends, and its conditions.
 #pragma once
 
+#include "jit/rewrite/placed.h"
 #include "jit/target.h"
 #include "ops/copy.h"
 
@@ -24,6 +25,7 @@ typedef struct {
   LIST(RecipeCheck) checks;    // in order: each may rely on those before it
   ExprList assumptions;        // not exploited yet
   size_t weight_bytes;
+  const WeightKeeper *keeper;  // for recipe_prepare; may be NULL
 } Recipe;
 
 // Adds a layer's guards and assumptions.

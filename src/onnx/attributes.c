@@ -1,4 +1,5 @@
 // Reads a node's attributes.
+#include <inttypes.h>
 #include <string.h>
 
 #include "onnx/operator.h"
@@ -73,4 +74,10 @@ tg_dtype dtype_attribute(const Operation *op, const char *name, tg_dtype fallbac
 
 Node *in_precision(const Operation *op, const char *name, Node *x) {
   return dtype_attribute(op, name, TG_F32) == TG_F64 ? op_cast(x, TG_F64) : x;
+}
+
+int64_t positive_attribute(const Operation *op, const char *name) {
+  int64_t value = integer_attribute(op, name, 1);
+  if (value < 1) raise_error(TG_ERROR_FORMAT, "%s must be positive, and is %" PRId64, name, value);
+  return value;
 }

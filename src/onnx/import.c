@@ -226,9 +226,15 @@ static Node *build_input(Scope *scope, void *subject) {
   return onnx_input(scope->arena, scope->graph, cursor->port, cursor->dimension_names, fixings_of(scope));
 }
 
+static bool takes_initializer(const Scope *scope, const OnnxPort *port) {
+  const Fixings *fixed = fixings_of(scope);
+  return name_map_get(&scope->initializers, port->name) &&
+         !(fixed && (find_fixed_input(fixed, port->name) || is_named_in(&fixed->fed_inputs, port->name)));
+}
+
 const OnnxValue *onnx_scope_add_input(Scope *scope, const OnnxPort *port, NameMap *dimension_names) {
   bool is_fixed = fixings_of(scope) && find_fixed_input(fixings_of(scope), port->name);
-  if (!is_fixed && name_map_get(&scope->initializers, port->name)) return NULL;
+  if (takes_initializer(scope, port)) return NULL;
   if (!*port->name) raise_error(TG_ERROR_FORMAT, "an input of the graph has no name");
   Layer *layer = begin_layer(scope, "input", port->name);
   Node *node = build_in_layer(scope, build_input, &(InputCursor){port, dimension_names});
@@ -245,6 +251,17 @@ static OnnxValueList define_inputs(Scope *scope, OnnxGraph *graph) {
   }
   if (fixings_of(scope)) onnx_check_fixed_names(graph, &dimension_names, fixings_of(scope));
   return inputs;
+}
+
+// Before version 4 of the format, every initializer had to be listed as an input.
+static DeclaredPorts optional_inputs(const Scope *scope, const OnnxModel *model) {
+  DeclaredPorts ports = {0};
+  FOR_EACH (port, &model->graph->inputs) {
+    if (model->ir_version >= 4 && takes_initializer(scope, port) &&
+        dtype_is_valid(onnx_dtype_or_none(port->element_type)))
+      PUSH(scope->arena, &ports, onnx_declared_port(port));
+  }
+  return ports;
 }
 
 static OnnxValueList define_variables(Scope *scope, OnnxGraph *graph) {
@@ -290,7 +307,7 @@ static bool build_until_steered(Scope *scope, OnnxNodeList *nodes, tg_error *err
 }
 
 OnnxImport onnx_try_import(Arena *arena, Graph *graph, OnnxSource source) {
-  OnnxModel model = onnx_decode(arena, blob_data(source.bytes), blob_bytes(source.bytes));
+  OnnxModel model = source_decode(arena, &source);
   if (!model.graph->outputs.count) raise_error(TG_ERROR_FORMAT, "the graph has no outputs");
   Storage storage = {.arena = arena, .graph = graph, .source = source};
   Scope scope = {.arena = arena, .graph = graph, .storage = &storage, .opset = model.opset};
@@ -299,6 +316,7 @@ OnnxImport onnx_try_import(Arena *arena, Graph *graph, OnnxSource source) {
   // Only now, so that a model made of another domain's operators is told about those.
   if (!model.opset) raise_error(TG_ERROR_FORMAT, "the model imports no opset of the default domain");
   OnnxImport result = {.inputs = define_inputs(&scope, model.graph)};
+  result.optional_inputs = optional_inputs(&scope, &model);
   result.variables = define_variables(&scope, model.graph);
   tg_error *stop = NEW(arena, tg_error);
   if (!build_until_steered(&scope, &nodes, stop)) result.stop = stop;

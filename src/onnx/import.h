@@ -23,6 +23,7 @@ typedef struct {
   // Where import has stopped at a value that it needs: why, and what stands in for `outputs`.
   const tg_error *stop;
   DeclaredPorts declared_outputs;
+  DeclaredPorts optional_inputs;  // those whose initializer has been taken
 } OnnxImport;
 
 // Raises. The lists and their names live in `arena`, of which the graph needs nothing.

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/integer.h"
 #include "onnx/storage.h"
 
 NameMap onnx_dimension_names(Arena *arena, OnnxGraph *graph) {
@@ -51,17 +52,11 @@ static const char *unused_name(Arena *arena, const OnnxPort *port, int axis, Nam
   return name;
 }
 
-static bool is_expression(const Fixings *fixed, const char *name) {
-  for (int i = 0; fixed && i < fixed->expressions.count; i++)
-    if (strcmp(fixed->expressions.items[i], name) == 0) return true;
-  return false;
-}
-
 static Expr declared_size(Arena *arena, ExprPool *pool, const OnnxPort *port, int axis, NameMap *names,
                           const Fixings *fixed) {
   const OnnxDimension *dimension = &port->dimensions.items[axis];
   if (dimension->size >= 0) return expr_constant(pool, dimension->size);
-  if (is_expression(fixed, dimension->name)) return expr_parse(pool, dimension->name);
+  if (fixed && is_named_in(&fixed->expressions, dimension->name)) return expr_parse(pool, dimension->name);
   bool is_separate =
       fixed && fixed->separates_dimensions && name_map_get(names, dimension->name) != dimension;
   if (is_separate || onnx_is_placeholder(dimension->name))
@@ -124,6 +119,9 @@ void onnx_check_fixed_names(OnnxGraph *graph, const NameMap *dimension_names, co
 
 DeclaredPort onnx_declared_port(const OnnxPort *port) {
   bool has_rank = port->has_shape && port->dimensions.count <= TG_MAX_RANK;
-  return (DeclaredPort){port->name, port->element_type ? onnx_dtype(port->element_type) : TG_F32,
-                        has_rank ? port->dimensions.count : -1};
+  DeclaredPort declared = {port->name, port->element_type ? onnx_dtype(port->element_type) : TG_F32,
+                           .rank = has_rank ? port->dimensions.count : -1};
+  for (int axis = 0; axis < declared.rank; axis++)
+    declared.sizes[axis] = max_i64(port->dimensions.items[axis].size, -1);
+  return declared;
 }

@@ -18,11 +18,12 @@ Node *onnx_input(Arena *arena, Graph *graph, const OnnxPort *port, NameMap *name
 // After all inputs have been made. Raises for a fixed input or symbol that the graph lacks.
 void onnx_check_fixed_names(OnnxGraph *graph, const NameMap *dimension_names, const Fixings *fixed);
 
-// What the file says of an output that import has not reached.
+// What the file says of an input or output that import has not built.
 typedef struct {
   const char *name;
-  tg_dtype dtype;  // f32 when it does not say
-  int rank;        // -1 when it does not say
+  tg_dtype dtype;              // f32 when it does not say
+  int rank;                    // -1 when it does not say
+  int64_t sizes[TG_MAX_RANK];  // likewise
 } DeclaredPort;
 
 typedef LIST(DeclaredPort) DeclaredPorts;

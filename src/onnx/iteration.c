@@ -29,6 +29,13 @@ bool attempt(Operation *op, bool (*build)(void *data), void *data, tg_error *err
   return false;
 }
 
+void fail_where_reached(const Operation *op, Expr is_reached, const tg_error *error) {
+  bool is_of_sizes =
+      error->code == TG_ERROR_SHAPE || error->code == TG_ERROR_INDEX || error->code == TG_ERROR_ARGUMENT;
+  if (!is_of_sizes || expr_is(is_reached, 1)) raise_again(error);
+  require(graph_conditions(op->graph), expr_not(is_reached), "%s", error->message);
+}
+
 bool changes_in_open_while(Arena *arena, Graph *graph, Expr size) {
   ExprList symbols = {0};
   if (size->has_sources) expr_collect_symbols(arena, size, &symbols);
@@ -44,6 +51,10 @@ bool shape_changes_in_open_while(Arena *arena, const Node *x) {
   for (int axis = 0; axis < x->shape.rank; axis++)
     if (changes_in_open_while(arena, x->graph, node_size(x, axis))) return true;
   return false;
+}
+
+Node *row_of(Node *x, Expr counter) {
+  return nd_squeeze(nd_part(x, 0, counter, graph_integer(x->graph, 1)), 1);
 }
 
 Node *as_condition(Node *x) {

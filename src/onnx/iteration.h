@@ -24,6 +24,9 @@ typedef struct {
 // The last states, and then each kept value stacked along a new first axis.
 NodeList iterate(const Iteration *iteration);
 
+// x[counter], which the caller knows to exist.
+Node *row_of(Node *x, Expr counter);
+
 // Whether a size is known only inside the WHILE that is open.
 bool changes_in_open_while(Arena *arena, Graph *graph, Expr size);
 
@@ -32,6 +35,11 @@ bool shape_changes_in_open_while(Arena *arena, const Node *x);
 // `x` as a bool scalar, and the tensor that a value is. Both raise for anything else.
 Node *as_condition(Node *x);
 Node *tensor_of(Content content, const char *role);
+
+// For a subgraph that `error` shows to be unsound at the sizes that it would get. Has the calls fail that get
+// there, which are those in which `is_reached` holds. Raises the error if all do, or if it is of another
+// kind.
+void fail_where_reached(const Operation *op, Expr is_reached, const tg_error *error);
 
 // Runs `build`. If that raises, or returns false, the operation is left as it was and the result is false;
 // `error` then has the cause, or TG_OK. Lack of memory and the need for a variant are raised on.

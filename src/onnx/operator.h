@@ -95,6 +95,7 @@ const Content *import_subgraph(Operation *op, OnnxGraph *graph, const Content *i
 const OnnxAttribute *find_attribute(const Operation *op, const char *name, AttributeType type);
 const OnnxAttribute *required_attribute(const Operation *op, const char *name, AttributeType type);
 int64_t integer_attribute(const Operation *op, const char *name, int64_t fallback);
+int64_t positive_attribute(const Operation *op, const char *name);  // 1 when it is absent
 double float_attribute(const Operation *op, const char *name, float fallback);
 IntegerList integers_attribute(const Operation *op, const char *name);
 // The place of a string attribute among `choices`, which stand between spaces, the default first.

@@ -9,6 +9,13 @@ static OnnxGraph *decode_graph(Arena *arena, Wire message, int depth);
 
 bool onnx_is_default_domain(const char *domain) { return !*domain || strcmp(domain, "ai.onnx") == 0; }
 
+bool is_named_in(const NameList *names, const char *name) {
+  FOR_EACH (listed, names) {
+    if (strcmp(*listed, name) == 0) return true;
+  }
+  return false;
+}
+
 static void append_integers(Arena *arena, const Field *field, IntegerList *list) {
   Wire run = field_numbers(field, WIRE_VARINT);
   for (uint64_t number = 0; wire_next_number(&run, WIRE_VARINT, &number);) PUSH(arena, list, (int64_t)number);
@@ -193,11 +200,12 @@ static void refuse_what_is_no_model(const void *bytes, size_t count) {
 
 OnnxModel onnx_decode(Arena *arena, const void *bytes, size_t count) {
   refuse_what_is_no_model(bytes, count);
-  Wire message = {.at = bytes, .end = (const uint8_t *)bytes + count, .file = bytes};
+  Wire message = wire_over(bytes, count);
   OnnxModel model = {0};
   OnnxFunctions functions = {0};
   bool has_opsets = false;
   for (Field field; wire_next_field(&message, &field);) {
+    if (field.number == 1) model.ir_version = field_integer(&field);
     if (field.number == 7) model.graph = decode_graph(arena, field_bytes(&field), 0);
     if (field.number == 8) decode_opset(arena, field_bytes(&field), &model.opset);
     if (field.number == 25) PUSH(arena, &functions, decode_function(arena, field_bytes(&field)));

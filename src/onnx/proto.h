@@ -12,6 +12,8 @@ typedef LIST(float) FloatList;
 typedef LIST(const char *) NameList;
 typedef struct OnnxGraph OnnxGraph;
 
+bool is_named_in(const NameList *names, const char *name);
+
 typedef struct {
   const char *name;
   int64_t element_type;
@@ -78,6 +80,7 @@ struct OnnxGraph {
 };
 
 typedef struct {
+  int64_t ir_version;
   int64_t opset;  // of the default domain; 0 when it is not imported
   OnnxGraph *graph;
 } OnnxModel;

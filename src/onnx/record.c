@@ -32,8 +32,10 @@ static LayerOption option_of(Storage *storage, const OnnxAttribute *attribute) {
     default: break;
   }
   EncodedOption *encoded = NEW(arena, EncodedOption);
-  *encoded = (EncodedOption){attribute->graph ? "graph" : "tensor", storage->source.bytes,
-                             attribute->message.at, wire_bytes(attribute->message)};
+  Wire message = attribute->message;
+  *encoded = (EncodedOption){
+      attribute->graph ? "graph" : "tensor",
+      blob_part(arena, storage->source.bytes, (size_t)(message.at - message.file), wire_bytes(message))};
   return (LayerOption){NULL, OPTION_ENCODED, false, 1, .encoded = encoded};
 }
 
@@ -50,20 +52,10 @@ void onnx_record_node(Storage *storage, const OnnxNode *node, int64_t opset, int
 
 // ---- The way back ----
 
-static Wire wire_over(const void *bytes, size_t count) {
-  return (Wire){bytes, (const uint8_t *)bytes + count, bytes};
-}
-
-OnnxAttribute onnx_recorded_attribute(Arena *arena, const LayerOption *option) {
+static OnnxAttribute plain_attribute(Arena *arena, const LayerOption *option) {
   static const AttributeType types[][2] = {[OPTION_INTEGER] = {ATTRIBUTE_INT, ATTRIBUTE_INTS},
                                            [OPTION_NUMBER] = {ATTRIBUTE_FLOAT, ATTRIBUTE_FLOATS},
                                            [OPTION_TEXT] = {ATTRIBUTE_STRING, ATTRIBUTE_STRINGS}};
-  if (option->kind == OPTION_ENCODED) {
-    OnnxAttribute decoded =
-        onnx_decode_attribute(arena, wire_over(option->encoded->bytes, option->encoded->size));
-    decoded.name = option->name;  // a function may have passed it on under another
-    return decoded;
-  }
   if (option->kind == OPTION_EXPR)
     raise_error(TG_ERROR_FORMAT, "the attribute '%s' cannot be symbolic", option->name);
   OnnxAttribute attribute = {.name = option->name, .type = types[option->kind][option->is_list]};
@@ -78,4 +70,24 @@ OnnxAttribute onnx_recorded_attribute(Arena *arena, const LayerOption *option) {
     }
   }
   return attribute;
+}
+
+Blob *onnx_restore_attributes(Arena *arena, OnnxNode *node, const LayerOption *options, int count) {
+  size_t size = 0;
+  for (int i = 0; i < count; i++)
+    size += options[i].kind == OPTION_ENCODED ? blob_bytes(options[i].encoded->blob) : 0;
+  Blob *blob = blob_allocate(arena, size + 1);
+  Wire message = wire_over(blob_data(blob), 0);
+  for (const LayerOption *option = options; option < options + count; option++) {
+    if (option->kind != OPTION_ENCODED) {
+      PUSH(arena, &node->attributes, plain_attribute(arena, option));
+      continue;
+    }
+    message = (Wire){message.end, message.end + blob_bytes(option->encoded->blob), message.file};
+    blob_read(option->encoded->blob, 0, wire_bytes(message), (void *)message.at);
+    OnnxAttribute decoded = onnx_decode_attribute(arena, message);
+    decoded.name = option->name;  // a function may have passed it on under another
+    PUSH(arena, &node->attributes, decoded);
+  }
+  return blob;
 }

@@ -5,5 +5,6 @@
 
 // Records the node's opset and attributes in the current layer. `depth` is how many subgraphs lie around it.
 void onnx_record_node(Storage *storage, const OnnxNode *node, int64_t opset, int depth);
-// The attribute that an option was recorded from. Raises TG_ERROR_FORMAT where there can be none.
-OnnxAttribute onnx_recorded_attribute(Arena *arena, const LayerOption *option);
+// Gives a node the attributes that options were recorded from, or raises TG_ERROR_FORMAT. Returns the one
+// blob in which the encoded ones lie, as they do in a model's file.
+Blob *onnx_restore_attributes(Arena *arena, OnnxNode *node, const LayerOption *options, int count);

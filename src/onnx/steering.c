@@ -24,6 +24,8 @@ void fixings_add(Arena *arena, Fixings *to, const Fixings *from) {
   FOR_EACH (symbol, &from->symbols)
     PUSH(arena, &to->symbols, (FixedSymbol){arena_format(arena, "%s", symbol->name), symbol->value});
   FOR_EACH (name, &from->expressions) PUSH(arena, &to->expressions, arena_format(arena, "%s", *name));
+  FOR_EACH (name, &from->fed_inputs) PUSH(arena, &to->fed_inputs, arena_format(arena, "%s", *name));
+  if (from->calls) variable_share(arena, to->calls = from->calls);
   to->separates_dimensions |= from->separates_dimensions;
   FOR_EACH (variable, &from->variables) {
     variable_share(arena, variable->storage);

@@ -30,6 +30,8 @@ typedef struct {
   FixedSymbols symbols;       // become numbers
   NameList expressions;       // names of dimensions that are read as expressions
   bool separates_dimensions;  // each use of a name is a symbol of its own
+  NameList fed_inputs;        // that have an initializer, and are inputs all the same
+  Variable *calls;            // counts them, for random operators
   NameList variable_patterns;
   LIST(NamedVariable) variables;  // made by the first import, and shared by the others
 } Fixings;

@@ -69,7 +69,7 @@ int64_t onnx_element_type(tg_dtype dtype) {
 
 typedef struct {
   Blob *blob;
-  const void *data;
+  const void *data;  // NULL for all of the blob
   size_t bytes;
 } Elements;
 
@@ -92,13 +92,15 @@ static WireType wire_type_of(tg_dtype dtype) {
 }
 
 // Writes the low bytes of each number to `to`, unless it is NULL, and returns how many bytes that makes.
-static size_t unpack_numbers(const OnnxTensor *tensor, const ElementType *type, char *to) {
+static size_t unpack_numbers(Storage *storage, const OnnxTensor *tensor, const ElementType *type, char *to) {
   size_t width = (size_t)dtype_bytes(type->dtype), bytes = 0;
   WireType wire_type = wire_type_of(type->dtype);
   Wire message = tensor->message;
   for (Field field; wire_next_field(&message, &field);) {
     if (field.number != (uint64_t)type->typed_field) continue;
     Wire run = field_numbers(&field, wire_type);
+    const Blob *part = store_run(storage->source.store, run);
+    if (part) run = wire_over(blob_view(storage->arena, part), blob_bytes(part));
     for (uint64_t number = 0; wire_next_number(&run, wire_type, &number); bytes += width)
       if (to) memcpy(to + bytes, &number, width);
   }
@@ -120,9 +122,10 @@ static Wire single_float_run(const OnnxTensor *tensor, const ElementType *type) 
 static Elements inline_elements(Storage *storage, const OnnxTensor *tensor) {
   const ElementType *type = &element_types[tensor->element_type];
   Wire run = wire_bytes(tensor->raw) ? tensor->raw : single_float_run(tensor, type);
-  if (run.at) return (Elements){storage->source.bytes, run.at, wire_bytes(run)};
-  Blob *blob = blob_allocate(storage->arena, unpack_numbers(tensor, type, NULL));
-  return (Elements){blob, blob_data(blob), unpack_numbers(tensor, type, blob_data(blob))};
+  Blob *part = store_run(storage->source.store, run);
+  if (run.at) return (Elements){part, part ? NULL : run.at, wire_bytes(run)};
+  Blob *blob = blob_allocate(storage->arena, unpack_numbers(storage, tensor, type, NULL));
+  return (Elements){blob, blob_data(blob), unpack_numbers(storage, tensor, type, blob_data(blob))};
 }
 
 static size_t parse_byte_count(const char *text, const char *key, size_t absent) {
@@ -136,13 +139,16 @@ static size_t parse_byte_count(const char *text, const char *key, size_t absent)
 }
 
 static Elements external_elements(Storage *storage, const OnnxTensor *tensor, size_t needed) {
-  Blob *file = storage_data_file(storage, tensor->location);
   size_t offset = parse_byte_count(tensor->offset, "offset", 0);
   size_t length = parse_byte_count(tensor->length, "length", needed);
+  Store *store = storage->source.store;
+  Blob *part = store && *tensor->location ? store_external(store, tensor->location, offset, length) : NULL;
+  if (part) return (Elements){part, NULL, length};
+  Blob *file = storage_data_file(storage, tensor->location);
   if (offset > blob_bytes(file) || length > blob_bytes(file) - offset)
     raise_error(TG_ERROR_FORMAT, "'%s' is truncated: it has %zu bytes, and %zu are needed from byte %zu",
                 tensor->location, blob_bytes(file), length, offset);
-  return (Elements){file, length ? blob_data(file) + offset : NULL, length};
+  return (Elements){store_add_external(store, tensor->location, file, offset, length), NULL, length};
 }
 
 Node *storage_constant(Storage *storage, OnnxTensor *tensor) {
@@ -157,4 +163,40 @@ Node *storage_constant(Storage *storage, OnnxTensor *tensor) {
                 shape_text(storage->arena, &shape), needed, elements.bytes);
   if (needed == 0) return op_constant(storage->graph, dtype, &shape, "");
   return op_constant_in(storage->graph, dtype, &shape, elements.blob, elements.data);
+}
+
+// ---- Sources ----
+
+OnnxModel source_decode(Arena *arena, OnnxSource *source) {
+  if (!source->store) source->store = store_open(arena, source->bytes);
+  const Blob *structure = store_structure(source->store);
+  return onnx_decode(arena, blob_data(structure), blob_bytes(structure));
+}
+
+static void gather_tensor(Storage *storage, OnnxTensor *tensor) {
+  if (!tensor->is_external) return;
+  tg_error error;
+  Trap trap;
+  if (TRAPPED(&trap, &error)) {
+    if (error.code == TG_ERROR_MEMORY) raise_again(&error);
+    return;
+  }
+  external_elements(storage, tensor, bytes_needed(tensor, onnx_dtype(tensor->element_type)));
+  trap_leave(&trap);
+}
+
+static void gather_graph(Storage *storage, const OnnxGraph *graph) {
+  FOR_EACH (tensor, &graph->initializers) gather_tensor(storage, *tensor);
+  FOR_EACH (node, &graph->nodes) {
+    FOR_EACH (attribute, &node->attributes) {
+      if (attribute->tensor) gather_tensor(storage, attribute->tensor);
+      if (attribute->graph) gather_graph(storage, attribute->graph);
+    }
+  }
+}
+
+void source_gather(Arena *arena, OnnxSource *source) {
+  OnnxModel model = source_decode(arena, source);
+  gather_graph(&(Storage){.arena = arena, .source = *source}, model.graph);
+  source->is_gathered = true;
 }

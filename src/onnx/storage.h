@@ -2,6 +2,7 @@
 #pragma once
 
 #include "onnx/steering.h"
+#include "onnx/store.h"
 
 // A model as it is stored. With neither a folder nor a path, external data is refused.
 typedef struct {
@@ -9,7 +10,14 @@ typedef struct {
   const char *path;         // NULL for a model in memory
   const char *data_folder;  // NULL for the folder of the path
   Steering *steering;       // may be NULL
+  Store *store;             // NULL until it is decoded
+  bool is_gathered;         // so it opens no more files
 } OnnxSource;
+
+// Raises.
+OnnxModel source_decode(Arena *arena, OnnxSource *source);
+// Adds all its external data to its store, but for what cannot be read, which fails only where it is used.
+void source_gather(Arena *arena, OnnxSource *source);
 
 typedef struct {
   Arena *arena;
@@ -26,5 +34,5 @@ tg_dtype onnx_dtype(int64_t element_type);
 tg_dtype onnx_dtype_or_none(int64_t element_type);
 int64_t onnx_element_type(tg_dtype dtype);
 Node *storage_constant(Storage *storage, OnnxTensor *tensor);
-// The file that a location names, mapped once. Raises unless it lies inside the data folder.
+// The file that a location names, opened once. Raises unless it lies inside the data folder.
 Blob *storage_data_file(Storage *storage, const char *location);

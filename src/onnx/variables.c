@@ -21,9 +21,11 @@ static void add_variable(Storage *storage, Fixings *fixings, OnnxTensor *tensor)
   const Node *values = storage_constant(storage, tensor);
   size_t bytes = (size_t)shape_count(&values->shape)->value * (size_t)dtype_bytes(values->dtype);
   Variable *variable = variable_new(storage->arena, bytes);
-  if (bytes) memcpy(variable_data(variable), values->attributes.constant.data, bytes);
-  if (values->attributes.constant.blob)
-    blob_evict(values->attributes.constant.blob, values->attributes.constant.data, bytes);
+  if (deferred_elements(values)) {
+    blob_read(deferred_elements(values), 0, bytes, variable_data(variable));
+  } else if (bytes) {
+    memcpy(variable_data(variable), values->attributes.constant.data, bytes);
+  }
   PUSH(storage->arena, &fixings->variables, (NamedVariable){tensor->name, variable});
 }
 

@@ -20,6 +20,9 @@ typedef struct {
   Wire payload;
 } Field;
 
+static inline Wire wire_over(const void *bytes, size_t count) {
+  return (Wire){bytes, count ? (const uint8_t *)bytes + count : bytes, bytes};
+}
 static inline size_t wire_bytes(Wire wire) { return (size_t)(wire.end - wire.at); }
 
 // Steps over the next field of a message; false at its end.

@@ -44,8 +44,10 @@ typedef struct {
     const Callback *callback;
     GradientRule rule;
     struct {
-      Blob *blob;        // NULL when the graph's arena holds the elements
-      const void *data;  // row-major; need not be aligned
+      Blob *blob;  // NULL when the graph's arena holds the elements
+      // Row-major; need not be aligned. NULL when the elements are all of the blob, which may be deferred.
+      // Only a constant of more than FEW_ELEMENTS is so.
+      const void *data;
     } constant;
     Expr formula;  // over the indices of the node's shape
     Expr symbol;   // MEASURE, and the counter of a LOOP or WHILE
@@ -111,6 +113,15 @@ static inline OpClass node_class(const Node *node) { return op_traits[node->op].
 // Negative axes count from the end.
 static inline Expr node_size(const Node *node, int axis) {
   return node->shape.sizes[axis < 0 ? axis + node->shape.rank : axis];
+}
+// The blob that supplies a constant's elements, if they have no address; else NULL.
+static inline Blob *deferred_elements(const Node *constant) {
+  return constant->attributes.constant.data ? NULL : constant->attributes.constant.blob;
+}
+// A constant's elements, which may be read into `arena`. Raises.
+static inline const void *constant_elements(Arena *arena, const Node *constant) {
+  const Blob *deferred = deferred_elements(constant);
+  return deferred ? blob_view(arena, deferred) : constant->attributes.constant.data;
 }
 // "f32[batch, 784]", in the graph's arena.
 const char *node_type_text(const Node *node);

@@ -31,9 +31,7 @@ typedef enum { OPTION_INTEGER, OPTION_NUMBER, OPTION_EXPR, OPTION_TEXT, OPTION_E
 // A tensor or a subgraph of an ONNX node, as the AttributeProto that holds it.
 typedef struct {
   const char *what;  // "tensor" or "graph"
-  Blob *blob;        // in which the bytes lie
-  const void *bytes;
-  size_t size;
+  Blob *blob;        // may be deferred
 } EncodedOption;
 
 // An attribute of the operation. Dtypes and choices are text. All of it lives in the graph.

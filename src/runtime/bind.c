@@ -33,6 +33,10 @@ static bool evaluate_stage(const Call *call, int stage, int first, int end) {
   return first == end || evaluate(call->values, ops + first, ops + end);
 }
 
+bool evaluate_first_stage(const Call *call) {
+  return evaluate_stage(call, 0, 0, call->plan->stages.items[0].ops.count);
+}
+
 // ---- Messages ----
 
 typedef struct {
@@ -199,7 +203,7 @@ tg_status call_input_shape(Call *call, int input, tg_array *array, tg_error *err
   }
   call->is_bound = false;
   take_given_symbols(call);
-  evaluate_stage(call, 0, 0, plan->stages.items[0].ops.count);
+  evaluate_first_stage(call);
   *array = port_array(call, port);
   return TG_OK;
 }

@@ -55,6 +55,7 @@ bool call_use_plan(Call *call, const Plan *plan) {
 
 bool call_init(Call *call, const Plan *plan, ThreadBudget *budget) {
   *call = (Call){.budget = budget,
+                 .is_cancelled = &call->own_flag,
                  .inputs = allocate_array(plan->inputs.count, sizeof(InputBinding)),
                  .outputs = allocate_array(plan->outputs.count, sizeof(OutputBinding)),
                  .symbols = allocate_array(plan->symbols.count, sizeof(SymbolBinding)),

@@ -75,7 +75,7 @@ typedef struct {
   int symbol_count;
   Spans spans;  // with room for every input and output
   Pages scratch;
-  atomic_bool is_cancelled;
+  atomic_bool *is_cancelled, own_flag;  // the first may be that of a call for which this one stands in
   // These belong to the plan. They have room for each variant met so far, so that switching allocates
   // nothing.
   struct {
@@ -98,6 +98,8 @@ void call_destroy(Call *call);
 // Binds the symbols, checks the guards and finds the outputs' shapes. TG_ERROR_VARIANT says that the call
 // is sound but breaks one of the plan's assumptions.
 tg_status call_bind(Call *call, tg_error *error);
+// After call_bind has failed with TG_ERROR_GUARD. It tries many sizes, so it is for errors that are final.
+void advise_on_guard(const Call *call, tg_error *error);
 // Whether the last call_bind still holds.
 bool call_is_bound(const Call *call);
 tg_status call_input_shape(Call *call, int input, tg_array *array, tg_error *error);
@@ -115,6 +117,8 @@ void call_trim(Call *call);
 
 // Evaluates a stage's sizes from op `first_op` on, checks its guards, and shares out its steps.
 tg_status bind_stage(Call *call, int stage, int first_op, tg_error *error);
+// From the symbols' present values. False if anything overflowed.
+bool evaluate_first_stage(const Call *call);
 // A port's dtype and present sizes, without data.
 tg_array port_array(const Call *call, const tg_port *port);
 // At a stage that has a loop: begins the loop or ends an iteration, and moves to the stage that comes next.

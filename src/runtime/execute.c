@@ -146,7 +146,7 @@ static unsigned run_level(Execution *execution, Worker *worker, const Level *lev
   bool fails = fault->site || (level->callback && worker->member->number == 0 &&
                                run_callback(worker->call, level->callback, execution->failure));
   worker->has_committed |= level->commits;
-  bool is_cancelled = atomic_load_explicit(&worker->call->is_cancelled, memory_order_relaxed);
+  bool is_cancelled = atomic_load_explicit(worker->call->is_cancelled, memory_order_relaxed);
   unsigned news = fails || (is_cancelled && !worker->has_committed) ? TEAM_STOPS : 0;
   if (worker->member->number == 0 && !execution->profiles && lease_is_outdated(&execution->lease))
     news |= TEAM_REGROUPS;
@@ -207,7 +207,7 @@ static tg_status run_stage(Call *call, int stage, bool profiles, tg_error *error
                          .lease = {.budget = call->budget},
                          .has_fault = ATOMIC_FLAG_INIT,
                          .failure = &failure};
-  bool has_finished = !call->is_cancelled && run_teams(&execution);
+  bool has_finished = !*call->is_cancelled && run_teams(&execution);
   const Fault *fault = &execution.fault;
   if (fault->site)
     return set_error(error, TG_ERROR_INDEX,
@@ -215,7 +215,7 @@ static tg_status run_stage(Call *call, int stage, bool profiles, tg_error *error
                      call->plan->fault_sites.items[fault->site - 1], fault->index, fault->size);
   if (failure.code) return copy_error(error, &failure);
   if (has_finished) return TG_OK;
-  call->is_cancelled = false;
+  *call->is_cancelled = false;
   return set_error(error, TG_ERROR_CANCELLED, "the call was cancelled");
 }
 

@@ -34,7 +34,7 @@ static Case saved_case(Arena *arena, const char *name, NodeList inputs, NodeList
   }
   FOR_EACH (guard, &graph_conditions(outputs.items[0]->graph)->guards) PUSH(arena, &request.guards, *guard);
   onnx_save(arena, &request);
-  Blob *file = blob_map_file(arena, request.path);
+  Blob *file = blob_open_file(arena, request.path);
   if (!c.folder) unlink(request.path);
   if (!c.folder) c.again = onnx_import(arena, graph_new(arena), (OnnxSource){.bytes = file});
   return c;

@@ -53,7 +53,7 @@ static void expect_elements(Outcome outcome, Bytes expected) {
 }
 
 static Outcome import_file(const char *name) {
-  return import_source((OnnxSource){.bytes = blob_map_file(&arena, path_of(name)), .path = path_of(name)});
+  return import_source((OnnxSource){.bytes = blob_open_file(&arena, path_of(name)), .path = path_of(name)});
 }
 
 static Outcome import_external(const char *location, const char *offset) {
@@ -68,10 +68,11 @@ Test(onnx_storage, weights_stay_in_the_file) {
   Bytes bytes = {(const char *)weights, COUNT * sizeof(float)};
   for (int field = FLOAT_DATA; field <= RAW_DATA; field += RAW_DATA - FLOAT_DATA) {
     write_file("model/model.onnx", constant(FLOAT, "64,64", bytes_field(field, bytes)));
-    Blob *file = blob_map_file(&arena, path_of("model/model.onnx"));
+    Blob *file = blob_open_file(&arena, path_of("model/model.onnx"));
     Outcome outcome = import_source((OnnxSource){.bytes = file});
     expect_elements(outcome, bytes);
-    cr_expect_eq(outcome.model.outputs.items[0].node->attributes.constant.blob, file);
+    cr_expect_null(blob_resident(file));
+    cr_expect_null(blob_resident(deferred_elements(outcome.model.outputs.items[0].node)));
   }
 }
 
@@ -123,7 +124,7 @@ Test(onnx_storage, a_model_and_its_data_may_link_into_one_store) {
 
 Test(onnx_storage, a_model_in_memory_needs_a_data_folder) {
   write_file("model/model.onnx", constant(FLOAT, "2", external_data("weights", "0")));
-  OnnxSource source = {.bytes = blob_map_file(&arena, path_of("model/model.onnx"))};
+  OnnxSource source = {.bytes = blob_open_file(&arena, path_of("model/model.onnx"))};
   EXPECT_ERROR(import_source(source), TG_ERROR_ARGUMENT, "data folder");
   source.data_folder = path_of("model-other");
   expect_elements(import_source(source), BYTES_OF(float, 4, 5));

@@ -60,8 +60,9 @@ def test_saving_over_the_model_that_was_loaded(tmp_path, name, usual, write, rea
 def test_equal_weights_are_stored_once(tmp_path, name, usual, write, read):
     (tmp_path / usual).write_text("somebody's")
     (tmp_path / usual).chmod(0o600)
-    for value in (1, 2, 1, 2, 1):
-        write(tmp_path / name, *table_of(value))
+    first, second = table_of(1), table_of(2)
+    for table in (first, second, first, second, first):
+        write(tmp_path / name, *table)
     assert first_result(read(tmp_path / name)) == 1
     assert (tmp_path / usual).read_text() == "somebody's"
     assert [file.stat().st_mode & 0o777 for file in tmp_path.iterdir() if file.name != name] == [0o600] * 3

@@ -55,3 +55,13 @@ def test_scores_caps_and_short_masks():
         ("Attention", given, {"softcap": 1.5, "is_causal": 1}),
     ]
     check_all(hidden, sizes, opset=24)
+
+
+def test_windows_and_causal_rows_of_a_padded_cache():
+    lengths = Input("b", dtype=np.int64, low=0, high=9)
+    cached = [Input("b", 4, "q", 8), Input("b", 2, 8, 8), Input("b", 2, 8, 6), None, None, None, lengths]
+    windows = [{"is_causal": 1}, {"left_window_size": 2, "right_window_size": 1}]
+    windows += [{"left_window_size": 0, "is_causal": 1}, {"right_window_size": 0}]
+    cases = [("Attention", operands, window) for window in windows for operands in (cached, CROSS)]
+    cases += [("Attention", [*PACKED, None, PAST, PAST], HEADS | window, 3) for window in windows]
+    check_all(cases, SIZES, opset=25, peer=ReferenceEvaluator)

@@ -49,8 +49,9 @@ def test_a_name_is_an_expression_where_the_graph_demands_it(save, command, name,
 def test_dimensions_that_are_wrongly_named_alike(save):
     path = save("(float[n] a, float[n] b) => (float[n] y) { y = Concat<axis = 0>(a, b) }")
     feeds = {"a": models.floats(2), "b": models.floats(3)}
+    assert tgjit.Session(path).run(None, feeds)[0].shape == (5,)
     with pytest.raises(tgjit.Error, match="n = 2"):
-        tgjit.Session(path).run(None, feeds)
+        tgjit.Session(path, forbid_variants=True).run(None, feeds)
     assert tgjit.Session(path, separate_dimensions=True).run(None, feeds)[0].shape == (5,)
 
 

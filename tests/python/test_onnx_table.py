@@ -17,7 +17,7 @@ from onnx_peer import Input, node_model
 
 PAGE = Path(__file__).parents[2] / "docs/onnx-operators.md"
 TABLE = re.compile(r"^\| operators \| attributes \|\n(\|.*\n)*", re.MULTILINE)
-OLDEST_OPSET = 7
+COMPLETE_FROM_OPSET = 7
 # They need strings, sparse tensors or an image decoder.
 MISSING_OPERATORS = {"ImageDecoder", "RegexFullMatch", "StringConcat", "StringNormalizer", "StringSplit"}
 MISSING_ATTRIBUTES = {
@@ -50,7 +50,7 @@ def defined_attributes():
     """Of each operator, over the versions that some supported opset selects."""
     operators = {}
     for schema in onnx.defs.get_all_schemas_with_history():
-        opset = max(schema.since_version, OLDEST_OPSET)
+        opset = max(schema.since_version, COMPLETE_FROM_OPSET)
         if (
             schema.domain == ""
             and onnx.defs.get_schema(schema.name, opset).since_version == schema.since_version

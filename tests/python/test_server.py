@@ -56,7 +56,7 @@ def test_trimming_gives_memory_back(save):
 def test_other_threads_run_while_a_variant_compiles():
     layers = " ".join(f"h{i + 1} = Softmax<axis = {i % 2}>(h{i})" for i in range(40))
     text = f"(float[n, m] h0, int64[1] axes) => (float y) {{ {layers} y = ReduceSum(h40, axes) }}"
-    session, order = tgjit.Session(models.parse(text).SerializeToString(), cache=False), []
+    session, order = tgjit.Session(models.parse(text).SerializeToString()), []
 
     def compile_a_variant():
         order.append("begun")

@@ -46,6 +46,7 @@ LEFT_OUT = re.compile(
     r"bernoulli|training_dropout(?!_zero)|image_decoder"
     # onnxruntime and the test data disagree on what these mean
     r"|qlinearmatmul_.D_int8|maxunpool_export_with_output_shape|resize_downsample_scales_.*_align_corners"
+    r"|averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
 )
 
 

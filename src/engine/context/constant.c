@@ -30,8 +30,9 @@ tg_array array_like(tg_dtype dtype, const Shape *shape, const void *data) {
 bool elements_of(Node *node, Elements *elements) {
   node = node_untapped(node);
   if (node->op != OP_CONSTANT) return false;
-  *elements = (Elements){array_like(node->dtype, &node->shape, node->attributes.constant.data),
-                         node->attributes.constant.blob, false};
+  Blob *deferred = deferred_elements(node);
+  const void *data = deferred ? blob_data(deferred) : node->attributes.constant.data;
+  *elements = (Elements){array_like(node->dtype, &node->shape, data), node->attributes.constant.blob, false};
   return true;
 }
 
@@ -39,7 +40,7 @@ bool elements_of(Node *node, Elements *elements) {
 static Node *constant_of(Graph *graph, const Elements *elements) {
   const tg_array *array = &elements->array;
   Shape shape = shape_of_constants(graph->pool, array->sizes, array->rank);
-  Blob *blob = has_at_most(&shape, FEW_ELEMENTS) ? NULL : elements->blob;
+  Blob *blob = array->data && has_at_most(&shape, FEW_ELEMENTS) ? NULL : elements->blob;
   return op_constant_in(graph, array->dtype, &shape, blob, array->data);
 }
 

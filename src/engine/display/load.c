@@ -166,25 +166,6 @@ static const char *define_value(const Loader *l, OnnxValueList *values, json_t *
   return name;
 }
 
-// Returns the one blob in which all encoded attributes lie, as they do in a model's file.
-static Blob *add_attributes(const Loader *l, OnnxNode *node, Options options) {
-  size_t size = 0;
-  FOR_EACH (option, &options) size += option->kind == OPTION_ENCODED ? option->encoded->size : 0;
-  Blob *blob = blob_allocate(l->arena, size + 1);
-  char *next = blob_data(blob);
-  FOR_EACH (option, &options) {
-    LayerOption moved = *option;
-    EncodedOption encoded = {.blob = blob, .bytes = next};
-    if (option->kind == OPTION_ENCODED) {
-      encoded.size = option->encoded->size;
-      if (encoded.size) next = mempcpy(next, option->encoded->bytes, encoded.size);
-      moved.encoded = &encoded;
-    }
-    PUSH(l->arena, &node->attributes, onnx_recorded_attribute(l->arena, &moved));
-  }
-  return blob;
-}
-
 // Only captures go by their own names; load_layer names the results.
 static Layer *load_node(Loader *l, const char *op, int opset, const json_t *object) {
   Arena *arena = l->arena;
@@ -202,7 +183,8 @@ static Layer *load_node(Loader *l, const char *op, int opset, const json_t *obje
   for (size_t i = 0; i < json_array_size(json_field(object, "results", JSON_ARRAY)); i++)
     PUSH(arena, &node.outputs, result_name(l, object, i) ? arena_format(arena, "<output %zu>", i) : "");
   if (!node.outputs.count) raise_error(TG_ERROR_FORMAT, "'results' is empty");
-  OnnxSource source = {.bytes = add_attributes(l, &node, options_of(l, object))};
+  Options options = options_of(l, object);
+  OnnxSource source = {.bytes = onnx_restore_attributes(arena, &node, options.items, options.count)};
   Layer *layer = onnx_import_node(&(Storage){.arena = arena, .graph = l->context->graph, .source = source},
                                   &node, opset, &values);
   FOR_EACH (value, &values) {
@@ -251,7 +233,7 @@ static void add_layer(Loader *l, json_t *object) {
 
 static json_t *parse_file(Arena *arena, const char *path) {
   static const char byte_order_mark[] = "\xef\xbb\xbf";
-  const Blob *file = blob_map_file(arena, path);
+  const Blob *file = blob_open_file(arena, path);
   if (!blob_bytes(file)) raise_error(TG_ERROR_FORMAT, "the file is empty");
   size_t skipped = blob_bytes(file) >= 3 && memcmp(blob_data(file), byte_order_mark, 3) == 0 ? 3 : 0;
   json_error_t fault = {0};

@@ -182,7 +182,7 @@ static bool restarts_alike(const Layer *layer, Variable *generator) {
 
 static void check_onnx_node(const Layer *layer) {
   FOR_EACH (option, &layer->options) {
-    if (option->kind == OPTION_ENCODED && !option->encoded->size)
+    if (option->kind == OPTION_ENCODED && !blob_bytes(option->encoded->blob))
       raise_error(TG_ERROR_UNSUPPORTED, "its subgraph '%.100s' lies in a function, or calls one",
                   option->name);
   }

@@ -32,7 +32,7 @@ static tg_status execute(const Realization *r, tg_call *call, const Plan *plan, 
   Call *inner = call_inner(call);
   const Plan *own = inner->plan;
   tg_call *outer = atomic_exchange(&context->running, call);
-  inner->is_cancelled = false;
+  *inner->is_cancelled = false;
   if (context->is_cancelled) tg_call_cancel(call);
   inner->plan = plan;
   tg_status status = call_execute(inner, false, error);

@@ -28,10 +28,10 @@ static bool is_filled(Node *node, Scalar *value) {
 }
 
 bool is_stored(const tg_tensor *tensor) {
-  Elements elements;
   Scalar value;
-  return tg_is_variable(tensor) || (has_inert_history(tensor) && (elements_of(tensor->node, &elements) ||
-                                                                  is_filled(tensor->node, &value)));
+  return tg_is_variable(tensor) ||
+         (has_inert_history(tensor) &&
+          (node_untapped(tensor->node)->op == OP_CONSTANT || is_filled(tensor->node, &value)));
 }
 
 static void fill(const tg_array *array, Scalar value) {

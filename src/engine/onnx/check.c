@@ -24,7 +24,7 @@ Findings graph_findings(Arena *arena, const tg_onnx_graph *graph, const tg_onnx_
                         tg_model **model) {
   Blob *bytes = graph_bytes(arena, graph);
   OnnxSource source = source_with_options(arena, bytes, graph->path, options);
-  Findings findings = check_structure(arena, onnx_decode(arena, blob_data(bytes), blob_bytes(bytes)));
+  Findings findings = check_structure(arena, source_decode(arena, &source));
   tg_context *context = tg_context_new(NULL);
   if (!context) raise_out_of_memory();
   arena_defer(arena, free_context, context);

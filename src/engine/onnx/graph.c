@@ -52,7 +52,7 @@ static void open_file(Arena *scratch, void *data) {
     raise_error(TG_ERROR_ARGUMENT, "cannot open a model: its path or its bytes are NULL");
   Arena *arena = &graph->arena;
   graph->path = opening->path ? arena_format(arena, "%s", opening->path) : NULL;
-  graph->file = graph->path ? blob_map_file(arena, graph->path) : blob_allocate(arena, opening->byte_count);
+  graph->file = graph->path ? blob_open_file(arena, graph->path) : blob_allocate(arena, opening->byte_count);
   if (opening->bytes) memcpy(blob_data(graph->file), opening->bytes, opening->byte_count);
   list_parts(graph, graph_model(arena, graph).graph);
 }
@@ -75,8 +75,7 @@ tg_onnx_graph *tg_onnx_graph_open_bytes(const void *bytes, size_t byte_count, tg
 }
 
 OnnxModel graph_model(Arena *arena, const tg_onnx_graph *graph) {
-  Blob *bytes = graph_bytes(arena, graph);
-  return onnx_decode(arena, blob_data(bytes), blob_bytes(bytes));
+  return source_decode(arena, &(OnnxSource){.bytes = graph_bytes(arena, graph)});
 }
 
 // ---- Reading ----

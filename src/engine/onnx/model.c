@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "engine/context/tensor.h"
-#include "engine/program/variants.h"
+#include "engine/program/blueprint.h"
+#include "engine/program/program.h"
 #include "engine/symbolic/expr.h"
 #include "onnx/dimensions.h"
 #include "tgjit/onnx.h"
@@ -13,7 +14,7 @@ struct tg_model {
   tg_context *context;
   tg_tensor **inputs, **outputs, **variables;
   int input_count, output_count, variable_count;
-  const Blueprint *blueprint;  // where a call's values or sizes can steer import; else NULL
+  const Blueprint *blueprint;  // where some call may need another import; else NULL
 };
 
 typedef struct {
@@ -32,7 +33,8 @@ static const char *checked_name(const char *name, const char *role) {
 }
 
 static Fixings fixings_of(Arena *arena, const tg_onnx_options *options) {
-  Fixings fixed = {.separates_dimensions = options->separate_dimensions};
+  Fixings fixed = {.separates_dimensions = options->separate_dimensions,
+                   .calls = variable_new(arena, sizeof(uint64_t))};
   check_list(options->fixed_inputs, options->fixed_input_count, "fixed inputs");
   check_list(options->fixed_symbols, options->fixed_symbol_count, "fixed symbols");
   check_list((const void *)options->variables, options->variable_count, "variables");
@@ -53,7 +55,7 @@ static Fixings fixings_of(Arena *arena, const tg_onnx_options *options) {
 
 static Blob *bytes_of(Arena *scratch, const Request *request) {
   if (request->blob) return request->blob;
-  if (request->path) return blob_map_file(scratch, request->path);
+  if (request->path) return blob_open_file(scratch, request->path);
   Blob *copy = blob_allocate(scratch, request->byte_count);
   if (request->byte_count) memcpy(blob_data(copy), request->bytes, request->byte_count);
   return copy;
@@ -84,7 +86,7 @@ OnnxSource source_with_options(Arena *arena, Blob *bytes, const char *path, cons
     raise_error(TG_ERROR_ARGUMENT, "the options' `size` must be sizeof(tg_onnx_options)");
   Steering *steering = NEW(arena, Steering);
   steering->fixed = fixings_of(arena, &own);
-  return (OnnxSource){bytes, path, own.data_folder, steering};
+  return (OnnxSource){bytes, path, own.data_folder, steering, .store = store_open(arena, bytes)};
 }
 
 tg_model *model_new(tg_context *context, const OnnxImport *ports) {
@@ -99,25 +101,41 @@ tg_model *model_new(tg_context *context, const OnnxImport *ports) {
   return model;
 }
 
-static void import_model(Arena *scratch, void *data) {
-  Request *request = data;
-  tg_context *context = request->context;
-  OnnxSource source =
-      source_with_options(scratch, bytes_of(scratch, request), request->path, request->options);
+static bool repeats_a_dimension(Arena *arena, const OnnxValueList *inputs) {
+  Map seen = {0};
+  FOR_EACH (input, inputs) {
+    for (int axis = 0; axis < input->node->shape.rank; axis++) {
+      Expr size = node_size(input->node, axis);
+      if (size->kind == EXPR_SYMBOL && !map_add(arena, &seen, size)) return true;
+    }
+  }
+  return false;
+}
+
+tg_model *model_import(tg_context *context, Arena *scratch, OnnxSource source) {
+  Steering *steering = source.steering;
   OnnxImport imported = onnx_try_import(scratch, context->graph, source);
-  if (!imported.stop && onnx_prove_dimension_names(scratch, &imported, &source.steering->fixed)) {
-    source.steering->fixed.variable_patterns.count = 0;  // the variables exist by now
-    source.steering->guesses.count = 0;
+  if (!imported.stop && onnx_prove_dimension_names(scratch, &imported, &steering->fixed)) {
+    steering->fixed.variable_patterns.count = 0;  // the variables exist by now
+    steering->guesses.count = 0;
     imported = onnx_try_import(scratch, context->graph, source);
   }
   tg_model *model = model_new(context, &imported);
-  if (imported.stop || source.steering->guesses.count) {
-    ExprList guesses = imported.stop ? (ExprList){0} : source.steering->guesses;
-    Blueprint blueprint = blueprint_copy(
-        &context->arena, &(Blueprint){source, source.steering->fixed, imported.declared_outputs, guesses});
-    model->blueprint = COPY_ARRAY(&context->arena, Blueprint, &blueprint, 1);
+  Blueprint blueprint = {source, steering->fixed, imported.declared_outputs,
+                         imported.stop ? (ExprList){0} : steering->guesses, imported.optional_inputs};
+  if (blueprint_is_steered(&blueprint) || imported.optional_inputs.count ||
+      repeats_a_dimension(scratch, &imported.inputs)) {
+    if (!source.is_gathered) source_gather(scratch, &blueprint.source);
+    model->blueprint = blueprint_copy(&context->arena, &blueprint);
   }
-  request->model = model;
+  return model;
+}
+
+static void import_model(Arena *scratch, void *data) {
+  Request *request = data;
+  request->model =
+      model_import(request->context, scratch,
+                   source_with_options(scratch, bytes_of(scratch, request), request->path, request->options));
 }
 
 static tg_model *load(tg_context *context, Request *request, tg_error *error) {

@@ -8,6 +8,8 @@
 
 // A model's bytes, with what the options fix. Raises.
 OnnxSource source_with_options(Arena *arena, Blob *bytes, const char *path, const tg_onnx_options *options);
+// Raises. The source has a store and steering.
+tg_model *model_import(tg_context *context, Arena *scratch, OnnxSource source);
 // tg_onnx_load, for bytes that are at hand. `path` may be NULL.
 tg_model *model_load(tg_context *context, Blob *bytes, const char *path, const tg_onnx_options *options,
                      tg_error *error);

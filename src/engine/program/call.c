@@ -1,18 +1,10 @@
 // Calls: the public side of src/runtime, and the choice of a variant.
+#include "engine/program/call.h"
+
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/array.h"
-#include "engine/program/program.h"
-
-struct tg_call {
-  tg_program *program;
-  Call call;
-  Variant *variant;  // the last that it used, of a program that has such
-
-  bool has_outputs, has_profile;
-  tg_error pending;  // a setter's failure, for the next prepare or run to report
-};
 
 tg_call *tg_call_new(tg_program *program) {
   tg_call *call = program ? memory_allocate(sizeof *call) : NULL;
@@ -20,6 +12,12 @@ tg_call *tg_call_new(tg_program *program) {
   call->program = program;
   bool is_made = call_init(&call->call, program->plan, &program->budget);
   call->call.memory_limit = program->memory_limit;
+  size_t optional_count = (size_t)program->optional_inputs.count;
+  if (optional_count) {
+    call->optional_inputs = memory_allocate(optional_count * sizeof(tg_array));
+    call->is_fed = memory_allocate(optional_count);
+    is_made = is_made && call->optional_inputs && call->is_fed;
+  }
   if (is_made) return call;
   tg_call_free(call);
   return NULL;
@@ -27,12 +25,21 @@ tg_call *tg_call_new(tg_program *program) {
 
 void tg_call_free(tg_call *call) {
   if (!call) return;
+  tg_call_free(call->detours);
+  tg_call_free(call->next_detour);
+  memory_free(call->optional_inputs);
+  memory_free(call->is_fed);
   call_destroy(&call->call);
   if (call->variant) call->program->compiler->release(call->variant);
   memory_free(call);
 }
 
 Call *call_inner(tg_call *call) { return &call->call; }
+
+// What runs the call as it was last prepared.
+static Call *running(const tg_call *call) {
+  return call->detour ? running(call->detour) : (Call *)&call->call;
+}
 
 // ---- Setters ----
 
@@ -63,9 +70,20 @@ tg_status tg_call_set_input_at(tg_call *call, int index, tg_array array) {
   return status;
 }
 
+static tg_status set_optional_input(tg_call *call, const char *name, tg_array array) {
+  int index = program_find_optional_input(program_of(call), name);
+  if (index < 0) return refuse_name(call, "input", name);
+  tg_error *error = error_to_fill(call);
+  tg_status status = array_validate(&array, error);
+  if (status) prefix_error(error, "input '%s'", name);
+  call->is_fed[index] = status == TG_OK;
+  call->optional_inputs[index] = array;
+  return status;
+}
+
 tg_status tg_call_set_input(tg_call *call, const char *name, tg_array array) {
   int index = tg_program_find_input(program_of(call), name);
-  return index < 0 ? refuse_name(call, "input", name) : tg_call_set_input_at(call, index, array);
+  return index < 0 ? set_optional_input(call, name, array) : tg_call_set_input_at(call, index, array);
 }
 
 tg_status tg_call_set_output_at(tg_call *call, int index, void *data, size_t bytes) {
@@ -110,6 +128,7 @@ void tg_call_reset(tg_call *call) {
   for (int i = 0; i < plan->inputs.count; i++) call->call.inputs[i].is_set = false;
   for (int i = 0; i < plan->outputs.count; i++) call->call.outputs[i].is_callers = false;
   for (int i = 0; i < plan->symbols.count; i++) set_symbol(&call->call, i, (SymbolBinding){0});
+  for (int i = 0; i < call->program->optional_inputs.count; i++) call->is_fed[i] = false;
   call->pending.code = TG_OK;
 }
 
@@ -168,18 +187,32 @@ static tg_status bind_variant(tg_call *call, tg_error *error) {
                                  : bind_program(&call->call, call->program, error);
 }
 
+// Sizes that fit no better with separate dimensions get the first error, which is the plainer.
+static tg_status bind_call(tg_call *call, tg_error *error) {
+  call->detour = NULL;
+  if (feeds_optional_inputs(call)) return take_detour(call, error);
+  tg_status status = bind_variant(call, error);
+  if (status == TG_ERROR_GUARD) advise_on_guard(&call->call, error);
+  if (status != TG_ERROR_SHAPE || !needs_separate_dimensions(call)) return status;
+  tg_error second;
+  tg_status detoured = take_detour(call, &second);
+  if (detoured == TG_ERROR_SHAPE || detoured == TG_ERROR_GUARD) return status;
+  return detoured ? copy_error(error, &second) : TG_OK;
+}
+
 tg_status tg_call_prepare(tg_call *call, tg_error *error) {
   tg_error own;
   tg_status status = take_pending(call, &own);
   if (!call) return copy_error(error, &own);
-  if (!status) status = bind_variant(call, &own);
+  if (!status) status = bind_call(call, &own);
   call->has_outputs = status == TG_OK;
   call->has_profile = false;
   return status ? copy_error(error, &own) : TG_OK;
 }
 
 bool tg_call_try_prepare(tg_call *call) {
-  if (!call || call->pending.code) return false;
+  if (!call || call->pending.code || feeds_optional_inputs(call)) return false;
+  call->detour = NULL;
   const tg_program *program = call->program;
   tg_error unused;
   call->has_outputs =
@@ -191,7 +224,7 @@ bool tg_call_try_prepare(tg_call *call) {
 static tg_status run(tg_call *call, bool profiles, tg_error *error) {
   tg_status status = tg_call_prepare(call, error);
   if (status) return status;
-  status = call_execute(&call->call, profiles, error);
+  status = call_execute(running(call), profiles, error);
   call->has_outputs = status == TG_OK;
   call->has_profile = profiles && status == TG_OK;
   return status;
@@ -201,27 +234,34 @@ tg_status tg_call_run(tg_call *call, tg_error *error) { return run(call, false, 
 tg_status tg_call_profile(tg_call *call, tg_error *error) { return run(call, true, error); }
 
 const tg_array *tg_call_output(const tg_call *call, int index) {
-  return tg_program_output(program_of(call), index) && call->has_outputs ? &call->call.outputs[index].array
-                                                                         : NULL;
+  return tg_program_output(program_of(call), index) && call->has_outputs
+             ? &running(call)->outputs[index].array
+             : NULL;
 }
 
 void tg_call_cancel(tg_call *call) {
-  if (call) call->call.is_cancelled = true;
+  if (call) *call->call.is_cancelled = true;
 }
 
-size_t tg_call_working_bytes(const tg_call *call) { return call ? call_working_bytes(&call->call) : 0; }
+size_t tg_call_working_bytes(const tg_call *call) {
+  if (!call) return 0;
+  return call_working_bytes(&call->call) + tg_call_working_bytes(call->detours) +
+         tg_call_working_bytes(call->next_detour);
+}
 
 void tg_call_trim(tg_call *call) {
   if (!call) return;
   call_trim(&call->call);
+  tg_call_trim(call->detours);
+  tg_call_trim(call->next_detour);
   memory_return_freed();
 }
 
 // ---- Profiles ----
 
 const tg_step_profile *tg_call_step_profile(const tg_call *call, int index) {
-  bool exists = call && call->has_profile && index >= 0 && index < call->call.plan->steps.count;
-  return exists ? &call->call.profile[index] : NULL;
+  bool exists = call && call->has_profile && index >= 0 && index < running(call)->plan->steps.count;
+  return exists ? &running(call)->profile[index] : NULL;
 }
 
 int tg_step_kernel(const tg_step_profile *step) { return step ? step->step->kernel : -1; }

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "engine/context/tensor.h"
+#include "engine/program/siblings.h"
 #include "engine/program/variants.h"
 #include "ops/fold/fold.h"
 #include "runtime/forks.h"
@@ -137,8 +138,34 @@ static tg_status general_plan(tg_program *program, const Plan **plan, tg_error *
   return *plan ? TG_OK : error->code;
 }
 
-static const Compiler compiler = {general_plan, variants_choose, variant_fits_inputs, variant_release,
-                                  variants_statistic};
+static const Compiler compiler = {general_plan,    variants_choose,    variant_fits_inputs,
+                                  variant_release, variants_statistic, sibling_program};
+
+static const char *kept_text(Arena *arena, const char *text) {
+  return text ? arena_format(arena, "%s", text) : NULL;
+}
+
+static void keep_blueprint(tg_program *program, const Request *request, const char *cpu) {
+  Arena *arena = &program->arena;
+  program->blueprint = blueprint_copy(arena, request->blueprint);
+  program->options = request->options;
+  program->options.size = sizeof program->options;
+  program->options.threads = program->budget.size;
+  program->options.cpu = kept_text(arena, cpu);
+  program->options.facts = kept_text(arena, request->options.facts);
+  FOR_EACH (input, &program->blueprint->optional_inputs)
+    PUSH(arena, &program->optional_inputs, declared_port(arena, input));
+}
+
+static void prepare_recipe(tg_program *program, Arena *scratch, const Request *request) {
+  Recipe source = recipe_of(scratch, request);
+  ExprList facts = parse_facts(scratch, &source, request->options.facts);
+  WeightKeeper keeper = program->blueprint ? blueprint_keeper(program->blueprint) : (WeightKeeper){0};
+  source.keeper = program->blueprint ? &keeper : NULL;
+  program->recipe = recipe_prepare(&program->arena, scratch, &source, &facts, &program->target);
+  arena_free(scratch);
+  if (program->blueprint) store_detach(program->blueprint->source.store);
+}
 
 static void build_program(tg_program *program, Arena *scratch, const Request *request) {
   const tg_compile_options *options = &request->options;
@@ -146,13 +173,12 @@ static void build_program(tg_program *program, Arena *scratch, const Request *re
   program->compiler = &compiler;
   program->memory_limit = options->memory_limit;
   program->forbids_variants = options->forbid_variants;
-  program->target = target_detect(&program->arena, options->cpu ? options->cpu : getenv("TGJIT_CPU"));
-  Recipe source = recipe_of(scratch, request);
-  ExprList facts = parse_facts(scratch, &source, options->facts);
-  program->recipe = recipe_prepare(&program->arena, scratch, &source, &facts, &program->target);
-  arena_free(scratch);
+  const char *cpu = options->cpu ? options->cpu : getenv("TGJIT_CPU");
+  program->target = target_detect(&program->arena, cpu);
+  if (request->blueprint) keep_blueprint(program, request, cpu);
+  prepare_recipe(program, scratch, request);
   Plan *plan = program_compile_plan(program, scratch, NULL);
-  if (request->blueprint) program_add_variants(program, plan, request->blueprint, options->facts);
+  if (program->blueprint && blueprint_is_steered(program->blueprint)) program_add_variants(program, plan);
   program->plan = plan;
 }
 

@@ -14,6 +14,15 @@ const tg_port *tg_program_input(const tg_program *program, int index) {
   return is_index(index, tg_program_input_count(program)) ? &program->plan->inputs.items[index] : NULL;
 }
 
+int tg_program_optional_input_count(const tg_program *program) {
+  return program ? program->optional_inputs.count : 0;
+}
+
+const tg_port *tg_program_optional_input(const tg_program *program, int index) {
+  return is_index(index, tg_program_optional_input_count(program)) ? &program->optional_inputs.items[index]
+                                                                   : NULL;
+}
+
 const tg_port *tg_program_output(const tg_program *program, int index) {
   return is_index(index, tg_program_output_count(program)) ? &program->plan->outputs.items[index] : NULL;
 }
@@ -30,6 +39,10 @@ static int find_port(const tg_port *ports, int count, const char *name) {
 
 int tg_program_find_input(const tg_program *program, const char *name) {
   return find_port(tg_program_input(program, 0), tg_program_input_count(program), name);
+}
+
+int program_find_optional_input(const tg_program *program, const char *name) {
+  return find_port(tg_program_optional_input(program, 0), tg_program_optional_input_count(program), name);
 }
 
 int tg_program_find_output(const tg_program *program, const char *name) {
@@ -72,7 +85,11 @@ static int64_t own_statistic(const tg_program *program, tg_statistic statistic) 
 int64_t tg_program_statistic(const tg_program *program, tg_statistic statistic) {
   if (!program) return 0;
   int64_t own = own_statistic(program, statistic);
-  return program->variants ? program->compiler->statistic(program->variants, statistic, own) : own;
+  int64_t value = program->variants ? program->compiler->statistic(program->variants, statistic, own) : own;
+  bool adds_up = statistic == TG_STAT_COMPILATIONS || statistic == TG_STAT_VARIANTS;
+  for (const Sibling *sibling = program->siblings; adds_up && sibling; sibling = sibling->next)
+    value += tg_program_statistic(sibling->program, statistic);
+  return value;
 }
 
 // ---- Its life ----

@@ -10,9 +10,16 @@
 
 typedef struct Variants Variants;
 typedef struct Variant Variant;
+typedef struct Blueprint Blueprint;
+
+typedef struct Sibling {
+  const struct Sibling *next;
+  tg_program *program;
+  const bool *is_fed;  // as siblings.h has it
+} Sibling;
 
 // All that calls ask of the compiler. They reach it through this alone, so that call.c and program.c
-// link into libtgjit_runtime without it. variants.h describes all but the first.
+// link into libtgjit_runtime without it. variants.h and siblings.h describe all but the first.
 typedef struct {
   tg_status (*general_plan)(tg_program *program, const Plan **plan, tg_error *error);
   tg_status (*choose)(tg_program *program, const Call *call, Variant **held, tg_program **chosen,
@@ -20,6 +27,8 @@ typedef struct {
   bool (*fits_inputs)(const Variant *variant, const Call *call);
   void (*release)(Variant *variant);
   int64_t (*statistic)(Variants *variants, tg_statistic statistic, int64_t own);
+  tg_status (*sibling)(tg_program *program, const Call *call, const bool *is_fed, tg_program **sibling,
+                       tg_error *error);
 } Compiler;
 
 struct tg_program {
@@ -35,12 +44,19 @@ struct tg_program {
   _Atomic(const Plan *) general_plan;
   Arena general_arena;
   pthread_mutex_t compiling;  // taken with lock_without_forks
+  // Of a model that some call may have imported again; else NULL. The options are kept with it.
+  const Blueprint *blueprint;
+  tg_compile_options options;
+  LIST(tg_port) optional_inputs;
+  _Atomic(const Sibling *) siblings;
   // Of a model that a call's values steer; else NULL. The program's own plan then binds the symbols.
   Variants *variants;
 };
 
 // An empty one; NULL when memory runs out.
 tg_program *program_new(tg_error *error);
+// -1 when it has none of that name.
+int program_find_optional_input(const tg_program *program, const char *name);
 // As its options give them. Raises.
 void program_set_threads(tg_program *program, int threads);
 
@@ -48,12 +64,10 @@ void program_set_threads(tg_program *program, int threads);
 Recipe recipe_of_tensors(Arena *arena, tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
                          int output_count);
 
-typedef struct Blueprint Blueprint;
-
 // tg_compile for the outputs' values alone, which do not depend on what is assigned.
 tg_program *compile_without_assignments(tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
                                         int output_count, const tg_compile_options *options, tg_error *error);
-// tg_compile for a model that may need variants. If every call does, it has no outputs yet.
+// tg_compile for a model that may be imported again. If every call needs that, it has no outputs yet.
 tg_program *compile_steered(tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
                             int output_count, const Blueprint *blueprint, const tg_compile_options *options,
                             tg_error *error);

@@ -24,7 +24,8 @@ static uint64_t hash_weight(const Node *weight) {
 static bool same_content(const void *a, const void *b) {
   const Node *x = a, *y = b;
   return weight_bytes(x) == weight_bytes(y) &&
-         memcmp(x->attributes.constant.data, y->attributes.constant.data, weight_bytes(x)) == 0;
+         (x->attributes.constant.data == y->attributes.constant.data ||
+          memcmp(x->attributes.constant.data, y->attributes.constant.data, weight_bytes(x)) == 0);
 }
 
 static NodeList distinct_weights(Arena *arena, RecipeList *recipes) {

@@ -2,7 +2,6 @@
 #include "engine/program/variants.h"
 
 #include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/array.h"
@@ -32,8 +31,6 @@ struct Variant {
 };
 
 struct Variants {
-  Blueprint blueprint;
-  const char *facts;
   const Key *own_key;    // of the program's own plan; NULL if that only binds the symbols
   pthread_mutex_t lock;  // guards what follows; changing the list takes the program's `compiling` too
   Variant *cached[MOST_VARIANTS];
@@ -45,42 +42,17 @@ struct Variants {
 
 // ---- Setting up ----
 
-static const char *absolute_path(Arena *arena, const char *path) {
-  char folder[PATH_MAX];
-  if (!path) return NULL;
-  if (*path == '/' || !realpath(".", folder)) return arena_format(arena, "%s", path);
-  return arena_format(arena, "%s/%s", folder, path);
-}
-
-Blueprint blueprint_copy(Arena *arena, const Blueprint *blueprint) {
-  const OnnxSource *source = &blueprint->source;
-  Blueprint copy = {.source = {.bytes = source->bytes,
-                               .path = absolute_path(arena, source->path),
-                               .data_folder = absolute_path(arena, source->data_folder)}};
-  blob_share(arena, source->bytes);
-  fixings_add(arena, &copy.fixed, &blueprint->fixed);
-  Rewriter copier = {.arena = arena, .pool = blueprint->guesses.count ? expr_pool_new(arena) : NULL};
-  FOR_EACH (guess, &blueprint->guesses) PUSH(arena, &copy.guesses, expr_rewrite(&copier, *guess));
-  FOR_EACH (output, &blueprint->outputs) {
-    PUSH(arena, &copy.outputs, *output);
-    copy.outputs.items[copy.outputs.count - 1].name = arena_format(arena, "%s", output->name);
-  }
-  return copy;
-}
-
 static void free_variants(void *subject) {
   Variants *variants = subject;
   for (int i = 0; i < variants->count; i++) variant_release(variants->cached[i]);
   pthread_mutex_destroy(&variants->lock);
 }
 
-// No stage of the program's own plan knows these sizes.
-static tg_port unknown_output(const DeclaredPort *declared) {
-  tg_port port = {declared->name, declared->dtype, declared->rank, .stage = INT_MAX};
-  for (int axis = 0; axis < port.rank; axis++) {
-    port.sizes[axis] = -1;
-    port.size_texts[axis] = "?";
-  }
+// No stage of the program's own plan knows these sizes, and the declared ones are often stale.
+static tg_port unknown_output(Arena *arena, DeclaredPort declared) {
+  for (int axis = 0; axis < declared.rank; axis++) declared.sizes[axis] = -1;
+  tg_port port = declared_port(arena, &declared);
+  port.stage = INT_MAX;
   return port;
 }
 
@@ -91,13 +63,11 @@ static Key key_of_conditions(Arena *arena, ExprPool *pool, ExprList conditions, 
   return key;
 }
 
-void program_add_variants(tg_program *program, Plan *plan, const Blueprint *blueprint, const char *facts) {
+void program_add_variants(tg_program *program, Plan *plan) {
   Arena *arena = &program->arena;
   Variants *variants = NEW(arena, Variants);
-  variants->blueprint = blueprint_copy(arena, blueprint);
-  variants->facts = facts ? arena_format(arena, "%s", facts) : NULL;
-  FOR_EACH (output, &variants->blueprint.outputs) PUSH(arena, &plan->outputs, unknown_output(output));
-  ExprList guesses = variants->blueprint.guesses;
+  FOR_EACH (output, &program->blueprint->outputs) PUSH(arena, &plan->outputs, unknown_output(arena, *output));
+  ExprList guesses = program->blueprint->guesses;
   if (guesses.count) {
     Key key = key_of_conditions(arena, guesses.items[0]->pool, guesses, plan);
     variants->own_key = COPY_ARRAY(arena, Key, &key, 1);
@@ -154,7 +124,7 @@ static bool needs_no_variant(const tg_program *program, const Call *call) {
 }
 
 static Key key_of(Arena *arena, Arena *scratch, const tg_program *program, const Steering *steering) {
-  const Fixings *ahead = &program->variants->blueprint.fixed, *fixed = &steering->fixed;
+  const Fixings *ahead = &program->blueprint->fixed, *fixed = &steering->fixed;
   Rewriter copier = {.arena = scratch, .pool = expr_pool_new(arena)};
   ExprList conditions = {0};
   for (int i = ahead->symbols.count; i < fixed->symbols.count; i++) {
@@ -221,7 +191,7 @@ static Recipe recipe_of_import(Arena *arena, Graph *graph, const tg_program *pro
 
 static Recipe import_for_call(Arena *scratch, const tg_program *program, const Call *call,
                               Steering *steering) {
-  OnnxSource source = program->variants->blueprint.source;
+  OnnxSource source = program->blueprint->source;
   source.steering = steering;
   for (;; fix_what_is_wanted(scratch, program, call, steering)) {
     Graph *graph = graph_new(scratch);
@@ -244,15 +214,17 @@ static size_t build_variant(Variant *variant, Arena *scratch, const tg_program *
   for (int i = 0; i < call->symbol_count; i++)
     PUSH(scratch, &symbols, (FixedSymbol){tg_program_symbol(program, i), call->symbol_values[i]});
   Steering steering = {.call = &symbols};
-  fixings_add(scratch, &steering.fixed, &variants->blueprint.fixed);
+  fixings_add(scratch, &steering.fixed, &program->blueprint->fixed);
   Recipe source = import_for_call(scratch, program, call, &steering);
   variant->key = key_of(&variant->program.arena, scratch, program, &steering);
 
-  ExprList facts =
-      variants->facts ? expr_parse_list(scratch, source.graph->pool, variants->facts) : (ExprList){0};
-  Recipe prepared = recipe_prepare(scratch, scratch, &source, &facts, &program->target);
+  const char *text = program->options.facts;
+  ExprList facts = text ? expr_parse_list(scratch, source.graph->pool, text) : (ExprList){0};
   RecipeList recipes = cached_recipes(scratch, variants);
   if (variants->own_key) PUSH(scratch, &recipes, &program->recipe);
+  WeightKeeper keeper = blueprint_keeper(program->blueprint);
+  source.keeper = recipes.count ? NULL : &keeper;  // only the first one's weights stay where they are placed
+  Recipe prepared = recipe_prepare(scratch, scratch, &source, &facts, &program->target);
   tg_program *own = &variant->program;
   own->recipe = recipe_sharing_weights(&own->arena, scratch, &prepared, &recipes);
   PUSH(scratch, &recipes, &own->recipe);

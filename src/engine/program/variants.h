@@ -1,22 +1,12 @@
 // The variants of a model whose ranks, axes or window sizes follow from a call's values.
 #pragma once
 
+#include "engine/program/blueprint.h"
 #include "engine/program/program.h"
-#include "onnx/import.h"
 #include "runtime/call.h"
 
-// All that it takes to import a model again.
-struct Blueprint {
-  OnnxSource source;
-  Fixings fixed;
-  DeclaredPorts outputs;  // as the file declares them, where import has stopped short of them
-  ExprList guesses;       // where it has not: the conditions under which its graph serves a call
-};
-
-Blueprint blueprint_copy(Arena *arena, const Blueprint *blueprint);
-
 // Makes `program`, whose recipe has inputs alone or rests on guesses, choose among variants. Raises.
-void program_add_variants(tg_program *program, Plan *plan, const Blueprint *blueprint, const char *facts);
+void program_add_variants(tg_program *program, Plan *plan);
 
 // Whether the call's inputs have the values that the variant was made for. Its sizes are not looked at.
 bool variant_fits_inputs(const Variant *variant, const Call *call);

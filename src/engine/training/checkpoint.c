@@ -152,7 +152,7 @@ static const tg_array *checked_contents(Arena *scratch, const Checkpoint *checkp
 static void load(Arena *scratch, const char *path, void *request) {
   Checkpoint *checkpoint = request;
   gather(scratch, checkpoint);
-  const Safetensors *file = safetensors_map(scratch, path);
+  const Safetensors *file = safetensors_open(scratch, path);
   const tg_array *arrays = checked_contents(scratch, checkpoint, file);
   const char *random = safetensors_metadata(file, RANDOM_KEY);
   RandomState state = random ? parse_random(random) : (RandomState){0};

@@ -25,7 +25,7 @@ static Slot constant_address(Planner *p, const Buffer *buffer) {
   Slot slot = 0;
   if (find_slot(p, buffer, &slot)) return slot;
   Blob *blob = buffer->source->attributes.constant.blob;
-  const void *data = buffer->source->attributes.constant.data;
+  const void *data = constant_elements(p->owner, buffer->source);
   if (blob) blob_share(p->owner, blob);
   if (!blob)
     data = arena_copy(p->owner, data, (size_t)buffer->count->value, (size_t)dtype_bytes(buffer->dtype));

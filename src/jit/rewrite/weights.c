@@ -6,7 +6,7 @@
 #include "base/memory.h"
 #include "jit/precompute.h"
 
-enum { LARGEST_SLAB = 64 << 20, COPY_PIECE = 4 << 20, PACKED_ROWS = 64 };
+enum { LARGEST_SLAB = 64 << 20, LARGEST_BUFFER = 4 << 20, PACKED_ROWS = 64 };
 
 static size_t node_bytes(const Node *node) {
   return (size_t)expr_times(shape_count(&node->shape), dtype_bytes(node->dtype))->value;
@@ -34,42 +34,74 @@ static char *allocate(Weights *weights, size_t bytes) {
   return blob_data(weights->slab) + weights->used - bytes;
 }
 
+// ---- Constants that lie in weights already ----
+
+static void offer(Weights *weights, const Node *constant, const Placed *placed) {
+  Blob *original = deferred_elements(constant);
+  if (!weights->keeper || !original) return;
+  Arena *scratch = arena_child(weights->arena);
+  weights->keeper->offer(weights->keeper->data, original,
+                         placed_as_blob(scratch, placed, blob_bytes(original)));
+  arena_free(scratch);
+}
+
+// Where an earlier compilation has put the constant in just this form; else NULL.
+static const Panels *reuse(Weights *weights, const Node *constant, const Placed *wanted) {
+  const Panels *panels =
+      deferred_elements(constant) ? placed_like(deferred_elements(constant), wanted) : NULL;
+  if (panels && map_add(weights->arena, &weights->slabs, panels->blob))
+    blob_share(weights->arena, panels->blob);
+  return panels;
+}
+
+// ---- Constants as they are ----
+
+static Panels copy_whole(Weights *weights, const Node *constant) {
+  Placed placed = {.dtype = constant->dtype};
+  const Panels *known = reuse(weights, constant, &placed);
+  if (known) return *known;
+  size_t bytes = node_bytes(constant);
+  char *to = placed.panels.data = allocate(weights, bytes);
+  placed.panels.blob = weights->slab;
+  if (deferred_elements(constant)) {
+    blob_read(deferred_elements(constant), 0, bytes, to);
+  } else {
+    memcpy(to, constant->attributes.constant.data, bytes);
+  }
+  offer(weights, constant, &placed);
+  return placed.panels;
+}
+
 Node *move_into_weights(Copier *copier, const Node *node, void *data) {
   Weights *weights = data;
   if (node->op != OP_CONSTANT) return NULL;
   const Blob *blob = node->attributes.constant.blob;
   if (!blob || map_get(&weights->slabs, blob)) return NULL;
-  size_t bytes = node_bytes(node);
-  const char *from = node->attributes.constant.data;
-  char *to = allocate(weights, bytes);
-  for (size_t done = 0; done < bytes; done += COPY_PIECE) {
-    size_t piece = bytes - done < COPY_PIECE ? bytes - done : COPY_PIECE;
-    memcpy(to + done, from + done, piece);
-    blob_evict(blob, from + done, piece);
-  }
+  Panels copy = copy_whole(weights, node);
   Shape shape = node->shape;
   shape.pool = copier->to->pool;
   for (int axis = 0; axis < shape.rank; axis++)
     shape.sizes[axis] = graph_integer(copier->to, shape.sizes[axis]->value);
-  return op_constant_in(copier->to, node->dtype, &shape, weights->slab, to);
+  return op_constant_in(copier->to, node->dtype, &shape, copy.blob, copy.data);
 }
 
 // ---- Panels ----
 
-Panels weights_allocate_panels(Weights *weights, tg_dtype dtype, int64_t batches, int64_t depth,
-                               int64_t columns) {
+static Panels panels_for(const Weights *weights, tg_dtype dtype, int64_t batches, int64_t depth,
+                         int64_t columns) {
   Panels panels = {.dtype = dtype, .batches = batches, .depth = depth, .columns = columns};
   panels.panel = target_panel(weights->target, dtype);
   panels.panel_count = ceil_div(columns, panels.panel);
+  return panels;
+}
+
+Panels weights_allocate_panels(Weights *weights, tg_dtype dtype, int64_t batches, int64_t depth,
+                               int64_t columns) {
+  Panels panels = panels_for(weights, dtype, batches, depth, columns);
   panels.data =
       allocate(weights, (size_t)(batches * panels.panel_count * depth * panels.panel * dtype_bytes(dtype)));
   panels.blob = weights->slab;
   return panels;
-}
-
-void *panels_row(const Panels *panels, int64_t batch, int64_t panel, int64_t k) {
-  int64_t row = (batch * panels->panel_count + panel) * panels->depth + k;
-  return panels->data + row * panels->panel * dtype_bytes(panels->dtype);
 }
 
 Node *panels_as_node(const Panels *p, Graph *graph, const Shape *shape) {
@@ -82,27 +114,28 @@ Node *panels_as_node(const Panels *p, Graph *graph, const Shape *shape) {
 
 // ---- Reading static nodes ----
 
-// The constant or computed node under a chain of views, and the view of it.
-static const Node *look_through_views(const Node *node, View *view) {
-  *view = view_identity(&node->shape);
-  for (; node_class(node) == CLASS_MOVEMENT && node->op != OP_PAD; node = node->operands[0]) {
-    View step = node_view(node);
-    *view = view_compose(view, &step);
-  }
-  return node;
+static bool is_widening(const Node *node) {
+  return node->op == OP_CAST && node->dtype == TG_F32 && dtype_is_half(node->operands[0]->dtype);
 }
 
-void evict_source(const Node *node) {
-  while (node_class(node) == CLASS_MOVEMENT || node->op == OP_CAST) node = node->operands[0];
-  if (node->op == OP_CONSTANT && node->attributes.constant.blob)
-    blob_evict(node->attributes.constant.blob, node->attributes.constant.data, node_bytes(node));
-}
-
-// Element (row, column) of a matrix lies at data + rows[row] + columns[column].
 typedef struct {
-  const char *data;
-  int64_t *rows, *columns;
-} Matrix;
+  const Node *node;  // under a chain of views and widenings
+  View view;
+  bool is_all_read;  // each element, once
+} Source;
+
+static Source source_of(const Node *node) {
+  Source source = {.view = view_identity(&node->shape), .is_all_read = true};
+  for (; is_widening(node) || (node_class(node) == CLASS_MOVEMENT && node->op != OP_PAD);
+       node = node->operands[0]) {
+    if (is_widening(node)) continue;
+    View step = node_view(node);
+    source.view = view_compose(&source.view, &step);
+    source.is_all_read &= node->op == OP_RESHAPE || node->op == OP_PERMUTE || node->op == OP_CONTIGUOUS;
+  }
+  source.node = node;
+  return source;
+}
 
 // The byte offsets that `offset` takes as the axes of `shape` run, in row-major order.
 static int64_t *tabulate(Arena *arena, Expr offset, const Shape *shape, int element_bytes) {
@@ -116,25 +149,27 @@ static int64_t *tabulate(Arena *arena, Expr offset, const Shape *shape, int elem
   return table;
 }
 
-// Views of a constant are read where they lie, if rows and columns move the offset independently.
-static Matrix read_matrix(Arena *arena, const Target *target, Node *node) {
-  View view;
-  const Node *source = look_through_views(node, &view);
-  int last = node->shape.rank - 1, bytes = dtype_bytes(node->dtype);
-  Expr zero = graph_integer(node->graph, 0), offset = view_flat_index(&view);
-  Matrix matrix = {source->op == OP_CONSTANT ? source->attributes.constant.data : NULL, NULL, NULL};
-  if (!matrix.data || (expr_sub(offset, expr_substitute_index(offset, last, zero))->indices & ~bit(last))) {
-    view = view_identity(&node->shape);
-    offset = view_flat_index(&view);
-    matrix.data = static_elements(arena, target, node);
-  }
-  Expr of_row = expr_substitute_index(offset, last, zero);
-  Shape rows = node->shape, columns = node->shape;
+// Without tables unless rows and columns move the offset independently.
+static Offsets offsets_of(Arena *arena, const Node *matrix, const View *view, tg_dtype dtype) {
+  int last = matrix->shape.rank - 1;
+  Expr offset = view_flat_index(view),
+       of_row = expr_substitute_index(offset, last, graph_integer(matrix->graph, 0));
+  if (expr_sub(offset, of_row)->indices & ~bit(last)) return (Offsets){0};
+  Shape rows = matrix->shape, columns = matrix->shape;
   rows.rank--;
-  for (int axis = 0; axis < last; axis++) columns.sizes[axis] = graph_integer(node->graph, 1);
-  matrix.rows = tabulate(arena, of_row, &rows, bytes);
-  matrix.columns = tabulate(arena, expr_sub(offset, of_row), &columns, bytes);
-  return matrix;
+  for (int axis = 0; axis < last; axis++) columns.sizes[axis] = graph_integer(matrix->graph, 1);
+  return (Offsets){tabulate(arena, of_row, &rows, dtype_bytes(dtype)),
+                   tabulate(arena, expr_sub(offset, of_row), &columns, dtype_bytes(dtype))};
+}
+
+// One buffer serves most weights, since fresh pages cost more than the reading does.
+static const char *read_constant(Weights *weights, Arena *scratch, const Node *constant) {
+  const Blob *deferred = deferred_elements(constant);
+  if (!deferred || blob_resident(deferred) || blob_bytes(deferred) > LARGEST_BUFFER)
+    return constant_elements(scratch, constant);
+  if (!weights->buffer) weights->buffer = blob_allocate_sparse(weights->arena, LARGEST_BUFFER);
+  blob_read(deferred, 0, blob_bytes(deferred), blob_data(weights->buffer));
+  return blob_data(weights->buffer);
 }
 
 static void pack_row(char *to, const char *row, const int64_t *columns, int64_t count, int bytes) {
@@ -145,19 +180,39 @@ static void pack_row(char *to, const char *row, const int64_t *columns, int64_t 
 }
 
 // A few rows at a time, so that the source is read in cache lines whichever way it lies.
-static void fill_panels(const Panels *p, const Matrix *matrix, int64_t batch) {
+static void fill_panels(const Panels *p, const char *elements, Offsets offsets, int64_t batch) {
   int bytes = dtype_bytes(p->dtype);
   for (int64_t first = 0; first < p->depth; first += PACKED_ROWS) {
     for (int64_t panel = 0; panel < p->panel_count; panel++) {
       int64_t count = min_i64(p->panel, p->columns - panel * p->panel);
       for (int64_t k = first; k < min_i64(first + PACKED_ROWS, p->depth); k++) {
         char *to = panels_row(p, batch, panel, k);
-        pack_row(to, matrix->data + matrix->rows[batch * p->depth + k], matrix->columns + panel * p->panel,
-                 count, bytes);
+        pack_row(to, elements + offsets.rows[batch * p->depth + k], offsets.columns + panel * p->panel, count,
+                 bytes);
         if (count < p->panel) memset(to + count * bytes, 0, (size_t)((p->panel - count) * bytes));
       }
     }
   }
+}
+
+// Views of a constant are read where they lie, if they can be; all else is computed first.
+static Panels pack(Weights *weights, Arena *scratch, Node *matrix, int64_t batches, int64_t depth,
+                   int64_t columns) {
+  Source source = source_of(matrix);
+  Placed placed = {panels_for(weights, matrix->dtype, batches, depth, columns), .dtype = source.node->dtype};
+  if (source.node->op == OP_CONSTANT)
+    placed.offsets = offsets_of(scratch, matrix, &source.view, placed.dtype);
+  const Panels *known = placed.offsets.rows ? reuse(weights, source.node, &placed) : NULL;
+  if (known) return *known;
+  bool is_in_place = placed.offsets.rows && placed.dtype == matrix->dtype;
+  View plain = view_identity(&matrix->shape);
+  Offsets offsets = is_in_place ? placed.offsets : offsets_of(scratch, matrix, &plain, matrix->dtype);
+  const char *elements = is_in_place ? read_constant(weights, scratch, source.node)
+                                     : static_elements(scratch, weights->target, matrix);
+  placed.panels = weights_allocate_panels(weights, matrix->dtype, batches, depth, columns);
+  for (int64_t batch = 0; batch < batches; batch++) fill_panels(&placed.panels, elements, offsets, batch);
+  if (placed.offsets.rows && source.is_all_read) offer(weights, source.node, &placed);
+  return placed.panels;
 }
 
 Node *weights_pack(Weights *weights, Node *matrix) {
@@ -165,12 +220,9 @@ Node *weights_pack(Weights *weights, Node *matrix) {
   int64_t depth = node_size(matrix, -2)->value, columns = node_size(matrix, -1)->value;
   if (packed || node_bytes(matrix) == 0) return packed ? packed : matrix;
   Arena *scratch = arena_child(weights->arena);
-  Matrix source = read_matrix(scratch, weights->target, matrix);
-  Panels panels = weights_allocate_panels(
-      weights, matrix->dtype, shape_count(&matrix->shape)->value / depth / columns, depth, columns);
-  for (int64_t batch = 0; batch < panels.batches; batch++) fill_panels(&panels, &source, batch);
+  Panels panels =
+      pack(weights, scratch, matrix, shape_count(&matrix->shape)->value / depth / columns, depth, columns);
   arena_free(scratch);
-  evict_source(matrix);
   packed = panels_as_node(&panels, matrix->graph, &matrix->shape);
   map_put(weights->arena, &weights->packed, matrix, packed);
   return packed;

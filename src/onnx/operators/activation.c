@@ -12,7 +12,10 @@ Node *onnx_leaky_relu(Operation *op) {
 
 Node *onnx_prelu(Operation *op) {
   require_one_dtype(op, 0, 2);
-  return nd_prelu(op->inputs[0], nd_broadcast_to(op->inputs[1], &op->inputs[0]->shape));
+  Node *x = op->inputs[0], *slope = op->inputs[1];
+  if (op->opset < 7 && slope->shape.rank == 1 && x->shape.rank > 2)
+    slope = nd_along_axis(slope, 1, x->shape.rank);
+  return nd_prelu(x, nd_broadcast_to(slope, &x->shape));
 }
 
 Node *onnx_above_threshold(Node *x, double threshold) {
@@ -43,6 +46,14 @@ Node *onnx_swish(Operation *op) {
   Node *x = nd_widen(op->inputs[0]);
   return nd_narrow(nd_mul(x, nd_sigmoid(nd_times(x, float_attribute(op, "alpha", 1)))), op->inputs[0]);
 }
+
+static Node *gated(const Operation *op, Node *gate) {
+  require_one_dtype(op, 0, 2);
+  return nd_mul(gate, nd_conform(op->inputs[1], "B", &gate->shape));
+}
+
+Node *onnx_swish_gate(Operation *op) { return gated(op, onnx_swish(op)); }
+Node *onnx_gelu_gate(Operation *op) { return gated(op, onnx_gelu(op)); }
 
 Node *onnx_shrink(Operation *op) {
   tg_dtype dtype = op->inputs[0]->dtype;

@@ -51,33 +51,53 @@ static Node *full_length_mask(const Operation *op, Expr keys) {
   return nd_pad_axis(mask, -1, zero, expr_sub(keys, length), PAD_CONSTANT, hiding(mask));
 }
 
-static Node *hide_padding(const Operation *op, Node *mask, const Node *keys) {
-  Node *lengths = optional_input(op, INPUT_LENGTHS);
-  if (!lengths) return mask;
-  // The specification aligns the first query with the first key, and onnxruntime the last with the last.
-  if (integer_attribute(op, "is_causal", 0))
-    raise_error(TG_ERROR_UNSUPPORTED, "is_causal with nonpad_kv_seqlen is not supported");
-  lengths = nd_along_axis(nd_conform_vector(lengths, "nonpad_kv_seqlen", node_size(keys, 0)), 0, 4);
-  Shape line = shape_of(op->graph->pool, &keys->shape.sizes[2], 1);
-  Node *is_real = nd_less(nd_iota(op->graph, TG_I64, &line, 0), lengths);
-  return mask ? nd_where(is_real, mask, hiding(mask)) : is_real;
+static Node *hide_unless(Node *is_seen, Node *mask) {
+  return mask ? nd_where(is_seen, mask, hiding(mask)) : is_seen;
 }
 
-static AttentionOptions attention_options(const Operation *op, const Node *keys) {
-  Node *past = optional_input(op, INPUT_PAST_KEYS);
-  AttentionOptions options = {.mask = hide_padding(op, full_length_mask(op, node_size(keys, 2)), keys),
+static Node *positions_of(const Node *x) {
+  Shape line = shape_of(x->graph->pool, &x->shape.sizes[2], 1);
+  return nd_iota(x->graph, TG_I64, &line, 0);
+}
+
+// `places` says where each query stands among the keys. A negative reach has no end.
+static Node *hide_beyond(Node *mask, Node *places, const Node *keys, int64_t left, int64_t right) {
+  Node *ahead = nd_sub(positions_of(keys), places);
+  if (left >= 0)
+    mask = hide_unless(nd_less_equal(op_scalar(keys->graph, TG_I64, (Scalar){.i = -left}), ahead), mask);
+  if (right >= 0)
+    mask = hide_unless(nd_less_equal(ahead, op_scalar(keys->graph, TG_I64, (Scalar){.i = right})), mask);
+  return mask;
+}
+
+// The queries follow the past; in a padded cache they are the last of each row's real keys.
+static AttentionOptions attention_options(const Operation *op, const Node *queries, const Node *keys) {
+  Node *past = optional_input(op, INPUT_PAST_KEYS), *lengths = optional_input(op, INPUT_LENGTHS);
+  AttentionOptions options = {.mask = full_length_mask(op, node_size(keys, 2)),
                               .scale = float_attribute(op, "scale", 0),
-                              .soft_cap = fmax(float_attribute(op, "softcap", 0), 0),
-                              .caps_masked_scores = true};
-  if (integer_attribute(op, "is_causal", 0))
-    options.causal_offset = past ? node_size(past, 2) : graph_integer(op->graph, 0);
+                              .soft_cap = fmax(float_attribute(op, "softcap", 0), 0)};
+  Expr offset = past ? node_size(past, 2) : graph_integer(op->graph, 0);
+  Node *first = nd_size_value(op->graph, TG_I64, offset);
+  int64_t right = integer_attribute(op, "right_window_size", -1);
+  if (lengths) {
+    lengths = nd_along_axis(nd_conform_vector(lengths, "nonpad_kv_seqlen", node_size(keys, 0)), 0, 4);
+    options.mask = hide_unless(nd_less(positions_of(keys), lengths), options.mask);
+    if (!past) first = nd_sub(lengths, nd_size_value(op->graph, TG_I64, node_size(queries, 2)));
+  }
+  if (integer_attribute(op, "is_causal", 0)) {
+    right = lengths ? 0 : -1;
+    if (!lengths) options.causal_offset = offset;
+  }
+  Node *places = nd_add(nd_insert_axis(positions_of(queries), 1), first);
+  options.mask =
+      hide_beyond(options.mask, places, keys, integer_attribute(op, "left_window_size", -1), right);
   return options;
 }
 
 static Node *wanted_scores(const Operation *op, const AttentionSteps *steps) {
   Node *weights = nd_softmax(steps->logits, one_axis(-1, 4));
   if (steps->sees) weights = nd_where(steps->sees, weights, nd_number(weights, 0));
-  Node *const stages[] = {steps->products, steps->masked, steps->logits, weights};
+  Node *const stages[] = {steps->products, steps->capped, steps->logits, weights};
   int64_t mode = integer_attribute(op, "qk_matmul_output_mode", 0);
   if (mode < 0 || mode >= COUNT_OF(stages))
     raise_error(TG_ERROR_FORMAT, "qk_matmul_output_mode must be from 0 to 3, and is %" PRId64, mode);
@@ -90,7 +110,7 @@ Node *onnx_attention(Operation *op) {
   Node *queries = in_precision(op, "softmax_precision", split_heads(op, INPUT_QUERIES, "q_num_heads"));
   Node *keys = with_past(op, INPUT_KEYS, INPUT_PAST_KEYS),
        *values = with_past(op, INPUT_VALUES, INPUT_PAST_VALUES);
-  AttentionOptions options = attention_options(op, keys);
+  AttentionOptions options = attention_options(op, queries, keys);
   // As an option, a scale of 0 stands for the usual one.
   if (float_attribute(op, "scale", 1) == 0) queries = nd_times(queries, 0);
   AttentionSteps steps = nd_attention_steps(queries, keys, values, &options);

@@ -8,7 +8,8 @@ typedef struct {
   Expr holds;
   Form *forms;  // of the outputs
   bool has_forms, has_widened;
-  bool differs;  // in what only a variant can choose: a rank, or whether an optional is empty
+  bool differs;   // in what only a variant can choose: a rank, or whether an optional is empty
+  int importing;  // 1 or 0 while the branch for that condition is being imported; else -1
 } Choice;
 
 static const Content *import_branch(Operation *op, bool holds) {
@@ -18,7 +19,9 @@ static const Content *import_branch(Operation *op, bool holds) {
 
 static NodeList branch_tensors(Choice *choice, bool holds) {
   Operation *op = choice->op;
+  choice->importing = holds;
   const Content *outputs = import_branch(op, holds);
+  choice->importing = -1;
   NodeList tensors = {0};
   for (int i = 0; i < op->output_count; i++) {
     Form form = form_of(outputs[i]);
@@ -98,13 +101,21 @@ static bool build_choice(void *data) {
   return true;
 }
 
-// False when import must know which branch is taken. That includes a branch that is unsound at sizes which
-// the condition may well rule out.
+static void take_branch(Operation *op, bool holds) {
+  const Content *outputs = import_branch(op, holds);
+  for (int i = 0; i < op->output_count; i++) set_content(op, i, outputs[i]);
+}
+
+// False when import must know which branch is taken. If one is unsound, the other is all there is to build.
 static bool choose_in_call(Choice *choice) {
   tg_error error;
   for (; !attempt(choice->op, build_choice, choice, &error); choice->has_widened = false) {
-    if (error.code == TG_ERROR_SHAPE && (choice->differs || !choice->holds->has_sources)) return false;
-    if (error.code) raise_again(&error);
+    if (!error.code) continue;
+    if (choice->importing < 0 && error.code == TG_ERROR_SHAPE && choice->differs) return false;
+    if (choice->importing < 0) raise_again(&error);
+    fail_where_reached(choice->op, choice->importing ? choice->holds : expr_not(choice->holds), &error);
+    take_branch(choice->op, !choice->importing);
+    break;
   }
   return true;
 }
@@ -112,11 +123,10 @@ static bool choose_in_call(Choice *choice) {
 Node *onnx_if(Operation *op) {
   if (!op->inputs[0]) raise_error(TG_ERROR_DTYPE, "the condition must be a tensor");
   Node *condition = as_condition(op->inputs[0]);
-  Choice choice = {op, condition, op_measure(condition),
-                   .forms = NEW_ARRAY(op->arena, Form, op->output_count)};
+  Choice choice = {op, condition, op_measure(condition), NEW_ARRAY(op->arena, Form, op->output_count),
+                   .importing = -1};
   if (!expr_is_constant(choice.holds) && choose_in_call(&choice)) return op->outputs[0];
   const char *role = choice.differs ? "the condition, since the branches differ in rank," : "the condition";
-  const Content *outputs = import_branch(op, known_size(op, choice.holds, role));
-  for (int i = 0; i < op->output_count; i++) set_content(op, i, outputs[i]);
+  take_branch(op, known_size(op, choice.holds, role));
   return op->outputs[0];
 }

@@ -24,7 +24,14 @@ static Node *fold_inputs(const Operation *op, Op primitive) {
   return result;
 }
 
-Node *onnx_fold(Operation *op) { return fold_inputs(op, op->row->primitive); }
+// Before opset 7, `axis` says where the axes of the second operand begin among those of the first.
+Node *onnx_fold(Operation *op) {
+  if (op->opset < 7 && find_attribute(op, "axis", ATTRIBUTE_INT)) {
+    int rank = op->inputs[0]->shape.rank, first = resolve_axis(integer_attribute(op, "axis", 0), rank);
+    while (first + op->inputs[1]->shape.rank < rank) op->inputs[1] = nd_insert_axis(op->inputs[1], -1);
+  }
+  return fold_inputs(op, op->row->primitive);
+}
 
 Node *onnx_mirrored(Operation *op) {
   require_one_dtype(op, 0, 2);

@@ -132,19 +132,36 @@ Node *onnx_gather_nd(Operation *op) {
   return nd_gather_nd(op->inputs[0], coordinates_of(op), integer_attribute(op, "batch_dims", 0));
 }
 
-static Op scatter_combination(const Operation *op) {
+typedef Node *Scatterer(const Operation *op, Node *x, Node *updates, Op combine);
+
+// The old value counts as one of the terms.
+static Node *scatter_means(const Operation *op, Scatterer *scatter) {
+  Node *x = op->inputs[0], *updates = op->inputs[2];
+  if (x->dtype == TG_BOOL) raise_error(TG_ERROR_DTYPE, "bools have no mean");
+  tg_dtype wide =
+      dtype_is_float(x->dtype) ? TG_F64 : promote_dtypes(x->dtype, x->dtype == TG_U64 ? TG_U64 : TG_I64);
+  Node *sums = scatter(op, op_cast(x, wide), updates, OP_ADD), *ones = nd_full(op->graph, wide, &x->shape, 1);
+  Node *counts = scatter(op, ones, nd_full(op->graph, wide, &updates->shape, 1), OP_ADD);
+  return op_cast(wide == TG_F64 ? nd_div(sums, counts) : nd_floor_div(sums, counts), x->dtype);
+}
+
+static Node *scatter_with(const Operation *op, Scatterer *scatter) {
   static const Op combinations[] = {OP_SCATTER, OP_ADD, OP_MUL, OP_MIN, OP_MAX};
-  return combinations[choice_attribute(op, "reduction", "none add mul min max")];
+  int choice = choice_attribute(op, "reduction", "none add mul min max mean");
+  return choice < COUNT_OF(combinations) ? scatter(op, op->inputs[0], op->inputs[2], combinations[choice])
+                                         : scatter_means(op, scatter);
 }
 
-Node *onnx_scatter_elements(Operation *op) {
-  return nd_scatter_elements(op->inputs[0], op->inputs[1], op->inputs[2], integer_attribute(op, "axis", 0),
-                             scatter_combination(op));
+static Node *along_axis(const Operation *op, Node *x, Node *updates, Op combine) {
+  return nd_scatter_elements(x, op->inputs[1], updates, integer_attribute(op, "axis", 0), combine);
 }
 
-Node *onnx_scatter_nd(Operation *op) {
-  return nd_scatter_nd(op->inputs[0], coordinates_of(op), op->inputs[2], scatter_combination(op));
+static Node *at_coordinates(const Operation *op, Node *x, Node *updates, Op combine) {
+  return nd_scatter_nd(x, coordinates_of(op), updates, combine);
 }
+
+Node *onnx_scatter_elements(Operation *op) { return scatter_with(op, along_axis); }
+Node *onnx_scatter_nd(Operation *op) { return scatter_with(op, at_coordinates); }
 
 // A vector with one entry for each item of a batch, lined up with that axis of `x`.
 static Node *per_item(Node *vector, const char *role, const Node *x, int axis) {

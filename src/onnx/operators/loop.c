@@ -1,5 +1,15 @@
 // Loop and Scan.
+#include "onnx/inputs.h"
 #include "onnx/iteration.h"
+
+// A scan output of no iterations has the sizes that the body declares, and 0 for those that it leaves open.
+static Node *empty_stack(const Operation *op, const OnnxPort *row) {
+  DeclaredPort declared = onnx_declared_port(row);
+  Shape shape = {op->graph->pool, 1, {graph_integer(op->graph, 0)}};
+  for (int axis = 0; axis < declared.rank; axis++)
+    shape_append(&shape, graph_integer(op->graph, max_i64(declared.sizes[axis], 0)));
+  return nd_full(op->graph, declared.dtype, &shape, 0);
+}
 
 // ---- Loop ----
 
@@ -91,6 +101,18 @@ static bool build_loop(void *data) {
   return true;
 }
 
+static void skip_unsound_loop(const Loop *loop, const tg_error *error) {
+  Operation *op = loop->op;
+  Node *count = scalar_input(op, 0), *condition = optional_input(op, 1);
+  Expr turns = condition ? op_measure(as_condition(condition)) : graph_integer(op->graph, 1);
+  if (count)
+    turns = expr_and(turns, expr_less(graph_integer(op->graph, 0), op_measure(op_cast(count, TG_I64))));
+  fail_where_reached(op, turns, error);
+  for (int i = 0; i < loop->carried_count; i++) set_content(op, i, input_content(op, 2 + i));
+  for (int i = loop->carried_count; i < op->output_count; i++)
+    set_output(op, i, empty_stack(op, &loop->body->outputs.items[1 + i]));
+}
+
 Node *onnx_loop(Operation *op) {
   Loop loop = {op, required_attribute(op, "body", ATTRIBUTE_GRAPH)->graph,
                .carried_count = max_int(op->input_count - 2, 0)};
@@ -101,8 +123,12 @@ Node *onnx_loop(Operation *op) {
     loop.wider_forms[i] = form_of(input_content(op, 2 + i));
     loop.only_appends |= loop.wider_forms[i].kind >= FORM_LIST;
   }
-  for (tg_error error; !attempt(op, build_loop, &loop, &error); loop.only_appends = loop.has_widened = false)
-    if (!loop.only_appends && !loop.has_widened) raise_again(&error);
+  for (tg_error error; !attempt(op, build_loop, &loop, &error);
+       loop.only_appends = loop.has_widened = false) {
+    if (loop.only_appends || loop.has_widened) continue;
+    skip_unsound_loop(&loop, &error);
+    break;
+  }
   return op->outputs[0];
 }
 
@@ -114,10 +140,6 @@ typedef struct {
   int state_count, scanned_count;
   Node **scanned;  // with the axis to scan first, in the order of scanning
 } Scan;
-
-static Node *row_of(Node *x, Expr index) {
-  return nd_squeeze(nd_part(x, 0, index, graph_integer(x->graph, 1)), 1);
-}
 
 static Round scan_round(void *data, Expr counter, Node *const *states) {
   const Scan *scan = data;
@@ -147,6 +169,29 @@ static Node *with_length(Node *x, Expr length) {
   return nd_conform(x, "a scanned input", &shape);
 }
 
+typedef struct {
+  const Iteration *iteration;
+  NodeList results;
+} Scanning;
+
+static bool build_scan(void *data) {
+  Scanning *scanning = data;
+  scanning->results = iterate(scanning->iteration);
+  return true;
+}
+
+static NodeList scan_unless_unsound(const Scan *scan, const Iteration *iteration) {
+  Operation *op = scan->op;
+  Scanning scanning = {.iteration = iteration};
+  tg_error error;
+  if (attempt(op, build_scan, &scanning, &error)) return scanning.results;
+  fail_where_reached(op, expr_less(graph_integer(op->graph, 0), node_size(scan->scanned[0], 0)), &error);
+  NodeList results = iteration->initials;
+  for (int i = scan->state_count; i < scan->body->outputs.count; i++)
+    PUSH(op->arena, &results, empty_stack(op, &scan->body->outputs.items[i]));
+  return results;
+}
+
 // `inputs` are the states, and then what is scanned. `length` may be NULL for all of it.
 static NodeList run_scan(Scan scan, Node *const *inputs, Expr length) {
   Operation *op = scan.op;
@@ -161,7 +206,7 @@ static NodeList run_scan(Scan scan, Node *const *inputs, Expr length) {
         nd_flip(x, entry_of(op, op->opset < 9 ? "directions" : "scan_input_directions", i) != 0);
   }
   iteration.count = nd_size_value(op->graph, TG_I64, node_size(scan.scanned[0], 0));
-  return iterate(&iteration);
+  return scan_unless_unsound(&scan, &iteration);
 }
 
 // Before opset 9, everything has a batch axis, and each row may have its own length.

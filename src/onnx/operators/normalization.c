@@ -125,11 +125,13 @@ Node *onnx_lp_norm(Operation *op) {
 Node *onnx_mean_variance(Operation *op) {
   Node *x = nd_widen(op->inputs[0]);
   IntegerList listed = integers_attribute(op, "axes");
-  AxisSet axes = listed.count ? resolve_axes(listed.items, listed.count, x->shape.rank)
-                              : resolve_axes(TG_SIZES(0, 2, 3), x->shape.rank);
+  AxisSet axes = find_attribute(op, "axes", ATTRIBUTE_INTS)
+                     ? resolve_axes(listed.items, listed.count, x->shape.rank)
+                     : resolve_axes(TG_SIZES(0, 2, 3), x->shape.rank);
+  if (!axes) axes = all_axes(x->shape.rank);
   Node *centred = nd_sub(x, nd_mean(x, axes, true));
   Node *deviation = op_unary(OP_SQRT, nd_mean(nd_square(centred), axes, true));
-  return nd_narrow(nd_div(centred, nd_plus(deviation, 1e-9)), op->inputs[0]);
+  return nd_narrow(nd_div(centred, nd_plus(deviation, float_attribute(op, "epsilon", 1e-9F))), op->inputs[0]);
 }
 
 // x / (bias + alpha * mean square of the neighbouring channels) ^ beta

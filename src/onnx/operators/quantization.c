@@ -95,7 +95,7 @@ static Node *integer_convolution(const Operation *op, int image_zero, int filter
             filters = {filters_input(op, filters_index), NULL};
   filters.zero = along(optional_input(op, filters_zero), 0, filters.integers->shape.rank);
   WindowOptions window = window_attributes(op, spatial_rank(image.integers));
-  return nd_integer_conv(image, filters, &window, groups_attribute(op, "group"));
+  return nd_integer_conv(image, filters, &window, positive_attribute(op, "group"));
 }
 
 static Node *requantize(const Operation *op, Node *sums, Node *a_scale, Node *b_scale) {

@@ -4,10 +4,15 @@
 
 #include "onnx/operator.h"
 
-// How many calls have run the node before. It goes up once a call, so outside any WHILE.
-static Node *count_calls(Graph *graph) {
-  Node *innermost = graph->open_while, *calls = op_new_variable(graph, TG_U64, &(Shape){.pool = graph->pool});
+// How many calls have drawn before, in any variant of the model. It goes up once a call, so outside any
+// WHILE.
+static Node *count_calls(const Operation *op) {
+  Graph *graph = op->graph;
+  const Steering *steering = op->storage->source.steering;
+  Variable *count = steering ? steering->fixed.calls : variable_new(op->arena, sizeof(uint64_t));
+  Node *innermost = graph->open_while;
   graph->open_while = NULL;
+  Node *calls = op_variable(graph, TG_U64, &(Shape){.pool = graph->pool}, count);
   op_assign(calls, nd_plus(calls, 1));
   graph->open_while = innermost;
   return calls;
@@ -24,8 +29,7 @@ static Node *iteration_number(Graph *graph) {
 
 // Each call and each iteration draws new numbers.
 static Draw draw_for(const Operation *op, uint64_t seed, bool has_seed) {
-  Draw draw = {.number = has_seed ? seed : ~(uint64_t)op->graph->layer->id,
-               .live_seed = count_calls(op->graph)};
+  Draw draw = {.number = has_seed ? seed : ~(uint64_t)op->graph->layer->id, .live_seed = count_calls(op)};
   draw.first_number = iteration_number(op->graph);
   return draw;
 }

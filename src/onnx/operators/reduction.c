@@ -1,5 +1,7 @@
 // Reductions, running totals and top-k.
-#include "onnx/operator.h"
+#include <math.h>
+
+#include "onnx/iteration.h"
 
 // f32 cannot hold every integer that a sum reaches.
 static Node *as_real(Node *x) { return dtype_is_float(x->dtype) ? nd_widen(x) : op_cast(x, TG_F64); }
@@ -43,6 +45,33 @@ Node *onnx_arg_extreme(Operation *op) {
 Node *onnx_cumulate(Operation *op) {
   return nd_scan(op->row->primitive, op->inputs[0], known_integer(op, op->inputs[1], "the axis"),
                  integer_attribute(op, "exclusive", 0), integer_attribute(op, "reverse", 0));
+}
+
+typedef struct {
+  Arena *arena;
+  Node *rows;
+} Prefixes;
+
+static Round add_row(void *data, Expr row, Node *const *states) {
+  const Prefixes *prefixes = data;
+  Node *total = nd_log_add_exp(states[0], row_of(prefixes->rows, row));
+  Round round = {0};
+  PUSH(prefixes->arena, &round.nexts, total);
+  PUSH(prefixes->arena, &round.kept, total);
+  return round;
+}
+
+// No one shift keeps all prefixes in range, so this is a loop. In f32, late terms would be too small to
+// count.
+Node *onnx_log_cumulate(Operation *op) {
+  int64_t axis = integer_attribute(op, "axis", 0);
+  Prefixes prefixes = {op->arena, op_cast(nd_move_axis(op->inputs[0], axis, 0), TG_F64)};
+  const Shape *shape = &prefixes.rows->shape;
+  Shape row = shape_of(shape->pool, shape->sizes + 1, shape->rank - 1);
+  Iteration iteration = {op, nd_size_value(op->graph, TG_I64, shape->sizes[0]), .build = add_row,
+                         .data = &prefixes};
+  PUSH(op->arena, &iteration.initials, nd_full(op->graph, TG_F64, &row, -INFINITY));
+  return op_cast(nd_move_axis(iterate(&iteration).items[1], 0, axis), op->inputs[0]->dtype);
 }
 
 // `sorted = 0` leaves the order open, so sorted results serve there too.

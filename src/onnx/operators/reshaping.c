@@ -20,37 +20,41 @@ static Expr copy_if_zero(const Operation *op, Expr entry, int axis) {
   return size;
 }
 
-static Expr is_wildcard(Expr entry) {
-  return entry->has_sources || expr_is_constant(entry) ? is_value(entry, -1) : expr_constant(entry->pool, 0);
+// A size that the input has is none.
+static Expr is_wildcard(const Operation *op, Expr entry) {
+  const Shape *source = &op->inputs[0]->shape;
+  for (int axis = 0; axis < source->rank; axis++)
+    if (source->sizes[axis] == entry) return expr_constant(entry->pool, 0);
+  return is_value(entry, -1);
 }
 
-// Where entries come from data, any of them may turn out to be the -1.
-static void resolve_run_time_wildcard(const Operation *op, Shape *shape) {
+// Any entry that is not a number may turn out to be the -1, though one that follows from sizes hardly ever
+// is.
+static void resolve_computed_wildcard(const Operation *op, const Shape *entries, Shape *shape) {
   Expr one = graph_integer(op->graph, 1), others = one, wildcards = graph_integer(op->graph, 0);
+  Expr is_wild[MAX_RANK];
   for (int axis = 0; axis < shape->rank; axis++) {
-    others = expr_mul(others, expr_select(is_wildcard(shape->sizes[axis]), one, shape->sizes[axis]));
-    wildcards = expr_add(wildcards, is_wildcard(shape->sizes[axis]));
+    is_wild[axis] = is_wildcard(op, entries->sizes[axis]);
+    if (expr_is(is_wild[axis], 1)) return;
+    others = expr_mul(others, expr_select(is_wild[axis], one, shape->sizes[axis]));
+    wildcards = expr_add(wildcards, is_wild[axis]);
   }
   if (expr_is_constant(wildcards)) return;
   require(graph_conditions(op->graph), expr_less_equal(wildcards, expr_not(is_value(others, 0))),
           "a shape may hold one -1, and then no size of 0");
   Expr rest = expr_div(shape_count(&op->inputs[0]->shape), others);
-  for (int axis = 0; axis < shape->rank; axis++)
-    shape->sizes[axis] = expr_select(is_wildcard(shape->sizes[axis]), rest, shape->sizes[axis]);
-}
-
-static bool comes_from_data(const Shape *shape) {
-  for (int axis = 0; axis < shape->rank; axis++)
-    if (shape->sizes[axis]->has_sources) return true;
-  return false;
+  for (int axis = 0; axis < shape->rank; axis++) {
+    shape->sizes[axis] = expr_select(is_wild[axis], rest, shape->sizes[axis]);
+    if (!is_wild[axis]->has_sources) assume(graph_conditions(op->graph), expr_not(is_wild[axis]));
+  }
 }
 
 Node *onnx_reshape(Operation *op) {
-  Shape shape = shape_from(op, op->inputs[1]);
+  Shape entries = shape_from(op, op->inputs[1]), shape = entries;
   if (!integer_attribute(op, "allowzero", 0))
     for (int axis = 0; axis < shape.rank; axis++)
       shape.sizes[axis] = copy_if_zero(op, shape.sizes[axis], axis);
-  if (comes_from_data(&shape)) resolve_run_time_wildcard(op, &shape);
+  resolve_computed_wildcard(op, &entries, &shape);
   return op_reshape(op->inputs[0], &shape);
 }
 
@@ -138,5 +142,6 @@ Node *onnx_space_to_depth(Operation *op) {
   Expr height = expr_div(node_size(x, 2), block), width = expr_div(node_size(x, 3), block);
   Shape split = {op->graph->pool, 6, {batch, channels, height, block, width, block}};
   Shape merged = {op->graph->pool, 4, {batch, expr_mul(channels, expr_mul(block, block)), height, width}};
+  if (choice_attribute(op, "mode", "DCR CRD")) return shuffle(x, &split, (int[]){0, 1, 3, 5, 2, 4}, &merged);
   return shuffle(x, &split, (int[]){0, 3, 5, 1, 2, 4}, &merged);
 }

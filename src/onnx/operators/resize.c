@@ -1,4 +1,5 @@
 // Resize, and Upsample before it.
+#include <float.h>
 #include <math.h>
 
 #include "onnx/operator.h"
@@ -27,11 +28,26 @@ static Node *float_entry(const Operation *op, Node *list, const char *role, int 
 
 // ---- Scales ----
 
+// The whole part of the product in f32, which is what a scale that comes from data gives too. Rounding lifts
+// a product that lies within half a unit in its last place below a whole number.
+static Expr scaled_size(Expr size, float scale) {
+  int exponent = 0;
+  int64_t mantissa = (int64_t)ldexpf(frexpf(scale, &exponent), FLT_MANT_DIG);
+  Expr product = expr_times(size, mantissa), rounded = product;
+  for (int power = FLT_MANT_DIG; power < 2 * FLT_MANT_DIG; power++) {
+    Expr reaches = expr_less_equal(expr_constant(size->pool, ceil_div((int64_t)1 << power, mantissa)), size);
+    rounded = expr_add(rounded, expr_times(reaches, (int64_t)1 << max_int(power - FLT_MANT_DIG - 1, 0)));
+  }
+  return expr_div(rounded, expr_constant(size->pool, (int64_t)1 << (FLT_MANT_DIG - exponent)));
+}
+
 static Expr apply_known_scale(Expr size, double scale, ResizeAxis *axis) {
   if (!isfinite(scale) || scale <= 0)
     raise_error(TG_ERROR_FORMAT, "a scale must be positive, and is %g", scale);
   axis->scale = fraction_of_scale(size->pool, scale);
-  return scaled_size(size, axis->scale);
+  Fraction f = axis->scale;
+  bool is_exact = scale * (double)f.denominator->value == (double)f.numerator->value;
+  return is_exact ? expr_div(expr_mul(size, f.numerator), f.denominator) : scaled_size(size, (float)scale);
 }
 
 static Expr apply_scale(const Operation *op, Expr size, Node *scale, ResizeAxis *axis) {

@@ -86,7 +86,10 @@ static Node *cosine_window(const Operation *op, double mean, double first, doubl
 }
 
 Node *onnx_hann_window(Operation *op) { return cosine_window(op, 0.5, 0.5, 0); }
-Node *onnx_hamming_window(Operation *op) { return cosine_window(op, 25.0 / 46, 21.0 / 46, 0); }
+Node *onnx_hamming_window(Operation *op) {
+  if (op->opset < 29) return cosine_window(op, 25.0 / 46, 21.0 / 46, 0);
+  return cosine_window(op, float_attribute(op, "alpha", 0.54F), float_attribute(op, "beta", 0.46F), 0);
+}
 Node *onnx_blackman_window(Operation *op) { return cosine_window(op, 0.42, 0.5, 0.08); }
 
 // ---- Mel filters ----

@@ -5,8 +5,10 @@
 #define WINDOW_ATTRIBUTES "auto_pad dilations kernel_shape pads strides"
 #define REDUCE_ATTRIBUTES "axes keepdims noop_with_empty_axes"
 #define RECURRENT_ATTRIBUTES "activation_alpha activation_beta activations clip direction hidden_size layout"
-#define ATTENTION_ATTRIBUTES \
-  "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision"
+#define ATTENTION_ATTRIBUTES                                                                           \
+  "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode right_window_size scale " \
+  "softcap softmax_precision"
+#define LINEAR_ATTENTION_ATTRIBUTES "chunk_size kv_num_heads q_num_heads scale update_rule v_num_heads"
 #define RESIZE_ATTRIBUTES                                                                            \
   "antialias axes coordinate_transformation_mode cubic_coeff_a exclude_outside extrapolation_value " \
   "keep_aspect_ratio_policy mode nearest_mode"
@@ -39,12 +41,14 @@
   X(Cos,                unary,             1, 1, "", .primitive = OP_COS)                                    \
   X(Sign,               function,          1, 1, "", .function = nd_sign)                                    \
   X(Reciprocal,         function,          1, 1, "", .function = nd_reciprocal)                              \
+  X(Log1p,              function,          1, 1, "", .function = nd_log1p)                                   \
+  X(Expm1,              function,          1, 1, "", .function = nd_expm1)                                   \
   X(IsNaN,              function,          1, 1, "", .function = nd_is_nan)                                  \
   X(IsInf,              is_inf,            1, 1, "detect_negative detect_positive")                          \
-  X(Add,                fold,              2, 2, "", .primitive = OP_ADD)                                    \
-  X(Sub,                fold,              2, 2, "", .primitive = OP_SUB)                                    \
-  X(Mul,                fold,              2, 2, "", .primitive = OP_MUL)                                    \
-  X(Div,                fold,              2, 2, "", .primitive = OP_DIV)                                    \
+  X(Add,                fold,              2, 2, "axis broadcast", .primitive = OP_ADD)                      \
+  X(Sub,                fold,              2, 2, "axis broadcast", .primitive = OP_SUB)                      \
+  X(Mul,                fold,              2, 2, "axis broadcast", .primitive = OP_MUL)                      \
+  X(Div,                fold,              2, 2, "axis broadcast", .primitive = OP_DIV)                      \
   X(Sum,                fold,              1, VARIADIC, "", .primitive = OP_ADD)                             \
   X(Min,                fold,              1, VARIADIC, "", .primitive = OP_MIN)                             \
   X(Max,                fold,              1, VARIADIC, "", .primitive = OP_MAX)                             \
@@ -93,13 +97,15 @@
   X(Selu,               selu,              1, 1, "alpha gamma")                                              \
   X(Gelu,               gelu,              1, 1, "approximate")                                              \
   X(Swish,              swish,             1, 1, "alpha")                                                    \
+  X(SwiGLU,             swish_gate,        2, 2, "alpha")                                                    \
+  X(GeGLU,              gelu_gate,         2, 2, "approximate")                                              \
   X(Shrink,             shrink,            1, 1, "bias lambd")                                               \
   /* creation.c */                                                                                           \
   X(Constant,           constant,          0, 0, "value value_float value_floats value_int value_ints")      \
   X(ConstantOfShape,    constant_of_shape, 1, 1, "value")                                                    \
   X(Shape,              shape,             1, 1, "end start")                                                \
   X(Size,               size,              1, 1, "")                                                         \
-  X(Range,              range,             3, 3, "")                                                         \
+  X(Range,              range,             3, 3, "stash_type")                                               \
   X(EyeLike,            eye_like,          1, 1, "dtype k")                                                  \
   X(OneHot,             one_hot,           3, 3, "axis")                                                     \
   X(Trilu,              trilu,             1, 2, "upper")                                                    \
@@ -112,7 +118,7 @@
   X(Expand,             expand,            2, 2, "")                                                         \
   X(Tile,               tile,              2, 2, "")                                                         \
   X(DepthToSpace,       depth_to_space,    1, 1, "blocksize mode")                                           \
-  X(SpaceToDepth,       space_to_depth,    1, 1, "blocksize")                                                \
+  X(SpaceToDepth,       space_to_depth,    1, 1, "blocksize mode")                                           \
   /* indexing.c */                                                                                           \
   X(Slice,              slice,             1, 5, "axes ends starts")                                         \
   X(Pad,                pad,               1, 4, "mode pads value")                                          \
@@ -149,6 +155,7 @@
   X(ArgMax,             arg_extreme,       1, 1, "axis keepdims select_last_index", .primitive = OP_MAX)     \
   X(CumSum,             cumulate,          2, 2, "exclusive reverse", .primitive = OP_ADD)                   \
   X(CumProd,            cumulate,          2, 2, "exclusive reverse", .primitive = OP_MUL)                   \
+  X(LogCumSumExp,       log_cumulate,      1, 1, "axis")                                                     \
   X(TopK,               top_k,             1, 2, "axis k largest sorted")                                    \
   /* normalization.c */                                                                                      \
   X(Softmax,            softmax,           1, 1, "axis")                                                     \
@@ -156,15 +163,16 @@
   X(Hardmax,            hardmax,           1, 1, "axis")                                                     \
   X(LayerNormalization, layer_norm,        2, 3, "axis epsilon stash_type")                                  \
   X(RMSNormalization,   rms_norm,          2, 2, "axis epsilon stash_type")                                  \
-  X(BatchNormalization, batch_norm,        5, 5, "epsilon momentum spatial training_mode")                   \
+  X(BatchNormalization, batch_norm,        5, 5, "epsilon is_test momentum spatial training_mode")           \
   X(InstanceNormalization, instance_norm,  3, 3, "epsilon")                                                  \
   X(GroupNormalization, group_norm,        3, 3, "epsilon num_groups stash_type")                            \
   X(LpNormalization,    lp_norm,           1, 1, "axis p")                                                   \
-  X(MeanVarianceNormalization, mean_variance, 1, 1, "axes")                                                  \
+  X(MeanVarianceNormalization, mean_variance, 1, 1, "axes epsilon")                                          \
   X(LRN,                local_response,    1, 1, "alpha beta bias size")                                     \
   /* product.c */                                                                                            \
   X(MatMul,             matmul,            2, 2, "")                                                         \
-  X(Gemm,               gemm,              2, 3, "alpha beta transA transB")                                 \
+  X(Gemm,               gemm,              2, 3, "alpha beta broadcast transA transB")                       \
+  X(GroupedMatMul,      grouped_matmul,    3, 4, "transB")                                                   \
   X(Einsum,             einsum,            1, VARIADIC, "equation")                                          \
   X(Det,                function,          1, 1, "", .function = nd_determinant)                             \
   /* quantization.c */                                                                                       \
@@ -175,6 +183,11 @@
   X(QLinearMatMul,      quantized_matmul,  8, 8, "")                                                         \
   X(ConvInteger,        integer_conv,      2, 4, WINDOW_ATTRIBUTES " group")                                 \
   X(QLinearConv,        quantized_conv,    8, 9, WINDOW_ATTRIBUTES " group")                                 \
+  /* packing.c */                                                                                            \
+  X(Pack,               pack,              1, 1, "axis bits group_size output_type radix")                   \
+  X(Unpack,             unpack,            2, 2, "axis bits group_size radix")                               \
+  /* blocks.c */                                                                                             \
+  X(DequantizePacked,   dequantize_packed, 1, 1, "format output_dtype shape")                                \
   /* loss.c */                                                                                               \
   X(NegativeLogLikelihoodLoss, likelihood_loss,   2, 3, "ignore_index reduction")                            \
   X(SoftmaxCrossEntropyLoss, cross_entropy,     2, 3, "ignore_index reduction")                              \
@@ -182,12 +195,15 @@
   X(DFT,                dft,               1, 3, "axis inverse onesided")                                    \
   X(STFT,               stft,              2, 4, "onesided")                                                 \
   X(HannWindow,         hann_window,       1, 1, "output_datatype periodic")                                 \
-  X(HammingWindow,      hamming_window,    1, 1, "output_datatype periodic")                                 \
+  X(HammingWindow,      hamming_window,    1, 1, "alpha beta output_datatype periodic")                      \
   X(BlackmanWindow,     blackman_window,   1, 1, "output_datatype periodic")                                 \
   X(MelWeightMatrix,    mel_weights,       5, 5, "output_datatype")                                          \
   /* attention.c */                                                                                          \
   X(Attention,          attention,         3, 7, ATTENTION_ATTRIBUTES)                                       \
   X(RotaryEmbedding,    rotary_embedding,  3, 4, "interleaved num_heads rotary_embedding_dim")               \
+  /* stateful.c */                                                                                           \
+  X(LinearAttention,    linear_attention,  3, 6, LINEAR_ATTENTION_ATTRIBUTES)                                \
+  X(CausalConvWithState, causal_conv,       2, 4, "activation dilation")                                     \
   /* window.c */                                                                                             \
   X(Conv,               conv,              2, 3, WINDOW_ATTRIBUTES " group")                                 \
   X(ConvTranspose,      conv_transpose,    2, 3, WINDOW_ATTRIBUTES " group output_padding output_shape")     \
@@ -219,7 +235,7 @@
   X(RandomUniformLike,  random_uniform,    1, 1, "dtype high low seed")                                      \
   X(Bernoulli,          bernoulli,         1, 1, "dtype seed")                                               \
   X(Multinomial,        multinomial,       1, 1, "dtype sample_size seed")                                   \
-  X(Dropout,            dropout,           1, 3, "ratio seed")                                               \
+  X(Dropout,            dropout,           1, 3, "is_test ratio seed")                                       \
   /* branch.c */                                                                                             \
   X(If,                 if,                1, 1, "else_branch then_branch", CONTENTS)                        \
   /* loop.c */                                                                                               \

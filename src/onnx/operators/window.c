@@ -57,20 +57,14 @@ static Node *filters_of(const Operation *op) {
   return filters_input(op, 1);
 }
 
-int64_t groups_attribute(const Operation *op, const char *name) {
-  int64_t groups = integer_attribute(op, name, 1);
-  if (groups < 1) raise_error(TG_ERROR_FORMAT, "%s must be positive, and is %" PRId64, name, groups);
-  return groups;
-}
-
 Node *onnx_conv(Operation *op) {
   WindowOptions window = window_options(op);
   return nd_conv(op->inputs[0], filters_of(op), optional_input(op, 2), &window,
-                 groups_attribute(op, "group"));
+                 positive_attribute(op, "group"));
 }
 
 Node *onnx_conv_transpose(Operation *op) {
-  TransposedOptions options = {.window = window_options(op), .groups = groups_attribute(op, "group")};
+  TransposedOptions options = {.window = window_options(op), .groups = positive_attribute(op, "group")};
   int rank = spatial_rank(op->inputs[0]);
   read_list(op, "output_padding", rank, 0, options.output_padding);
   // Some exporters put the batch and the channels in front.
@@ -85,7 +79,7 @@ Node *onnx_conv_transpose(Operation *op) {
 Node *onnx_deform_conv(Operation *op) {
   require_one_dtype(op, 0, 5);
   Deformation deformation = {op->inputs[2], optional_input(op, 4), window_options(op),
-                             groups_attribute(op, "group"), groups_attribute(op, "offset_group")};
+                             positive_attribute(op, "group"), positive_attribute(op, "offset_group")};
   return nd_deformable_conv(op->inputs[0], filters_of(op), optional_input(op, 3), &deformation);
 }
 
@@ -103,7 +97,8 @@ Node *onnx_col2im(Operation *op) {
 static PoolOptions pool_options(const Operation *op) {
   PoolOptions options = {.window = window_options(op),
                          .ceil_mode = integer_attribute(op, "ceil_mode", 0),
-                         .count_include_pad = integer_attribute(op, "count_include_pad", 0)};
+                         .count_include_pad = integer_attribute(op, "count_include_pad", 0),
+                         .keeps_first_window = true};
   if (!read_list(op, "kernel_shape", spatial_rank(op->inputs[0]), 1, options.taps))
     raise_error(TG_ERROR_FORMAT, "the attribute 'kernel_shape' is missing");
   return options;
@@ -135,12 +130,28 @@ Node *onnx_max_pool(Operation *op) {
   return nd_max_pool(image, &options);
 }
 
+// The smallest image that the attributes pool to the input's shape.
+static Shape unpooled_shape(const Operation *op) {
+  require_rank(op->inputs[0], "the image", 3, TG_MAX_RANK);
+  Shape shape = op->inputs[0]->shape;
+  int rank = shape.rank - 2;
+  int64_t taps[TG_MAX_RANK], strides[TG_MAX_RANK] = {0}, pads[2 * TG_MAX_RANK] = {0};
+  if (!read_list(op, "kernel_shape", rank, 1, taps))
+    raise_error(TG_ERROR_FORMAT, "the attribute 'kernel_shape' is missing");
+  read_list(op, "strides", rank, 1, strides);
+  read_list(op, "pads", 2 * rank, 0, pads);
+  for (int i = 0; i < rank; i++) {
+    Expr last_start = expr_times(expr_plus(shape.sizes[2 + i], -1), max_i64(strides[i], 1));
+    shape.sizes[2 + i] = expr_plus(last_start, taps[i] - pads[i] - pads[rank + i]);
+  }
+  return shape;
+}
+
 Node *onnx_max_unpool(Operation *op) {
-  PoolOptions options = pool_options(op);
   Node *x = op->inputs[0], *given = optional_input(op, 2);
   Shape shape =
       given ? shape_from(op, nd_conform_vector(given, "the shape", graph_integer(op->graph, x->shape.rank)))
-            : unpooled_shape(x, &options);
+            : unpooled_shape(op);
   return nd_max_unpool(x, op->inputs[1], &shape);
 }
 

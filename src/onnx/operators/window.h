@@ -5,6 +5,5 @@
 
 // For this many spatial axes, at most MAX_SPATIAL_RANK.
 WindowOptions window_attributes(const Operation *op, int rank);
-int64_t groups_attribute(const Operation *op, const char *name);
 // The filters for the image that is the first input.
 Node *filters_input(const Operation *op, int input);

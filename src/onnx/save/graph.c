@@ -52,7 +52,7 @@ static Value write_elements(Writer *w, const Node *node) {
   if (node->op == OP_VARIABLE)
     return add_weights(w, w->layer, node->dtype, sizes,
                        present_elements(w->arena, node->attributes.variable));
-  const void *data = node->attributes.constant.data;
+  const void *data = constant_elements(w->arena, node);
   return has_at_most(&node->shape, LONGEST_LITERAL) ? literal(w, node->dtype, sizes, data)
                                                     : add_weights(w, w->layer, node->dtype, sizes, data);
 }

@@ -39,16 +39,6 @@ static Node *keys_seen(Node *mask) {
   return nd_not_equal(mask, nd_number(mask, -INFINITY));
 }
 
-static Node *cap_and_mask(Node *scores, Node *causal, const AttentionOptions *options) {
-  Node *mask = options->mask;
-  if (mask && mask->dtype != TG_BOOL && options->caps_masked_scores) {
-    scores = apply_mask(scores, mask);
-    mask = keys_seen(mask);
-  }
-  scores = nd_times(op_unary(OP_TANH, nd_times(scores, 1 / options->soft_cap)), options->soft_cap);
-  return apply_mask(apply_mask(scores, mask), causal);
-}
-
 // Which queries see any key; NULL when all do. Asking the masks, and not the scores, keeps the data's own
 // NaNs.
 static Node *seeing_queries(Node *mask, Node *causal, Expr causal_offset) {
@@ -87,9 +77,10 @@ AttentionSteps nd_attention_steps(Node *queries, Node *keys, Node *values, const
     causal = nd_triangle_mask(queries->graph, node_size(queries, -2), node_size(keys, -2),
                               options->causal_offset, false);
   AttentionSteps steps = {.products = score(queries, keys, options)};
-  steps.masked = apply_mask(apply_mask(steps.products, options->mask), causal);
-  Node *scores = steps.logits =
-      options->soft_cap == 0 ? steps.masked : cap_and_mask(steps.products, causal, options);
+  double cap = options->soft_cap;
+  steps.capped =
+      cap == 0 ? steps.products : nd_times(op_unary(OP_TANH, nd_times(steps.products, 1 / cap)), cap);
+  Node *scores = steps.logits = apply_mask(apply_mask(steps.capped, options->mask), causal);
   Node *sees = seeing_queries(options->mask, causal, options->causal_offset),
        *result = weigh(scores, values, sees);
   if (sees)

@@ -5,10 +5,9 @@
 
 typedef struct {
   Node *mask;  // broadcasts to [..., queries, keys]: a bool is true where a key is seen, a number is added
-  Expr causal_offset;       // query i sees the keys up to i + causal_offset; NULL when it sees all
-  double scale;             // 0 for 1 / sqrt(depth)
-  double soft_cap;          // scores become cap * tanh(score / cap) before they are masked; 0 for none
-  bool caps_masked_scores;  // the cap comes after what a mask adds; what the mask hides stays hidden
+  Expr causal_offset;  // query i sees the keys up to i + causal_offset; NULL when it sees all
+  double scale;        // 0 for 1 / sqrt(depth)
+  double soft_cap;     // scores become cap * tanh(score / cap) before they are masked; 0 for none
 } AttentionOptions;
 
 // [..., heads, queries, depth] against [..., key heads, keys, depth] and [..., key heads, keys, width].
@@ -18,9 +17,9 @@ Node *nd_attention(Node *queries, Node *keys, Node *values, const AttentionOptio
 // The same with the scores on the way, [..., heads, queries, keys], which are at least f32.
 typedef struct {
   Node *products;  // scaled
-  Node *masked;    // the products under the masks, without a cap
-  Node *logits;    // with the masks and the cap
-  Node *sees;      // which queries see any key; NULL when all do
+  Node *capped;
+  Node *logits;  // with the masks too
+  Node *sees;    // which queries see any key; NULL when all do
   Node *result;
 } AttentionSteps;
 

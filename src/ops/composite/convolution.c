@@ -130,10 +130,13 @@ static bool is_known_finite(const Node *x) {
   while (node_is_tap(x) || (node_class(x) == CLASS_MOVEMENT && x->op != OP_PAD)) x = x->operands[0];
   if (!dtype_is_float(x->dtype)) return true;
   if (x->op != OP_CONSTANT) return false;
-  const char *element = x->attributes.constant.data;
-  for (int64_t i = shape_count(&x->shape)->value; i--; element += dtype_bytes(x->dtype))
-    if (!isfinite(scalar_load(x->dtype, element).f)) return false;
-  return true;
+  Arena *scratch = arena_child(&x->graph->arena);
+  const char *element = constant_elements(scratch, x);
+  bool is_finite = true;
+  for (int64_t i = shape_count(&x->shape)->value; is_finite && i--; element += dtype_bytes(x->dtype))
+    is_finite = isfinite(scalar_load(x->dtype, element).f);
+  arena_free(scratch);
+  return is_finite;
 }
 
 // A convolution needs less memory, and is right if its phases have all their taps, and those are finite.

@@ -5,6 +5,9 @@
 
 #include "ops/composite/composite.h"
 
+// Up to here a window keeps its constant size, which kernels unroll.
+enum { LONG_WINDOW = 32 };
+
 static WindowAxis pool_axis(const Node *image, const PoolOptions *options, int i) {
   if (options->taps[i] < 1)
     raise_error(TG_ERROR_ARGUMENT, "a window's size must be positive, not %" PRId64, options->taps[i]);
@@ -12,23 +15,63 @@ static WindowAxis pool_axis(const Node *image, const PoolOptions *options, int i
                      graph_integer(image->graph, options->taps[i]));
 }
 
+// What lets in one window that is longer than the padded image, by less than a stride.
+static Expr first_overhang(const Node *image, WindowAxis axis, Expr size) {
+  Expr zero = expr_constant(size->pool, 0), excess = expr_sub(axis.span, expr_add(axis.before, axis.after));
+  if (axis.stride == 1 || excess->bounds.high <= 1) return zero;
+  Expr fits = expr_less_equal(excess, size);
+  if (!fits->has_sources) assume(graph_conditions(image->graph), fits);
+  return expr_select(fits, zero,
+                     expr_min(expr_sub(excess, size), expr_constant(size->pool, axis.stride - 1)));
+}
+
 // The padding after the image, with the overhang of ceil mode: enough to round the number of windows up,
 // but too little for one that starts past the image.
-static Expr padding_with_overhang(const PoolOptions *options, WindowAxis axis) {
-  if (!options->ceil_mode || options->window.padding != PADDING_EXPLICIT) return axis.after;
-  return expr_min(expr_plus(axis.after, axis.stride - 1), expr_plus(axis.span, -1));
+static Expr padding_with_overhang(const Node *image, const PoolOptions *options, int i) {
+  WindowAxis axis = pool_axis(image, options, i);
+  if (options->window.padding != PADDING_EXPLICIT) return axis.after;
+  if (options->ceil_mode) return expr_min(expr_plus(axis.after, axis.stride - 1), expr_plus(axis.span, -1));
+  return options->keeps_first_window
+             ? expr_add(axis.after, first_overhang(image, axis, node_size(image, 2 + i)))
+             : axis.after;
+}
+
+// Leaves out the last taps of a long window, which would read padding wherever it lies.
+static Node *sliding_windows(Node *x, int at, WindowAxis axis, int64_t taps, Node *fill) {
+  Graph *graph = x->graph;
+  Expr count = graph_integer(graph, taps), reach = expr_add(node_size(x, at), axis.before);
+  if (taps > LONG_WINDOW)
+    count = expr_min(count, expr_max(expr_ceil_div(reach, axis.dilation), graph_integer(graph, 1)));
+  Expr after = expr_add(axis.after, expr_times(expr_plus(count, -taps), axis.dilation));
+  return op_window(nd_pad_axis(x, at, axis.before, after, PAD_CONSTANT, fill), at, count,
+                   graph_integer(graph, axis.stride), graph_integer(graph, axis.dilation));
+}
+
+// Behind long padding, each window begins at its own first tap in the image.
+static Node *gathered_windows(Node *x, int at, WindowAxis axis, int64_t taps, Node *fill) {
+  Graph *graph = x->graph;
+  Expr size = node_size(x, at), zero = graph_integer(graph, 0), one = graph_integer(graph, 1);
+  Expr most = graph_integer(graph, taps),
+       count = expr_min(most, expr_max(expr_ceil_div(size, axis.dilation), one));
+  Shape shape = {graph->pool, 2, {window_positions(axis, size), count}};
+  require_sizes(graph, &shape);
+  Expr position = shape_index(&shape, 0), start = window_element(axis, position, zero);
+  Expr tap =
+      expr_add(expr_max(expr_ceil_div(expr_times(start, -1), axis.dilation), zero), shape_index(&shape, 1));
+  Expr element = expr_select(expr_less(tap, most), expr_min(window_element(axis, position, tap), size), size);
+  x = nd_take(nd_pad_axis(x, at, zero, one, PAD_CONSTANT, fill), op_formula(graph, TG_I64, &shape, element),
+              at);
+  return nd_move_axis(x, at + 1, -1);
 }
 
 // [batch, channels, positions..., taps...], padded with what `combine` ignores.
 static Node *windows_for(Op combine, Node *image, const PoolOptions *options) {
-  Graph *graph = image->graph;
-  int rank = spatial_rank(image);
-  Node *x = image, *fill = nd_identity(graph, combine, image->dtype);
-  for (int i = 0; i < rank; i++) {
+  Node *x = image, *fill = nd_identity(image->graph, combine, image->dtype);
+  for (int i = 0; i < spatial_rank(image); i++) {
     WindowAxis axis = pool_axis(image, options, i);
-    x = nd_pad_axis(x, 2 + i, axis.before, padding_with_overhang(options, axis), PAD_CONSTANT, fill);
-    x = op_window(x, 2 + i, graph_integer(graph, options->taps[i]), graph_integer(graph, axis.stride),
-                  graph_integer(graph, axis.dilation));
+    axis.after = padding_with_overhang(image, options, i);
+    bool is_far = options->taps[i] > LONG_WINDOW && axis.before->bounds.high > LONG_WINDOW;
+    x = (is_far ? gathered_windows : sliding_windows)(x, 2 + i, axis, options->taps[i], fill);
   }
   return x;
 }
@@ -64,7 +107,7 @@ static Node *counted_taps(const Node *image, const Node *sums, const PoolOptions
   Expr zero = graph_integer(graph, 0), taps = graph_integer(graph, options->taps[i]);
   Expr before = options->count_include_pad ? axis.before : zero;
   Expr after = options->count_include_pad ? axis.after : zero;
-  if (before == axis.before && after == padding_with_overhang(options, axis))
+  if (before == axis.before && after == padding_with_overhang(image, options, i))
     return nd_size_value(graph, sums->dtype, taps);
 
   Shape line = shape_of(graph->pool, &sums->shape.sizes[2 + i], 1);

@@ -6,8 +6,9 @@
 typedef struct {
   int64_t taps[MAX_SPATIAL_RANK];
   WindowOptions window;
-  bool ceil_mode;          // keeps a last window that overhangs, unless it starts past the image
-  bool count_include_pad;  // padding, but not overhang, counts in an average
+  bool ceil_mode;           // keeps a last window that overhangs, unless it starts past the image
+  bool count_include_pad;   // padding, but not overhang, counts in an average
+  bool keeps_first_window;  // as ceil mode would, where the image is too small for it
 } PoolOptions;
 
 Node *nd_max_pool(Node *image, const PoolOptions *options);

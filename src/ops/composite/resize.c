@@ -23,10 +23,6 @@ Fraction fraction_of_scale(ExprPool *pool, double scale) {
   return (Fraction){expr_constant(pool, numerator), expr_constant(pool, denominator)};
 }
 
-Expr scaled_size(Expr size, Fraction scale) {
-  return expr_div(expr_mul(size, scale.numerator), scale.denominator);
-}
-
 static Fraction ratio_of_sizes(Expr size, Expr source_size) {
   Expr one = expr_constant(size->pool, 1);
   Expr up = expr_is(source_size, 0) ? NULL : expr_exact_quotient(size, source_size);

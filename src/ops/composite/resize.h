@@ -49,5 +49,3 @@ typedef struct {
 Node *nd_resize(Node *x, const Shape *shape, const ResizeOptions *options);
 // The simplest fraction that is the same f32: 3/5 for 0.6f.
 Fraction fraction_of_scale(ExprPool *pool, double scale);
-// floor(size * scale)
-Expr scaled_size(Expr size, Fraction scale);

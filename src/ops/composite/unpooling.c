@@ -3,17 +3,6 @@
 
 #include "ops/composite/composite.h"
 
-Shape unpooled_shape(const Node *pooled, const PoolOptions *options) {
-  Shape shape = pooled->shape;
-  for (int i = 0; i < spatial_rank(pooled); i++) {
-    Expr count = shape.sizes[2 + i];
-    WindowAxis axis = window_axis(&options->window, i, count, graph_integer(pooled->graph, options->taps[i]));
-    Expr padded = expr_add(expr_times(expr_plus(count, -1), axis.stride), axis.span);
-    shape.sizes[2 + i] = expr_sub(padded, expr_add(axis.before, axis.after));
-  }
-  return shape;
-}
-
 Node *nd_max_unpool(Node *values, Node *positions, const Shape *shape) {
   Node *zeros = nd_flatten(nd_full(values->graph, values->dtype, shape, 0), 0, -1);
   positions = nd_conform(positions, "the positions", &values->shape);

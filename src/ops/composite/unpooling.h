@@ -3,8 +3,6 @@
 
 #include "ops/composite/pooling.h"
 
-// The smallest image that these options pool to the shape of `pooled`.
-Shape unpooled_shape(const Node *pooled, const PoolOptions *options);
 // Zeros, with each value at its position in the whole result.
 Node *nd_max_unpool(Node *values, Node *positions, const Shape *shape);
 

@@ -11,5 +11,7 @@ Node *fold_to_formula(Node *draft);
 // Takes out of the `axes` of a gather or a scatter those whose indices are formulas that a guard can
 // check. Returns an axis whose indices are certainly out of range, and so stay in, or -1.
 int settle_indices(Node *draft);
+// Raises for such an axis, with the index.
+_Noreturn void refuse_indices(const Node *draft, int axis);
 // The operand for an axis that is not in `axes`. It stays a formula, however small.
 Node *known_index(Graph *graph, const Shape *shape, Expr formula);

@@ -17,7 +17,11 @@ void indices_at(const Shape *shape, int64_t position, Expr *indices) {
 
 static int64_t element_of(const Node *constant, int64_t position) {
   const char *elements = constant->attributes.constant.data;
-  return scalar_load(constant->dtype, elements + position * dtype_bytes(constant->dtype)).i;
+  size_t bytes = (size_t)dtype_bytes(constant->dtype), offset = (size_t)position * bytes;
+  if (elements) return scalar_load(constant->dtype, elements + offset).i;
+  int64_t element = 0;
+  blob_read(deferred_elements(constant), offset, bytes, &element);
+  return scalar_load(constant->dtype, &element).i;
 }
 
 static Expr constant_element(const Node *constant, int64_t position) {

@@ -84,6 +84,28 @@ static Node *settle(void *argument) {
   return index ? known_index(settling->graph, shape, index) : NULL;
 }
 
+// The first of a few indices that is certainly out of range, or else the extreme of a formula that is.
+static Expr bad_index(const Node *indices, Expr size) {
+  Expr values[SHORT_COUNT], formula = node_formula(indices);
+  int count = 0;
+  if (!node_values(indices, values, SHORT_COUNT, &count) && formula) {
+    values[count++] = expr_upper_bound(formula, formula->indices);
+    values[count++] = expr_lower_bound(formula, formula->indices);
+  }
+  for (int i = 0; i < count; i++)
+    if (values[i] &&
+        (expr_proves_nonnegative(expr_sub(values[i], size)) || proves_negative(expr_add(values[i], size))))
+      return values[i];
+  return NULL;
+}
+
+void refuse_indices(const Node *draft, int axis) {
+  const Node *source = draft->operands[0];
+  Expr index = bad_index(draft->operands[1 + axis], node_size(source, axis));
+  raise_error(TG_ERROR_INDEX, "%s%s is out of range for axis %d of %s", index ? "index " : "an index",
+              index ? expr_text(&draft->graph->arena, index) : "", axis, node_type_text(source));
+}
+
 int settle_indices(Node *draft) {
   Graph *graph = draft->graph;
   const Node *source = draft->operands[0];

@@ -137,11 +137,21 @@ static void read_variable(Value *value, Variable *variable) {
   variable_unlock(variable);
 }
 
+static void read_constant(Value *value, const Node *constant) {
+  const Blob *deferred = deferred_elements(constant);
+  if (deferred && !blob_resident(deferred)) {
+    value_allocate(value);
+    blob_read(deferred, 0, blob_bytes(deferred), value->data);
+  } else {
+    value_wrap(value, deferred ? blob_resident(deferred) : constant->attributes.constant.data);
+  }
+}
+
 static void evaluate_primitive(const ReferenceCall *call, const Task *task) {
   const Node *node = task->node;
   switch (node->op) {
     case OP_INPUT: value_wrap(task->result, input_elements(call, node, task->result)); break;
-    case OP_CONSTANT: value_wrap(task->result, node->attributes.constant.data); break;
+    case OP_CONSTANT: read_constant(task->result, node); break;
     case OP_VARIABLE: read_variable(task->result, node->attributes.variable); break;
     case OP_FORMULA: evaluate_formula(task); break;
     case OP_CONCAT: evaluate_concat(task); break;

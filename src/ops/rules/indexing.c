@@ -72,8 +72,7 @@ static void add_indices(Node *draft, const Shape *shape, Node *const *indices, c
     }
   }
   int bad_axis = settle_indices(draft);
-  if (bad_axis >= 0)
-    raise_error(TG_ERROR_INDEX, "an index is out of range for axis %d of %s", bad_axis, node_type_text(x));
+  if (bad_axis >= 0) refuse_indices(draft, bad_axis);
   for (int axis = 0; axis < x->shape.rank; axis++)
     if (has_axis(draft->attributes.axes, axis)) require_something_to_index(x, axis, shape);
 }

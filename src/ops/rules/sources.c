@@ -45,7 +45,9 @@ Node *op_constant_in(Graph *graph, tg_dtype dtype, const Shape *shape, Blob *blo
     raise_error(TG_ERROR_SHAPE, "a constant needs constant sizes, not %s", node_type_text(&draft));
   int64_t count = constant_count(shape);
   if (count < 0) raise_error(TG_ERROR_LIMIT, "the constant %s is too large", node_type_text(&draft));
-  if (count && !data) raise_error(TG_ERROR_ARGUMENT, "the constant %s has no data", node_type_text(&draft));
+  if (blob && !data && count <= FEW_ELEMENTS) data = blob_data(blob);
+  if (count && !data && !blob)
+    raise_error(TG_ERROR_ARGUMENT, "the constant %s has no data", node_type_text(&draft));
   draft.attributes.constant.blob = blob;
   draft.attributes.constant.data = data;
   return node_intern(&draft);

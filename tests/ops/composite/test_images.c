@@ -205,10 +205,10 @@ Test(composite_images, linear_resizing) {
 
   Node *line = input(TG_F32, "2*n", NUMBERS(1, 2, 3, 4));
   Fraction scale = fraction_of_scale(bench.graph->pool, 0.6F);
-  Shape shape = shape_of(bench.graph->pool, (Expr[]){scaled_size(size_of("2*n"), scale)}, 1);
+  Shape shape = shape_of(bench.graph->pool, (Expr[]){size_of("6*n/5")}, 1);
   ResizeOptions options = {INTERPOLATE_LINEAR, .axes = {{.scale = scale}}};
   EXPECT(nd_resize(line, &shape, &options), NULL, 4.0 / 3, 3);
   options.coordinates = COORDINATES_HALF_PIXEL_SYMMETRIC;
   EXPECT(nd_resize(line, &shape, &options), NULL, 5.0 / 3, 10.0 / 3);
-  cr_expect(expr_is(scaled_size(size_of("10"), fraction_of_scale(bench.graph->pool, 0.7F)), 7));
+  cr_expect(expr_is(fraction_of_scale(bench.graph->pool, 0.7F).denominator, 10));
 }

@@ -87,6 +87,8 @@ bool program_adopt(Program *self, tg_program *program) {
   }
   self->program = program;
   self->ready = ports_init(&self->inputs, program, tg_program_input, tg_program_input_count(program)) &&
+                ports_init(&self->optional_inputs, program, tg_program_optional_input,
+                           tg_program_optional_input_count(program)) &&
                 ports_init(&self->outputs, program, tg_program_output, tg_program_output_count(program)) &&
                 (self->output_indices = index_by_name(&self->outputs)) && (self->recycler = recycler_new());
   return self->ready;
@@ -113,6 +115,7 @@ static void program_dealloc(Program *self) {
   free_idle_callers(self);
   tg_program_free(self->program);
   ports_free(&self->inputs);
+  ports_free(&self->optional_inputs);
   ports_free(&self->outputs);
   Py_XDECREF(self->output_indices);
   if (self->recycler) recycler_close(self->recycler);
@@ -149,6 +152,10 @@ static PyObject *describe_ports(const Program *self, const Ports *ports, PortGet
 
 static PyObject *program_inputs(Program *self, PyObject *Py_UNUSED(nothing)) {
   return describe_ports(self, &self->inputs, tg_program_input);
+}
+
+static PyObject *program_optional_inputs(Program *self, PyObject *Py_UNUSED(nothing)) {
+  return describe_ports(self, &self->optional_inputs, tg_program_optional_input);
 }
 
 static PyObject *program_outputs(Program *self, PyObject *Py_UNUSED(nothing)) {
@@ -191,6 +198,7 @@ static PyMethodDef methods[] = {
     {"stats", (PyCFunction)program_stats, METH_NOARGS, stats_doc},
     {"trim", (PyCFunction)program_trim, METH_NOARGS, trim_doc},
     {"_inputs", (PyCFunction)program_inputs, METH_NOARGS, NULL},
+    {"_optional_inputs", (PyCFunction)program_optional_inputs, METH_NOARGS, NULL},
     {"_outputs", (PyCFunction)program_outputs, METH_NOARGS, NULL},
     {0},
 };

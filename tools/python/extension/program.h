@@ -22,7 +22,7 @@ typedef struct Caller Caller;
 typedef struct {
   PyObject base;
   tg_program *program;
-  Ports inputs, outputs;
+  Ports inputs, optional_inputs, outputs;
   PyObject *output_indices;  // a dict, by name
   PyObject *recycler;
   Caller *idle_callers;

@@ -27,11 +27,13 @@ static void caller_free(Caller *caller) {
   PyMem_Free(caller);
 }
 
+static int input_count(const Program *self) { return self->inputs.count + self->optional_inputs.count; }
+
 static Caller *caller_new(const Program *self) {
   Caller *caller = PyMem_Calloc(1, sizeof *caller);
   if (!caller) return NULL;
   caller->call = tg_call_new(self->program);
-  caller->inputs = PyMem_Calloc((size_t)self->inputs.count, sizeof *caller->inputs);
+  caller->inputs = PyMem_Calloc((size_t)input_count(self), sizeof *caller->inputs);
   caller->results = PyMem_Calloc((size_t)self->outputs.count, sizeof *caller->results);
   if (caller->call && caller->inputs && caller->results) return caller;
   caller_free(caller);
@@ -47,7 +49,7 @@ static Caller *take_caller(Program *self) {
 
 static void return_caller(Program *self, Caller *caller) {
   tg_call_reset(caller->call);
-  for (int i = 0; i < self->inputs.count; i++) Py_CLEAR(caller->inputs[i]);
+  for (int i = 0; i < input_count(self); i++) Py_CLEAR(caller->inputs[i]);
   for (int i = 0; i < self->outputs.count; i++) Py_CLEAR(caller->results[i].array);
   caller->next = self->idle_callers;
   self->idle_callers = caller;
@@ -70,16 +72,32 @@ static bool is_regular(PyObject *object, const Port *port) {
          PyArray_ISALIGNED(array) && PyArray_NDIM(array) <= TG_MAX_RANK;
 }
 
+// Returns how many of them the feeds have in a regular form.
+static int bind_optional_feeds(const Program *self, Caller *caller, PyObject *feeds) {
+  int count = 0;
+  for (int i = 0; i < self->optional_inputs.count; i++) {
+    const Port *port = &self->optional_inputs.items[i];
+    PyObject **held = &caller->inputs[self->inputs.count + i];
+    Py_XSETREF(*held, Py_XNewRef(PyDict_GetItem(feeds, port->name)));
+    if (!is_regular(*held, port)) continue;
+    tg_call_set_input(caller->call, tg_port_name(tg_program_optional_input(self->program, i)),
+                      borrow_array((PyArrayObject *)*held, port->dtype));
+    count++;
+  }
+  return count;
+}
+
 // False, with no exception, when the feeds need tidying first.
 static bool bind_regular_feeds(const Program *self, Caller *caller, PyObject *feeds) {
-  if (!PyDict_Check(feeds) || PyDict_GET_SIZE(feeds) != self->inputs.count) return false;
+  if (!PyDict_Check(feeds)) return false;
   for (int i = 0; i < self->inputs.count; i++) {
     const Port *port = &self->inputs.items[i];
     Py_XSETREF(caller->inputs[i], Py_XNewRef(PyDict_GetItem(feeds, port->name)));
     if (!is_regular(caller->inputs[i], port)) return false;
     tg_call_set_input_at(caller->call, i, borrow_array((PyArrayObject *)caller->inputs[i], port->dtype));
   }
-  return true;
+  Py_ssize_t others = PyDict_GET_SIZE(feeds) - self->inputs.count;
+  return !others || others == bind_optional_feeds(self, caller, feeds);
 }
 
 static bool bind_feeds(Program *self, Caller *caller, PyObject *feeds) {

@@ -1,6 +1,6 @@
 """Turns whatever a caller feeds into arrays that the extension can read in place, or says why not."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -41,15 +41,19 @@ def _regular_array(name: str, value: object, wanted: dtype[Any]) -> Array:
     return np.require(array, wanted, "A")
 
 
-def regular_feeds(feeds: object, dtypes: Mapping[str, dtype[Any]]) -> dict[str, Array]:
-    """An aligned array of the right dtype, in this machine's byte order, for each input."""
+def regular_feeds(
+    feeds: object, dtypes: Mapping[str, dtype[Any]], optional: Container[str] = ()
+) -> dict[str, Array]:
+    """An aligned array of the right dtype, in this machine's byte order, for each input that is fed."""
     if not isinstance(feeds, Mapping):
         raise TypeError(f"input_feed must map names to arrays, and is a {type(feeds).__name__}")
     faults = []
-    if missing := [name for name in dtypes if name not in feeds]:
+    if missing := [name for name in dtypes if name not in feeds and name not in optional]:
         faults.append(f"missing input {_listed(missing)}")
     if unknown := [name for name in feeds if name not in dtypes]:
         faults.append(f"unknown input {_listed(unknown)} (the model takes {_listed(dtypes) or 'none'})")
     if faults:
         raise Error(Status.ARGUMENT, "; ".join(faults))
-    return {name: _regular_array(name, feeds[name], wanted) for name, wanted in dtypes.items()}
+    return {
+        name: _regular_array(name, feeds[name], wanted) for name, wanted in dtypes.items() if name in feeds
+    }

@@ -17,6 +17,10 @@ class Port(SimpleNamespace):
     shape: list[int | str]
 
 
+def _ports(described: list[tuple[str, str, list[int | str]]]) -> list[Port]:
+    return [Port(name=name, type=onnx_type(dtype), shape=shape) for name, dtype, shape in described]
+
+
 def byte_limit(memory_limit: int | None) -> int:
     """The library takes 0 for no limit."""
     if memory_limit is not None and memory_limit < 0:
@@ -47,7 +51,7 @@ class Session(_core.Program):
         forbid_variants: raise where a call would need a further compilation.
         memory_limit: the most bytes that one run may need, with its outputs.
         data_folder: where external data lies; by default, beside the model's file.
-        separate_dimensions: let dimensions differ that the file names alike.
+        separate_dimensions: compile from the start for dimensions that differ though the file names them alike.
         """
         is_path = isinstance(model, str | os.PathLike)
         if not is_path and not isinstance(model, bytes | bytearray | memoryview):
@@ -63,16 +67,23 @@ class Session(_core.Program):
             separate_dimensions,
             byte_limit(memory_limit),
         )
-        self._input_dtypes = {name: numpy_dtype(dtype) for name, dtype, _ in self._inputs()}
+        self._input_dtypes = {
+            name: numpy_dtype(dtype) for name, dtype, _ in self._inputs() + self._optional_inputs()
+        }
+        self._optional_names = {name for name, _, _ in self._optional_inputs()}
 
     def get_inputs(self) -> list[Port]:
         """The inputs, in the model's order."""
-        return [Port(name=name, type=onnx_type(dtype), shape=shape) for name, dtype, shape in self._inputs()]
+        return _ports(self._inputs())
+
+    def get_overridable_initializers(self) -> list[Port]:
+        """The inputs that have a value in the file, and need not be fed."""
+        return _ports(self._optional_inputs())
 
     def get_outputs(self) -> list[Port]:
         """The outputs, in the order in which `run` returns them by default."""
-        return [Port(name=name, type=onnx_type(dtype), shape=shape) for name, dtype, shape in self._outputs()]
+        return _ports(self._outputs())
 
     def _regular_feeds(self, feeds: object) -> dict[str, Array]:
         """`run` calls this for feeds that it cannot take as they are."""
-        return regular_feeds(feeds, self._input_dtypes)
+        return regular_feeds(feeds, self._input_dtypes, self._optional_names)
