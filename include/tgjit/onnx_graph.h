@@ -143,7 +143,8 @@ TG_API tg_onnx_fault tg_onnx_report_fault(const tg_onnx_report *report, int inde
 /* A fault among nodes that no output needs is a warning too. */
 TG_API bool tg_onnx_report_is_warning(const tg_onnx_report *report, int index);
 /* The report owns these lines, which hold names as the file has them. NULL past the last. Only a sound graph
- * has inputs and outputs, such as "logits: f32[batch, 10]", and guards, which each call must meet. */
+ * has inputs and outputs, such as "logits: f32[batch, 10]", and guards, which each call must meet. Past 30
+ * guards, and for those with long formulas, a last line gives their number. */
 TG_API const char *tg_onnx_report_message(const tg_onnx_report *report, int index);
 TG_API const char *tg_onnx_report_input(const tg_onnx_report *report, int index);
 TG_API const char *tg_onnx_report_output(const tg_onnx_report *report, int index);

@@ -88,7 +88,7 @@ static Expr resolve_position(Graph *graph, Expr position, Expr length, int room)
     position = expr_select(expr_less(position, zero), expr_add(position, length), position);
   require(graph_conditions(graph),
           expr_and(expr_less_equal(zero, position), expr_less(position, expr_plus(length, room))),
-          "the position is out of range for a sequence of length %s", expr_text(&graph->arena, length));
+          "the position is out of range for a sequence of length %s", expr_brief(&graph->arena, length));
   return position;
 }
 

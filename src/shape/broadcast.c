@@ -65,7 +65,7 @@ static Expr broadcast_axis(Conditions *conditions, const Shape *a, const Shape *
   Expr equal = expr_equal(x, y), compatible = expr_or(equal, is_one(x));
   require(conditions, expr_or(compatible, is_one(y)),
           "cannot broadcast %s with %s: the sizes %s and %s must be equal, or one of them 1",
-          shape_text(arena, a), shape_text(arena, b), expr_text(arena, x), expr_text(arena, y));
+          shape_text(arena, a), shape_text(arena, b), expr_brief(arena, x), expr_brief(arena, y));
   assume(conditions, usual_broadcast(x, y));
   // Where the assumption is that a size is 1, the result must ask that same question.
   return y->bounds.high <= 1 && !expr_is_constant(x) ? guarded_size(y, x) : guarded_size(x, y);

@@ -64,12 +64,8 @@ void shape_unflatten(const Shape *shape, Expr position, Expr *indices) {
 const char *shape_text(Arena *arena, const Shape *shape) {
   Text text = {.arena = arena};
   text_append(&text, "[");
-  for (int axis = 0; axis < shape->rank; axis++) {
-    // Until assumptions are applied, a size deep in a model can be pages long.
-    enum { LARGEST_SHOWN = 100 };
-    Expr size = shape->sizes[axis];
-    text_append(&text, "%s%s", axis ? ", " : "", size->size > LARGEST_SHOWN ? "..." : expr_text(arena, size));
-  }
+  for (int axis = 0; axis < shape->rank; axis++)
+    text_append(&text, "%s%s", axis ? ", " : "", expr_brief(arena, shape->sizes[axis]));
   text_append(&text, "]");
   return text_string(&text);
 }

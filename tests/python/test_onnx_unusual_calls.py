@@ -39,7 +39,7 @@ def test_any_inputs_with_initializers_can_be_fed():
     assert session.stats()["compilations"] == 2
     with pytest.raises(tgjit.Error, match=r"'bias'.*\[1\].*\[2\]"):
         session.run(None, x | {"bias": floats(1, 2)})
-    with pytest.raises(tgjit.Error, match="forbidden|unknown input"):
+    with pytest.raises(tgjit.Error, match="unknown input"):
         tgjit.Session(model.SerializeToString(), forbid_variants=True).run(None, x | bias)
 
 
@@ -83,7 +83,8 @@ FAULTS = {"inner sizes": "MatMul(x, x)", "index 7": "Gather(x, seven)", "axis": 
 @pytest.mark.parametrize("faulty", ["then", "else"])
 def test_a_fault_in_a_branch(cause, condition, faulty):
     sound = "else" if faulty == "then" else "then"
-    text = f"""(float[2, 3] x, bool flag, float[n] z) => (float[?, ?] y) {{ n = Size(z) c = {condition} y = If(c) <
+    text = f"""(float[2, 3] x, bool flag, float[n] z) => (float[?, ?] y) {{
+        n = Size(z) c = {condition} y = If(c) <
         {faulty}_branch = a () => (float[?, ?] t) {{ t = {FAULTS[cause]} }},
         {sound}_branch = b () => (float[?, ?] e) {{ e = Neg(x) }}> }}"""
     session, x = session_of(text, seven=ints(7), one=np.array(1)), weights(2, 3)
@@ -102,7 +103,8 @@ def test_a_fault_in_a_loop_that_makes_no_turn(cause):
     loop = f"Loop(turns, , x) <body = g (int64 i, bool c, float[2, 3] s) => (bool c, {body[1:]}>"
     scan = f"Scan(x, z) <num_scan_inputs = 1, body = g (float[2, 3] s, float e) => {body}>"
     for node in loop, scan:
-        text = f"(float[2, 3] x, int64 turns, float[n] z) => (float[2, 3] y, float[?, 4] rows) {{ y, rows = {node} }}"
+        text = f"""(float[2, 3] x, int64 turns, float[n] z) => (float[2, 3] y, float[?, 4] rows)
+            {{ y, rows = {node} }}"""
         session, x = session_of(text, seven=ints(7)), weights(2, 3)
         y, rows = session.run(None, {"x": x, "turns": np.array(0), "z": weights(0)})
         assert_array_equal(y, x)

@@ -42,7 +42,7 @@ static void refuse_guesses(Arena *arena, const Recipe *recipe, const ExprList *g
       raise_error(TG_ERROR_VARIANT,
                   "the model needs variants, which cannot be exported: %.500s; give %.200s as a fact, or fix "
                   "that size",
-                  meaning_of(recipe, condition), expr_text(arena, condition));
+                  meaning_of(recipe, condition), expr_brief(arena, condition));
   }
 }
 

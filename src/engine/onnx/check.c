@@ -3,6 +3,8 @@
 #include "engine/display/display.h"
 #include "engine/onnx/model.h"
 
+enum { MOST_GUARDS = 30 };
+
 struct tg_onnx_report {
   Arena arena;
   bool is_sound;
@@ -42,12 +44,26 @@ Findings graph_findings(Arena *arena, const tg_onnx_graph *graph, const tg_onnx_
 
 // ---- Making a report ----
 
+// Those that nobody would read share one line.
 static void list_guards(tg_onnx_report *report, Subject *subject) {
   ShownConditions shown = subject_conditions(subject);
-  FOR_EACH (guard, &shown.guards)
-    PUSH(&report->arena, &report->guards,
-         arena_format(&report->arena, "%s, for %s", expr_text(subject->arena, guard->condition),
-                      guard->layer));
+  Arena *arena = &report->arena;
+  const char *first_omitted = NULL;
+  FOR_EACH (guard, &shown.guards) {
+    if (expr_is_brief(guard->condition) && report->guards.count < MOST_GUARDS)
+      PUSH(arena, &report->guards,
+           arena_format(arena, "%s, for %s", expr_text(subject->arena, guard->condition), guard->layer));
+    else if (!first_omitted)
+      first_omitted = guard->layer;
+  }
+  int omitted = shown.guards.count - report->guards.count;
+  if (omitted) PUSH(arena, &report->guards, arena_format(arena, "%d not shown, the first for %s", omitted, first_omitted));
+}
+
+static const char *usual_type(Subject *subject, const Node *node) {
+  Shape shape = node->shape;
+  for (int axis = 0; axis < shape.rank; axis++) shape.sizes[axis] = expr_rewrite(&subject->usual, shape.sizes[axis]);
+  return arena_format(subject->arena, "%s%s", dtype_name(node->dtype), shape_text(subject->arena, &shape));
 }
 
 // Outputs have the shapes of a usual call, in which sizes that meet in a broadcast are equal.
@@ -65,7 +81,7 @@ static void list_outputs(tg_onnx_report *report, Arena *scratch, const tg_model 
   subject_open(&subject);
   for (int i = 0; i < count; i++)
     PUSH(arena, &report->outputs,
-         arena_format(arena, "%s: %s", outputs[i]->name, type_text(&subject.usual, outputs[i]->node)));
+         arena_format(arena, "%s: %s", outputs[i]->name, usual_type(&subject, outputs[i]->node)));
   list_guards(report, &subject);
 }
 

@@ -54,14 +54,23 @@ void plan_outputs(Planner *p, const Recipe *recipe) {
   }
 }
 
+// Measured sizes mean nothing to a reader who is not shown the condition.
+static PlanSymbols symbols_shown(Planner *p, Expr condition) {
+  ExprList symbols = {0}, shown = {0};
+  expr_collect_symbols(p->scratch, condition, &symbols);
+  FOR_EACH (symbol, &symbols) {
+    if (expr_is_brief(condition) || !(*symbol)->has_sources) PUSH(p->scratch, &shown, *symbol);
+  }
+  return symbols_of(p, shown.items, shown.count);
+}
+
 void plan_checks(Planner *p, const Recipe *recipe) {
-  enum { LONGEST_SHOWN = 40 };
   FOR_EACH (source, &recipe->checks) {
     Expr condition = source->condition;
     if (map_get(&p->slots, source) || !is_known(p, condition)) continue;
-    Check check = {size_slot(p, condition), source->is_assumption, .symbols = symbols_of(p, &condition, 1)};
+    Check check = {size_slot(p, condition), source->is_assumption, .symbols = symbols_shown(p, condition)};
     const char *shown =
-        condition->size <= LONGEST_SHOWN ? expr_text(p->scratch, condition) : "sizes that fit";
+        expr_is_brief(condition) ? expr_text(p->scratch, condition) : "sizes that fit";
     check.text = arena_format(p->owner, "%s; needs %.200s", source->text, shown);
     PUSH(p->owner, &current_stage(p)->checks, check);
     set_slot(p, source, check.holds);

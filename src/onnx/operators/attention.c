@@ -45,7 +45,7 @@ static Node *full_length_mask(const Operation *op, Expr keys) {
   if (mask->dtype != TG_BOOL) mask = nd_to_float(mask);
   Expr length = node_size(mask, -1), zero = graph_integer(op->graph, 0);
   require(graph_conditions(op->graph), expr_less_equal(length, keys),
-          "the mask %s is longer than the %s keys", node_type_text(mask), expr_text(op->arena, keys));
+          "the mask %s is longer than the %s keys", node_type_text(mask), expr_brief(op->arena, keys));
   if (!optional_input(op, INPUT_LENGTHS) && !length->has_sources && !keys->has_sources)
     assume(graph_conditions(op->graph), expr_equal(length, keys));
   return nd_pad_axis(mask, -1, zero, expr_sub(keys, length), PAD_CONSTANT, hiding(mask));

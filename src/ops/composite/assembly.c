@@ -6,7 +6,7 @@
 
 static void require_count(Graph *graph, Expr count, const char *role) {
   require(graph_conditions(graph), expr_less_equal(graph_integer(graph, 0), count),
-          "%s must be at least 0, but is %s", role, expr_text(&graph->arena, count));
+          "%s must be at least 0, but is %s", role, expr_brief(&graph->arena, count));
 }
 
 // The element that stands in for a position, which may lie outside 0..size-1.
@@ -93,10 +93,10 @@ void nd_split(Node *x, int64_t axis, const Expr *sizes, int count, Node **parts)
     if (sizes) require_count(graph, sizes[i], "a part's size");
     total = expr_add(total, sizes ? sizes[i] : share);
   }
-  const char *whole_text = expr_text(&graph->arena, whole);
+  const char *whole_text = expr_brief(&graph->arena, whole);
   if (sizes)
     require(graph_conditions(graph), expr_equal(total, whole), "the parts add up to %s, but the size is %s",
-            expr_text(&graph->arena, total), whole_text);
+            expr_brief(&graph->arena, total), whole_text);
   else
     require(graph_conditions(graph), expr_equal(total, whole),
             "cannot split a size of %s into %d equal parts", whole_text, count);

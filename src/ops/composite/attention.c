@@ -14,8 +14,8 @@ static Node *share_heads(Node *x, const Node *queries) {
   if (own == heads || expr_is(own, 1) || expr_is(heads, 1)) return x;
   Expr run = expr_div(heads, own);
   require(graph_conditions(graph), expr_equal(expr_mul(run, own), heads),
-          "%s query heads are not a multiple of %s key heads", expr_text(&graph->arena, heads),
-          expr_text(&graph->arena, own));
+          "%s query heads are not a multiple of %s key heads", expr_brief(&graph->arena, heads),
+          expr_brief(&graph->arena, own));
   return nd_part(nd_repeat(x, -3, run), -3, zero, heads);
 }
 

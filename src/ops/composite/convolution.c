@@ -144,7 +144,7 @@ static Node *phase_sums(Node *image, Node *filters, int64_t groups, const Phasin
   Graph *graph = filters->graph;
   Expr channels = node_size(filters, 0), count = graph_integer(graph, groups);
   require(graph_conditions(graph), expr_equal(expr_mod(channels, count), graph_integer(graph, 0)),
-          "cannot divide %s channels into %" PRId64 " groups", expr_text(&graph->arena, channels), groups);
+          "cannot divide %s channels into %" PRId64 " groups", expr_brief(&graph->arena, channels), groups);
   bool has_all_taps = true;
   for (int i = 0; i < image->shape.rank - 2; i++)
     has_all_taps &= expr_times(phasings[i].taps, phasings[i].phases) == node_size(filters, 2 + i);

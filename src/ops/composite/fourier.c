@@ -98,7 +98,7 @@ Complex nd_fourier(Complex x, const FourierOptions *options) {
   Graph *graph = x.real->graph;
   Expr length = options->length;
   require(graph_conditions(graph), expr_less(graph_integer(graph, 0), length),
-          "a transform's length must be positive, and is %s", expr_text(&graph->arena, length));
+          "a transform's length must be positive, and is %s", expr_brief(&graph->arena, length));
   Expr frequencies = options->onesided ? expr_plus(expr_div(length, graph_integer(graph, 2)), 1) : length;
   if (!options->inverse) return transform(each_part(cut_to, x, length), length, frequencies, -1);
   x = each_part(cut_to, x, frequencies);

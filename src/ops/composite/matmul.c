@@ -21,7 +21,7 @@ static Node *multiply_matrices(Node *a, Node *b) {
   Expr columns = node_size(a, -1), rows = node_size(b, -2);
   if (columns != rows)
     require(graph_conditions(graph), expr_equal(columns, rows), "the inner sizes differ: %s and %s",
-            expr_text(&graph->arena, columns), expr_text(&graph->arena, rows));
+            expr_brief(&graph->arena, columns), expr_brief(&graph->arena, rows));
   Shape left = batch_shape(a), right = batch_shape(b);
   Shape batch = shape_broadcast(graph_conditions(graph), &left, &right);
   a = with_batch(a, batch);

@@ -94,7 +94,7 @@ Node *nd_squeeze(Node *x, AxisSet axes) {
       shape_append(&shape, size);
     } else if (size != one) {
       require(graph_conditions(graph), expr_equal(size, one), "cannot remove axis %d, of size %s and not 1",
-              axis, expr_text(&graph->arena, size));
+              axis, expr_brief(&graph->arena, size));
       x = nd_part(x, axis, graph_integer(graph, 0), one);
     }
   }
@@ -170,8 +170,8 @@ Node *nd_pick(Node *x, int64_t axis, Expr index) {
   Expr size = node_size(x, picked), zero = graph_integer(graph, 0);
   Expr position = expr_select(expr_less(index, zero), expr_add(index, size), index);
   require(graph_conditions(graph), expr_and(expr_less_equal(zero, position), expr_less(position, size)),
-          "index %s is out of range for a size of %s", expr_text(&graph->arena, index),
-          expr_text(&graph->arena, size));
+          "index %s is out of range for a size of %s", expr_brief(&graph->arena, index),
+          expr_brief(&graph->arena, size));
   return replace_axes(nd_part(x, picked, position, graph_integer(graph, 1)), picked, picked + 1, NULL, 0);
 }
 

@@ -121,7 +121,7 @@ Node *nd_group_norm(Node *x, Node *scale, Node *bias, int64_t groups, double eps
   Graph *graph = x->graph;
   Expr channels = node_size(x, 1), count = graph_integer(graph, groups);
   require(graph_conditions(graph), expr_equal(expr_mod(channels, count), graph_integer(graph, 0)),
-          "cannot divide %s channels into %" PRId64 " groups", expr_text(&graph->arena, channels), groups);
+          "cannot divide %s channels into %" PRId64 " groups", expr_brief(&graph->arena, channels), groups);
   Node *grouped = nd_unflatten(x, 1, count, expr_div(channels, count));
   Node *standard = nd_standardize(grouped, axes_from(2, grouped->shape.rank), epsilon).result;
   return nd_narrow(scale_and_shift_channels(op_reshape(standard, &x->shape), scale, bias), x);

@@ -7,6 +7,8 @@
 
 // Up to here a window keeps its constant size, which kernels unroll.
 enum { LONG_WINDOW = 32 };
+// Beyond this, the elements of a padded image may be too many to count.
+enum { HUGE_WINDOW = 1 << 14 };
 
 static WindowAxis pool_axis(const Node *image, const PoolOptions *options, int i) {
   if (options->taps[i] < 1)
@@ -20,7 +22,7 @@ static Expr first_overhang(const Node *image, WindowAxis axis, Expr size) {
   Expr zero = expr_constant(size->pool, 0), excess = expr_sub(axis.span, expr_add(axis.before, axis.after));
   if (axis.stride == 1 || excess->bounds.high <= 1) return zero;
   Expr fits = expr_less_equal(excess, size);
-  if (!fits->has_sources) assume(graph_conditions(image->graph), fits);
+  if (!fits->has_sources && excess->bounds.high <= LONG_WINDOW) assume(graph_conditions(image->graph), fits);
   return expr_select(fits, zero,
                      expr_min(expr_sub(excess, size), expr_constant(size->pool, axis.stride - 1)));
 }
@@ -70,7 +72,7 @@ static Node *windows_for(Op combine, Node *image, const PoolOptions *options) {
   for (int i = 0; i < spatial_rank(image); i++) {
     WindowAxis axis = pool_axis(image, options, i);
     axis.after = padding_with_overhang(image, options, i);
-    bool is_far = options->taps[i] > LONG_WINDOW && axis.before->bounds.high > LONG_WINDOW;
+    bool is_far = options->taps[i] > (axis.before->bounds.high > LONG_WINDOW ? LONG_WINDOW : HUGE_WINDOW);
     x = (is_far ? gathered_windows : sliding_windows)(x, 2 + i, axis, options->taps[i], fill);
   }
   return x;

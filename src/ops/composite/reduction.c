@@ -118,7 +118,7 @@ Sorted nd_top_k(Node *x, Expr k, int64_t axis, bool largest) {
   int sorted = resolve_axis(axis, x->shape.rank);
   Expr size = node_size(x, sorted), zero = graph_integer(graph, 0);
   require(graph_conditions(graph), expr_and(expr_less_equal(zero, k), expr_less_equal(k, size)),
-          "cannot take %s of %s elements", expr_text(&graph->arena, k), expr_text(&graph->arena, size));
+          "cannot take %s of %s elements", expr_brief(&graph->arena, k), expr_brief(&graph->arena, size));
   Node *indices = nd_part(op_argsort(x, sorted, largest), sorted, zero, k);
   return (Sorted){nd_gather_elements(x, indices, sorted), indices};
 }

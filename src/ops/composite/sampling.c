@@ -149,7 +149,7 @@ static Node *split_channels(Node *x, int axis, int64_t groups) {
   Graph *graph = x->graph;
   Expr channels = node_size(x, axis), count = graph_integer(graph, groups);
   require(graph_conditions(graph), expr_equal(expr_mod(channels, count), graph_integer(graph, 0)),
-          "cannot divide %s channels into %" PRId64 " groups", expr_text(&graph->arena, channels), groups);
+          "cannot divide %s channels into %" PRId64 " groups", expr_brief(&graph->arena, channels), groups);
   return nd_unflatten(x, axis, count, expr_div(channels, count));
 }
 

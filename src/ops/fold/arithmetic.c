@@ -90,7 +90,7 @@ static bool guard_i32(Graph *graph, Expr e) {
   Expr fits = expr_and(expr_less_equal(graph_integer(graph, INT32_MIN), e),
                        expr_less_equal(e, graph_integer(graph, INT32_MAX)));
   if (expr_is(fits, 0)) return false;
-  require(graph_conditions(graph), fits, "the size %s must fit in an i32", expr_text(&graph->arena, e));
+  require(graph_conditions(graph), fits, "the size %s must fit in an i32", expr_brief(&graph->arena, e));
   return true;
 }
 

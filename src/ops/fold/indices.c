@@ -103,7 +103,7 @@ void refuse_indices(const Node *draft, int axis) {
   const Node *source = draft->operands[0];
   Expr index = bad_index(draft->operands[1 + axis], node_size(source, axis));
   raise_error(TG_ERROR_INDEX, "%s%s is out of range for axis %d of %s", index ? "index " : "an index",
-              index ? expr_text(&draft->graph->arena, index) : "", axis, node_type_text(source));
+              index ? expr_brief(&draft->graph->arena, index) : "", axis, node_type_text(source));
 }
 
 int settle_indices(Node *draft) {

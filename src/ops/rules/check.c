@@ -65,7 +65,7 @@ void check_shape(Graph *graph, const Shape *shape) {
 static void require_positive(Graph *graph, Expr value, const char *what) {
   if (value->bounds.low > 0) return;
   require(graph_conditions(graph), expr_less(graph_integer(graph, 0), value),
-          "a window's %s must be at least 1, not %s", what, expr_text(&graph->arena, value));
+          "a window's %s must be at least 1, not %s", what, expr_brief(&graph->arena, value));
 }
 
 Expr window_count(const Node *x, int axis, Expr length, Expr size, Expr stride, Expr dilation) {
@@ -78,7 +78,7 @@ Expr window_count(const Node *x, int axis, Expr length, Expr size, Expr stride, 
   if (!expr_proves_nonnegative(room))
     require(graph_conditions(graph), expr_less_equal(graph_integer(graph, 0), room),
             "a window that spans %s does not fit in the %s elements along axis %d of %s",
-            expr_text(&graph->arena, span), expr_text(&graph->arena, length), axis, node_type_text(x));
+            expr_brief(&graph->arena, span), expr_brief(&graph->arena, length), axis, node_type_text(x));
   return expr_div_positive(room, stride);
 }
 
@@ -87,7 +87,7 @@ Expr agree_on_size(Expr first, Expr second, const Node *a, const Node *b) {
   Graph *graph = a->graph;
   Expr equal = expr_equal(first, second);
   require(graph_conditions(graph), equal, "%s and %s do not match: %s must equal %s", node_type_text(a),
-          node_type_text(b), expr_text(&graph->arena, first), expr_text(&graph->arena, second));
+          node_type_text(b), expr_brief(&graph->arena, first), expr_brief(&graph->arena, second));
   assume(graph_conditions(graph), equal);
   // Constants and symbols are the first two kinds. Keeping a constant size keeps weights static.
   return second->kind <= EXPR_SYMBOL && second->kind < first->kind ? second : first;

@@ -57,7 +57,7 @@ Node *op_pad(Node *x, int axis, Expr before, Expr after, Node *fill) {
   if (!expr_proves_nonnegative(size))
     require(graph_conditions(graph), expr_less_equal(graph_integer(graph, 0), size),
             "padding axis %d of %s by %s and %s removes more than it has", axis, node_type_text(x),
-            expr_text(&graph->arena, before), expr_text(&graph->arena, after));
+            expr_brief(&graph->arena, before), expr_brief(&graph->arena, after));
   Node *operands[] = {x, fill};
   Node draft = movement_draft(OP_PAD, operands, &x->shape);
   draft.shape.sizes[axis] = size;

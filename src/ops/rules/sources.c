@@ -87,7 +87,7 @@ Node *op_formula(Graph *graph, tg_dtype dtype, const Shape *shape, Expr formula)
   if (formula->pool != graph->pool) raise_error(TG_ERROR_ARGUMENT, "a size belongs to a different graph");
   if (formula->indices >> shape->rank)
     raise_error(TG_ERROR_ARGUMENT, "the formula %s uses an index that the shape %s lacks",
-                expr_text(&graph->arena, formula), shape_text(&graph->arena, shape));
+                expr_brief(&graph->arena, formula), shape_text(&graph->arena, shape));
   return op_cast(node_from_formula(graph, TG_I64, shape, formula), dtype);
 }
 

@@ -51,7 +51,7 @@ class Session(_core.Program):
         forbid_variants: raise where a call would need a further compilation.
         memory_limit: the most bytes that one run may need, with its outputs.
         data_folder: where external data lies; by default, beside the model's file.
-        separate_dimensions: compile from the start for dimensions that differ though the file names them alike.
+        separate_dimensions: expect from the start that dimensions of one name differ.
         """
         is_path = isinstance(model, str | os.PathLike)
         if not is_path and not isinstance(model, bytes | bytearray | memoryview):
