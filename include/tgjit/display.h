@@ -58,7 +58,7 @@ TG_API char *tg_display_context(tg_context *context, tg_format format, const tg_
 TG_API tg_status tg_json_save(const char *path, tg_tensor *const *outputs, int count, tg_error *error);
 /* The same for a model, which keeps the inputs that no output reads. */
 TG_API tg_status tg_json_save_model(const char *path, const tg_model *model, tg_error *error);
-/* Maps the file of weights, which must not change in place while they are in use. NULL on failure. */
+/* Reads the file of weights too. NULL on failure. */
 TG_API tg_model *tg_json_load(tg_context *context, const char *path, tg_error *error);
 
 /* ---- The reference evaluator ---- */

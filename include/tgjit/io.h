@@ -24,8 +24,7 @@ TG_API tg_status tg_npy_save(const char *path, const tg_array *array, tg_error *
 /* An open file of named arrays. Any number of threads may read from it at once. */
 typedef struct tg_safetensors tg_safetensors;
 
-/* Checks the header and maps the file, which must not change in place while it or one of its arrays lives;
- * saving over it is safe. NULL on failure. */
+/* Reads and checks the header. The file may then be deleted or replaced. NULL on failure. */
 TG_API tg_safetensors *tg_safetensors_open(const char *path, tg_error *error);
 /* NULL is allowed. */
 TG_API void tg_safetensors_close(tg_safetensors *file);
@@ -35,8 +34,8 @@ TG_API int tg_safetensors_count(const tg_safetensors *file);
 TG_API const char *tg_safetensors_name(const tg_safetensors *file, int index);
 TG_API const char *tg_safetensors_metadata_key(const tg_safetensors *file, int index);
 TG_API const char *tg_safetensors_metadata(const tg_safetensors *file, const char *key);
-/* A read-only row-major array that outlives the file's handle; free it with tg_array_release. It is a copy
- * only where the elements lie unaligned in the file. On failure it is left empty. */
+/* A row-major array of the caller's own; free it with tg_array_release. Fails if the file has been written to
+ * since it was opened, and then leaves the array empty. */
 TG_API tg_status tg_safetensors_read(const tg_safetensors *file, const char *name, tg_array *array,
                                      tg_error *error);
 /* Atomic, like tg_npy_save. Names, keys and values are UTF-8. */

@@ -35,7 +35,8 @@ TG_API void tg_expr_release(tg_expr *expr);
 
 /* ---- Values ----
  * These compile on first need, and reuse the code for work of the same structure at other sizes and values.
- * All but tg_tensor_text carry out the assignments that the tensors descend from, which read the old values. */
+ * All but tg_tensor_text carry out the assignments that the tensors descend from, which read the old values.
+ */
 
 /* A constant with the tensor's present values and no history. The tensor itself does not change. */
 TG_API tg_tensor *tg_realize(tg_tensor *tensor);

@@ -36,13 +36,13 @@ typedef struct tg_onnx_options {
    * for all that begin so, but for scalars and integers. */
   const char *const *variables;
   int variable_count;
-  /* For a file that gives one name to sizes that differ: only the first dimension of a name keeps it, and
-   * each later one is a symbol of its own, named after its input and axis. */
+  /* Only the first dimension of a name keeps it, and each later one is a symbol of its own, named after its
+   * input and axis. Without this, the first call that gives one name two sizes compiles that as a variant. */
   bool separate_dimensions;
 } tg_onnx_options;
 
-/* Maps the file and reads no weight, so the file and its external data must not change while the context
- * or a program compiled from it lives. NULL on failure, after which the context is still usable. */
+/* Leaves the weights in their files until they are needed, which fails if one has been written to since. A
+ * compiled program needs no file. NULL on failure, after which the context is still usable. */
 TG_API tg_model *tg_onnx_load(tg_context *context, const char *path, const tg_onnx_options *options,
                               tg_error *error);
 /* The same from memory, which is copied and stays the caller's. */
@@ -50,7 +50,7 @@ TG_API tg_model *tg_onnx_load_bytes(tg_context *context, const void *bytes, size
                                     const tg_onnx_options *options, tg_error *error);
 
 /* In the file's order, each under its name there. An input that has an initializer is a constant, and is
- * not listed. The model owns the lists. A NULL model has none. */
+ * not listed; see tg_program_optional_input. The model owns the lists. A NULL model has none. */
 TG_API int tg_model_input_count(const tg_model *model);
 TG_API int tg_model_output_count(const tg_model *model);
 TG_API tg_tensor *const *tg_model_inputs(const tg_model *model);

@@ -45,7 +45,7 @@ typedef struct tg_onnx_node tg_onnx_node;
 
 /* An empty graph of this opset; 0 is the newest that this version knows. NULL when memory runs out. */
 TG_API tg_onnx_graph *tg_onnx_graph_new(int opset);
-/* The graph of a file, which is mapped as by tg_onnx_load, and cannot be added to. NULL only when it cannot
+/* The graph of a file, which is read as by tg_onnx_load, and cannot be added to. NULL only when it cannot
  * be read as ONNX at all. */
 TG_API tg_onnx_graph *tg_onnx_graph_open(const char *path, tg_error *error);
 /* The same from memory, which is copied. */

@@ -183,7 +183,9 @@ int64_t expr_estimate(Expr e, int64_t symbol_value, const int64_t *indices);
 const char *expr_text(Arena *arena, Expr e);
 // For messages. A size deep in a model can be pages long, and is then just "...".
 static inline bool expr_is_brief(Expr e) { return e->size <= 40; }
-static inline const char *expr_brief(Arena *arena, Expr e) { return expr_is_brief(e) ? expr_text(arena, e) : "..."; }
+static inline const char *expr_brief(Arena *arena, Expr e) {
+  return expr_is_brief(e) ? expr_text(arena, e) : "...";
+}
 // Raises TG_ERROR_FORMAT with the column and the cause.
 Expr expr_parse(ExprPool *pool, const char *text);
 // Expressions between commas, optionally in square brackets; may be empty.

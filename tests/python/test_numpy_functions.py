@@ -12,21 +12,22 @@ X = floats(2, 3, 4) / 4
 
 # Each is tried on an array and on a variable.
 WITH_A_TENSOR_FOR_ANSWER = """
-np.exp(x); np.arctan2(x, 2); np.absolute(x); np.isfinite(1 / np.floor(x)); np.power(x, 2); np.remainder(x, 0.1)
-X + x; X[0, 0] * x; X > x; np.float32(2) - x; np.ones((5, 3), np.float32) @ x; np.maximum(x, 0); np.rint(x * 9)
+np.exp(x); np.arctan2(x, 2); np.absolute(x); np.isfinite(1 / np.floor(x)); np.power(x, 2)
+X + x; X[0, 0] * x; X > x; np.float32(2) - x; np.ones((5, 3), np.float32) @ x; np.maximum(x, 0)
 np.add.reduce(x); np.maximum.reduce(x, axis=(1, 2), keepdims=True); np.add.accumulate(x, axis=1)
 np.sum(x); np.sum(x, 1, np.float64); np.mean(x, axis=-1, keepdims=True); np.prod(x, 0, out=None); np.max(x, 1)
 np.min(x); np.any(x > 0, 0); np.all(x > 0); np.std(x, ddof=1); np.var(x, 2); np.argmax(x); np.argmin(x, 1)
 np.cumsum(x); np.cumprod(x, 1); np.linalg.norm(x); np.linalg.norm(x, 1, -1); np.linalg.norm(x[0, 0], np.inf)
-np.sort(x, None); np.sort(x, 0, kind="stable"); np.argsort(x); np.clip(x, 0, None); np.round(x, 1); np.diff(x, 2)
+np.sort(x, None); np.sort(x, 0, kind="stable"); np.argsort(x); np.clip(x, 0, None); np.round(x, 1)
 np.concatenate([x, X], 1); np.concatenate([x, x[0]], axis=None); np.stack([X, x], -1); np.hstack([x, x])
 np.vstack([x[0, 0], x[1]]); np.split(x, 2, axis=2)[1]; np.split(x, [1, 3], 2)[2]; np.where(x > 0, x, 0)
 np.reshape(x, (4, -1)); np.ravel(x); np.transpose(x, (1, 2, 0)); np.swapaxes(x, 0, 2); np.moveaxis(x, 0, -1)
 np.expand_dims(x, 1); np.squeeze(x[:1]); np.flip(x, 1); np.tile(x, 2); np.repeat(x, 2); np.repeat(x, 2, 1)
-np.take(x, [5, 1]); np.take(x, [2], axis=1); np.take_along_axis(x, np.argsort(x), -1); np.tril(x, 1); np.triu(x)
+np.take(x, [5, 1]); np.take(x, [2], axis=1); np.take_along_axis(x, np.argsort(x), -1); np.tril(x, 1)
 np.pad(x, 1); np.pad(x[0], ((1, 0), (0, 2)), "edge"); np.pad(x, (1, 2), constant_values=7); np.zeros_like(x)
-np.full_like(x, 3, np.int32); np.broadcast_to(x, (2, 2, 3, 4)); np.dot(x, X[0].T); np.dot(np.float32(2), x); np.outer(x, x)
-np.einsum("abc,abd->cd", x, X)
+np.full_like(x, 3, np.int32); np.broadcast_to(x, (2, 2, 3, 4)); np.dot(x, X[0].T); np.dot(np.float32(2), x)
+np.einsum("abc,abd->cd", x, X); np.outer(x, x); np.triu(x); np.diff(x, 2); np.rint(x * 9)
+np.remainder(x, 0.1)
 """
 
 

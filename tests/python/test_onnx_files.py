@@ -142,6 +142,15 @@ def test_check_describes_a_sound_model_and_tests_arrays(save, command, tmp_path)
     )
 
 
+def test_check_stays_short_however_many_guards_there_are(save, command):
+    inputs = ", ".join(f"float[n{i}, n{i + 1}b] x{i}" for i in range(50))
+    products = " ".join(f"y{i} = MatMul(y{i - 1}, x{i})" for i in range(1, 50))
+    save(f"({inputs}) => (float[a, b] y49) {{ y0 = Identity(x0) {products} }}")
+    guards = command("check", "model.onnx").partition("guards:\n")[2].splitlines()
+    assert len(guards) == 31
+    assert guards[-1].strip().startswith("19 not shown, the first for ")
+
+
 def test_a_faulty_model_is_listed_and_still_shown(save, command, build):
     model = models.parse(
         """(float[2] x, float[3] v) => (float[2] a, float[2] c)

@@ -54,7 +54,13 @@ LOADERS = {"tgjit": load_tgjit, "onnxruntime": load_onnxruntime, "openvino": loa
 
 
 def load(engine: str, model: str, threads: int) -> Run:
-    """`model` is a path. The result has `.compilations()`: how often machine code was made."""
+    """`model` is a path. The result has `.compilations()`: how often machine code was made.
+
+    `tgjit@FOLDER` is the package in that folder, so that two builds can be compared.
+    """
+    engine, _, folder = engine.partition("@")
+    if folder:
+        sys.path.insert(0, folder)
     if engine not in LOADERS:
         raise SystemExit(f"unknown engine {engine}")
     return LOADERS[engine](model, threads)

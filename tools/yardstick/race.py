@@ -122,7 +122,7 @@ def main() -> None:
         parser.error("a race needs two engines")
     limits = machine_limits(args.threads)
     print(limits)
-    print(f"{'milliseconds':48}" + "".join(f"{n:>13}" for n in names) + "  speed-up  peak")
+    print(f"{'milliseconds':48}" + "".join(f"{n[:12]:>13}" for n in names) + "  speed-up  peak")
     speedups, wrong = [], 0
     for name in args.models:
         for case, right, rounds in race(name, names, args.threads):

@@ -34,7 +34,8 @@ static const tg_error RESULTS_LOST = {TG_ERROR_MEMORY,
 
 // The results lie in `scratch`, or in the graph.
 static const Elements *compute(Arena *scratch, tg_tensor *const *tensors, int count,
-                               const tg_realize_options *options, tg_read_options reading, bool *has_assigned, tg_error *error) {
+                               const tg_realize_options *options, tg_read_options reading, bool *has_assigned,
+                               tg_error *error) {
   Realization realization = {
       checked_context(tensors, count, error), scratch, tensors, count, {0}, reading, has_assigned};
   tg_context *context = realization.context;
@@ -69,7 +70,8 @@ tg_tensor *tg_realize_all(tg_tensor *const *tensors, int count, const tg_realize
   tg_error error;
   Arena scratch = {0};
   bool has_assigned = false;
-  const Elements *results = compute(&scratch, tensors, count, options, (tg_read_options){.share = true}, &has_assigned, &error);
+  const Elements *results =
+      compute(&scratch, tensors, count, options, (tg_read_options){.share = true}, &has_assigned, &error);
   tg_tensor *first =
       !results ? tensor_poisoned(context, &error)
                : (has_assigned ? constants_after_assigning : constants_from)(context, results, count);
@@ -79,7 +81,8 @@ tg_tensor *tg_realize_all(tg_tensor *const *tensors, int count, const tg_realize
 
 tg_tensor *tg_realize(tg_tensor *tensor) { return tg_realize_all(&tensor, 1, NULL); }
 
-tg_status tg_tensor_read_with(tg_tensor *tensor, const tg_read_options *options, tg_array *array, tg_error *error) {
+tg_status tg_tensor_read_with(tg_tensor *tensor, const tg_read_options *options, tg_array *array,
+                              tg_error *error) {
   if (!array) return set_error(error, TG_ERROR_ARGUMENT, "there is no array to fill");
   *array = (tg_array){0};
   tg_read_options reading = {0};

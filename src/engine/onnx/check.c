@@ -57,12 +57,15 @@ static void list_guards(tg_onnx_report *report, Subject *subject) {
       first_omitted = guard->layer;
   }
   int omitted = shown.guards.count - report->guards.count;
-  if (omitted) PUSH(arena, &report->guards, arena_format(arena, "%d not shown, the first for %s", omitted, first_omitted));
+  if (omitted)
+    PUSH(arena, &report->guards,
+         arena_format(arena, "%d not shown, the first for %s", omitted, first_omitted));
 }
 
 static const char *usual_type(Subject *subject, const Node *node) {
   Shape shape = node->shape;
-  for (int axis = 0; axis < shape.rank; axis++) shape.sizes[axis] = expr_rewrite(&subject->usual, shape.sizes[axis]);
+  for (int axis = 0; axis < shape.rank; axis++)
+    shape.sizes[axis] = expr_rewrite(&subject->usual, shape.sizes[axis]);
   return arena_format(subject->arena, "%s%s", dtype_name(node->dtype), shape_text(subject->arena, &shape));
 }
 

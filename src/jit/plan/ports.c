@@ -69,8 +69,7 @@ void plan_checks(Planner *p, const Recipe *recipe) {
     Expr condition = source->condition;
     if (map_get(&p->slots, source) || !is_known(p, condition)) continue;
     Check check = {size_slot(p, condition), source->is_assumption, .symbols = symbols_shown(p, condition)};
-    const char *shown =
-        expr_is_brief(condition) ? expr_text(p->scratch, condition) : "sizes that fit";
+    const char *shown = expr_is_brief(condition) ? expr_text(p->scratch, condition) : "sizes that fit";
     check.text = arena_format(p->owner, "%s; needs %.200s", source->text, shown);
     PUSH(p->owner, &current_stage(p)->checks, check);
     set_slot(p, source, check.holds);

@@ -74,7 +74,8 @@ bool to_truth(Session *session, Value *value) {
 int64_t to_integer(Session *session, Value *value) {
   value = to_item(session, value);
   if (value->kind == VALUE_NUMBER)
-    refuse(session, "expected an integer, got %s; / gives a float, and // an integer", value_text(session, value, true));
+    refuse(session, "expected an integer, got %s; / gives a float, and // an integer",
+           value_text(session, value, true));
   if (!is_whole(value)) refuse_kind(session, "an integer", value);
   return value->integer;
 }

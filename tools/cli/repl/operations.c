@@ -239,7 +239,8 @@ static Value *apply(Session *session, const Application *application) {
 
 // Elsewhere None stands for the default, but to NumPy it means the flattened tensor.
 static void check_axis(Session *session, const Application *application) {
-  int axis = find_attribute(application->op, "axis") < 0 ? -1 : find_parameter(&application->signature, "axis");
+  int axis =
+      find_attribute(application->op, "axis") < 0 ? -1 : find_parameter(&application->signature, "axis");
   if (axis >= 0 && application->given[axis] && !is_given(application->given[axis]))
     refuse(session, "%s works along one axis; give its number, or flatten first for NumPy's axis=None",
            application->signature.name);

@@ -48,7 +48,8 @@ static bool try_enter(Context *self) {
 
 static bool enter(Context *self) {
   if (self->is_lost)
-    return raise_tg_error(&(tg_error){TG_ERROR_ARGUMENT,
+    return raise_tg_error(&(tg_error){
+        TG_ERROR_ARGUMENT,
         "another thread was still using this context when the process forked; make a new tgjit.Context"});
   if (!self->context || self->visitor == PyThread_get_thread_ident())
     return raise_tg_error(&(tg_error){
@@ -154,7 +155,7 @@ PyTypeObject context_type = {.tp_name = "tgjit._core.Context",
                              .tp_new = context_new,
                              .tp_dealloc = (destructor)context_dealloc,
                              .tp_methods = context_methods,
- .ob_base = PyVarObject_HEAD_INIT(NULL, 0)};
+                             .ob_base = PyVarObject_HEAD_INIT(NULL, 0)};
 
 // ---- Handles ----
 

@@ -23,7 +23,9 @@ def dtype_name(dtype: DTypeLike) -> str:
     """The library's name for a dtype, which counts bits. NumPy's short names count bytes."""
     if isinstance(dtype, str) and dtype in ("i8", "u8"):
         in_bits, in_bytes = _NUMPY_NAMES[dtype], np.dtype(dtype).name
-        raise Error(Status.DTYPE, f'"{dtype}" is "{in_bytes}" to NumPy and "{in_bits}" to tgjit: write one of those')
+        raise Error(
+            Status.DTYPE, f'"{dtype}" is "{in_bytes}" to NumPy and "{in_bits}" to tgjit: write one of those'
+        )
     if isinstance(dtype, str) and dtype in NAMES:
         return dtype
     name = np.dtype(dtype).name

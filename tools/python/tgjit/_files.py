@@ -74,8 +74,8 @@ def _model(lists: list[list[_core.Handle]]) -> Model:
 
 
 def load_onnx(path: Path, *, variables: Sequence[str] = (), data_folder: Path | None = None) -> Model:
-    """Maps the file, which must not change in place meanwhile. `variables` names initializers that become
-    variables; a name that ends in * stands for all that begin so."""
+    """Weights are read when they are needed, which fails if the file has been written to since. `variables`
+    names initializers that become variables; a name that ends in * stands for all that begin so."""
     folder = None if data_folder is None else os.fsencode(data_folder)
     return _model(
         _core.load_onnx(

@@ -1,4 +1,4 @@
-"""NumPy's functions on tensors: a tensor where tgjit has the operation, so that fusion and gradients go on."""
+"""NumPy's functions on tensors: a tensor where tgjit has the operation, so fusion and gradients go on."""
 
 import functools
 import inspect
@@ -73,7 +73,10 @@ def _filled(a: Tensor, fill_value: Any, dtype: Any = None) -> Tensor:
 
 # The ufuncs that are not an operation of the same name.
 _UFUNCS: dict[str, _Form] = {
-    **{f"arc{name}": getattr(tg, f"a{name}") for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
+    **{
+        f"arc{name}": getattr(tg, f"a{name}")
+        for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")
+    },
     "absolute": tg.abs,
     "divide": tg.div,
     "fabs": tg.abs,
@@ -136,9 +139,13 @@ _FUNCTIONS: dict[_Form, _Form] = {
     np.pad: _pad,
     np.prod: _reduction(tg.product),
     np.ravel: lambda a: a.reshape(-1),
-    np.repeat: lambda a, repeats, axis=None: NotImplemented if np.ndim(repeats) else tg.repeat(a, repeats, axis),
+    np.repeat: lambda a, repeats, axis=None: (
+        NotImplemented if np.ndim(repeats) else tg.repeat(a, repeats, axis)
+    ),
     np.reshape: lambda a, shape=None, newshape=None: a.reshape(newshape if shape is None else shape),
-    np.round: lambda a, decimals=0: tg.round(a * 10.0**decimals) / 10.0**decimals if decimals else tg.round(a),
+    np.round: lambda a, decimals=0: (
+        tg.round(a * 10.0**decimals) / 10.0**decimals if decimals else tg.round(a)
+    ),
     np.shape: lambda a: a.shape,
     np.size: lambda a, axis=None: a.size if axis is None else a.shape[axis],
     np.sort: lambda a, axis=-1, kind=None, stable=None: tg.sort(a, axis),
@@ -187,7 +194,9 @@ def _by_name(function: _Form, arguments: Sequence[Any], keywords: Mapping[str, A
     """Less those that only repeat a default."""
     parameters = _signature(function).parameters
     given = dict(zip(parameters, arguments, strict=False), **keywords)
-    return {name: x for name, x in given.items() if name not in parameters or x is not parameters[name].default}
+    return {
+        name: x for name, x in given.items() if name not in parameters or x is not parameters[name].default
+    }
 
 
 def _leaves(value: Any) -> Iterator[Any]:
@@ -209,7 +218,9 @@ def _on_values(name: str, function: _Form, arguments: Sequence[Any], keywords: M
     tensors = [x for x in _leaves([arguments, keywords]) if isinstance(x, Tensor)]
 
     def check(results: Any) -> None:
-        has_floats = any(isinstance(x, np.ndarray | np.generic) and x.dtype.kind in "fc" for x in _leaves(results))
+        has_floats = any(
+            isinstance(x, np.ndarray | np.generic) and x.dtype.kind in "fc" for x in _leaves(results)
+        )
         if has_floats and any(variables_of([x]) for x in tensors):
             raise TypeError(
                 f"tgjit has no {name} with these arguments, and NumPy's result would have no gradient: "
@@ -227,7 +238,9 @@ def apply_function(function: _Form, arguments: Sequence[Any], keywords: Mapping[
         result = _attempt(_FUNCTIONS[function], (), _by_name(function, arguments, keywords))
     else:
         result = _attempt(_POSITIONAL.get(function), arguments, keywords)
-    return _on_values(function.__name__, function, arguments, keywords) if result is NotImplemented else result
+    return (
+        _on_values(function.__name__, function, arguments, keywords) if result is NotImplemented else result
+    )
 
 
 def apply_ufunc(ufunc: np.ufunc, method: str, inputs: Sequence[Any], keywords: Mapping[str, Any]) -> Any:

@@ -49,8 +49,12 @@ def split(
     if isinstance(sections, Integral):
         return apply_all("split_evenly", (x,), {"count": int(sections), "axis": axis})
     if sections is not None and _rises(sections):
-        raise TypeError(f"split() needs sizes={sections} for the parts' sizes, or indices={sections} as in NumPy")
-    return apply_all("split", (x,), {"sizes": sizes_text(sizes if sections is None else sections), "axis": axis})
+        raise TypeError(
+            f"split() needs sizes={sections} for the parts' sizes, or indices={sections} as in NumPy"
+        )
+    return apply_all(
+        "split", (x,), {"sizes": sizes_text(sizes if sections is None else sections), "axis": axis}
+    )
 
 
 def _rises(numbers: Any) -> bool:

@@ -129,7 +129,9 @@ class Tensor(Methods):
     def split(self, sizes: Any, axis: int = 0) -> list["Tensor"]:
         """Cuts an axis into parts of these sizes."""
         if isinstance(sizes, int):
-            raise TypeError(f"write x.split_evenly({sizes}) for that many parts, or x.split([...]) with their sizes")
+            raise TypeError(
+                f"write x.split_evenly({sizes}) for that many parts, or x.split([...]) with their sizes"
+            )
         return apply_all("split", (self,), {"sizes": sizes_text(sizes), "axis": axis})
 
     # ---- Values ----
@@ -191,7 +193,7 @@ class Tensor(Methods):
             raise BufferError("a tensor is read-only, which DLPack cannot say before version 1")
         if copy is False and self.is_variable:
             raise BufferError("a variable's values can only be copied")
-        # PyTorch writes to what is marked read-only, so a constant's own memory goes only to those who insist.
+        # PyTorch writes to what is marked read-only, so a constant's own memory is given only on demand.
         return _core.to_dlpack(self._handle.context, self._handle, versioned, copy is False)
 
     def __dlpack_device__(self) -> tuple[int, int]:
