@@ -31,11 +31,11 @@ tgjit_unusual_folders(llvm_folder ${llvm_library})
 list(APPEND CMAKE_INSTALL_RPATH ${llvm_folder})
 
 # The kernel cache is keyed by a kernel's loop IR, and by the code that turns that into an object.
-file(GLOB backend_sources CONFIGURE_DEPENDS src/jit/llvm/* src/jit/loop/ir.[ch] src/jit/cache/cache.c)
+file(GLOB backend_sources CONFIGURE_DEPENDS src/jit/cpu/llvm/* src/jit/ir/ir.h src/jit/ir/build.c src/jit/cache/cache.c)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${backend_sources})
 set(backend_digest "")
 foreach(source IN LISTS backend_sources)
   file(SHA256 ${source} digest)
   string(SHA256 backend_digest "${backend_digest}${digest}")
 endforeach()
-set_property(SOURCE src/jit/llvm/compile.c PROPERTY COMPILE_DEFINITIONS TGJIT_BACKEND_DIGEST="${backend_digest}")
+set_property(SOURCE src/jit/cpu/llvm/compile.c PROPERTY COMPILE_DEFINITIONS TGJIT_BACKEND_DIGEST="${backend_digest}")

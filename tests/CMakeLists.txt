@@ -43,7 +43,7 @@ foreach(folder IN LISTS TGJIT_FOLDERS)
     add_test(NAME ${folder} COMMAND test_${folder})
     # Criterion already runs a test on every core, so waiting threads must not spin.
     set_tests_properties(${folder} PROPERTIES ENVIRONMENT
-      "ASAN_OPTIONS=abort_on_error=1;OMP_WAIT_POLICY=passive;TGJIT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernels")
+      "ASAN_OPTIONS=abort_on_error=1;OMP_WAIT_POLICY=passive;TGJIT_VERIFY=1;TGJIT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernels")
   endif()
 endforeach()
 
@@ -58,5 +58,5 @@ foreach(side start end)
   add_test(NAME guard_${side}_jit COMMAND test_jit --filter "random_*/*")
   add_test(NAME guard_${side}_training COMMAND test_engine --filter "training/*")
   set_tests_properties(guard_${side}_jit guard_${side}_training PROPERTIES ENVIRONMENT
-    "TGJIT_TEST_GUARDS=${side};TGJIT_TEST_SEEDS=8;ASAN_OPTIONS=abort_on_error=1;OMP_WAIT_POLICY=passive;TGJIT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernels")
+    "TGJIT_TEST_GUARDS=${side};TGJIT_TEST_SEEDS=8;ASAN_OPTIONS=abort_on_error=1;OMP_WAIT_POLICY=passive;TGJIT_VERIFY=1;TGJIT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernels")
 endforeach()

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime, the tests' peer, reads this as it loads
+os.environ["TGJIT_VERIFY"] = "1"
 
 
 @pytest.fixture(scope="session")

@@ -23,12 +23,15 @@ typedef enum tg_format {
   TG_FORMAT_KERNELS = 8, /* what fused with what, and why each boundary is there */
   TG_FORMAT_LOOPS = 9,
   TG_FORMAT_LLVM_IR = 10,
-  TG_FORMAT_ASSEMBLY = 11
+  TG_FORMAT_ASSEMBLY = 11,
+  TG_FORMAT_PASSES = 12 /* what the compiler holds after each of its passes */
 } tg_format;
 
-/* "table", "tree", "levels", "mermaid", "dot", "json", "guards", "index", "kernels", "loops", "ir", "asm";
- * NULL past the last. */
+/* "table", "tree", "levels", "mermaid", "dot", "json", "guards", "index", "kernels", "loops", "ir", "asm",
+ * "passes"; NULL past the last. */
 TG_API const char *tg_format_name(tg_format format);
+/* The compiler's passes, in order; NULL past the last. They may change in any release. */
+TG_API const char *tg_pass_name(int index);
 
 typedef struct tg_display_options {
   size_t size;
@@ -42,6 +45,7 @@ typedef struct tg_display_options {
   /* Inputs to show even if no output reads them, such as all those of a model. */
   tg_tensor *const *inputs;
   int input_count;
+  const char *pass; /* TG_FORMAT_PASSES: show only this one */
 } tg_display_options;
 
 /* The layers that `outputs` descend from, as UTF-8. This JSON holds its weights, up to 64 MiB. */

@@ -48,17 +48,17 @@ static char *map_huge_pages(size_t bytes) {
 }
 
 // What has grown once, as a decoder's buffers do at every token, will grow again.
-static size_t with_headroom(const Pages *pages, size_t bytes) {
-  return pages->data && bytes < PTRDIFF_MAX ? bytes + bytes / 8 : bytes;
+static size_t with_headroom(size_t held, size_t bytes) {
+  return held && bytes < PTRDIFF_MAX ? bytes + bytes / 8 : bytes;
 }
 
-size_t pages_growth(const Pages *pages, size_t bytes) {
-  return pages->bytes >= bytes ? 0 : with_headroom(pages, bytes) - pages->bytes;
+size_t pages_growth(size_t held, size_t bytes) {
+  return held >= bytes ? 0 : with_headroom(held, bytes) - held;
 }
 
 bool pages_reserve(Pages *pages, size_t bytes) {
   if (pages->data && pages->bytes >= bytes) return true;
-  bytes = with_headroom(pages, bytes);
+  bytes = with_headroom(pages->bytes, bytes);
   pages_free(pages);
   if (!allowed(bytes)) return false;
   size_t grain = bytes >= page_bytes() ? page_bytes() : CACHE_LINE;

@@ -27,8 +27,8 @@ typedef struct {
 
 // Makes `pages` at least this large; growing loses the contents. On failure it is left empty.
 bool pages_reserve(Pages *pages, size_t bytes);
-// About how much pages_reserve would add to them.
-size_t pages_growth(const Pages *pages, size_t bytes);
+// About how much pages_reserve would add to pages of `held` bytes.
+size_t pages_growth(size_t held, size_t bytes);
 // Hands the memory from `offset` on back to the system, until it is written again. Its contents are lost.
 void pages_discard_from(const Pages *pages, size_t offset);
 // Large ones take no memory until they are written again.

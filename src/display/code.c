@@ -1,42 +1,40 @@
-// The reports of LLVM IR and of assembly: each distinct kernel once, and then the routines that they call.
-#include "display/fusion.h"
+// The reports on code: each distinct kernel once, and then the routines that they call.
+#include "display/inspection.h"
 #include "display/text.h"
-#include "jit/loop/multiply.h"
 
-typedef LIST(const Routine *) RoutineList;
+// Returns the codes, and for each of them the kernels that share it.
+static CodeList list_codes(Inspection *inspection, TextList **headings) {
+  const Compilation *c = &inspection->compilation;
+  CodeList codes = module_codes(&c->module);
+  *headings = NEW_ARRAY(c->scratch, TextList, codes.count);
+  for (int i = 0; i < c->kernels.count; i++)
+    PUSH(c->scratch, &(*headings)[c->kernels.items[i].code->number],
+         kernel_heading(inspection, inspection->kernels.items[i]));
+  for (int i = c->module.kernels.count; i < codes.count; i++)
+    PUSH(c->scratch, &(*headings)[i],
+         arena_format(c->scratch, "a routine that products call: %s", codes.items[i]->name));
+  return codes;
+}
 
-static void note_routines(Arena *arena, const Kernel *kernel, Map *seen, RoutineList *routines) {
-  FOR_EACH (argument, &kernel->arguments) {
-    if (argument->kind == ARGUMENT_MULTIPLY && map_add(arena, seen, argument->subject))
-      PUSH(arena, routines, (const Routine *)argument->subject);
+void write_functions(Text *out, Inspection *inspection) {
+  TextList *headings = NULL;
+  CodeList codes = list_codes(inspection, &headings);
+  for (int i = 0; i < codes.count; i++) {
+    FOR_EACH (heading, &headings[i]) write_line(out, "%s", *heading);
+    ir_print(out, codes.items[i]->function);
   }
 }
 
-void report_code(Text *out, Fusion *fusion, CodeFormat format) {
-  Arena *arena = out->arena;
-  Planner planner = {.owner = arena, .scratch = arena, .target = &fusion->target, .plan = NEW(arena, Plan)};
-  TextList *headings = NEW_ARRAY(arena, TextList, fusion->kernels.count + MULTIPLY_ROUTINES);
-  RoutineList routines = {0};
-  Map seen = {0};
-  FOR_EACH (fused, &fusion->kernels) {
-    Kernel kernel = schedule_group(arena_child(arena), &fusion->terms, &fusion->target, (*fused)->group);
-    note_routines(arena, &kernel, &seen, &routines);
-    TextList *sharers = &headings[share_code(&planner, kernel.function)];
-    PUSH(arena, sharers, kernel_heading(fusion, *fused));
-  }
-  FOR_EACH (routine, &routines) {
-    PUSH(arena, &headings[planner.linkage.codes.count], "a routine that products call");
-    PUSH(arena, &planner.linkage.codes,
-         (Code){.function = schedule_multiply(arena, &fusion->target, *routine), .name = (*routine)->name});
-  }
-  if (!planner.linkage.codes.count) return;
-  backend_compile(arena, &fusion->target, planner.linkage.codes.items, planner.linkage.codes.count, format,
-                  1);
-  const char *comment = format == EMIT_IR ? ";" : fusion->target.isa == ISA_NEON ? "//" : "#";
-  for (int i = 0; i < planner.linkage.codes.count; i++) {
+void report_code(Text *out, Inspection *inspection, CodeFormat format) {
+  inspect_through(inspection, PASS_SCHEDULE);
+  const Backend *backend = inspection->compilation.backend;
+  TextList *headings = NULL;
+  CodeList codes = list_codes(inspection, &headings);
+  backend->emit(backend, out->arena, &codes, format, 1);
+  for (int i = 0; i < codes.count; i++) {
     if (i) text_append(out, "\n");
-    FOR_EACH (heading, &headings[i]) write_line(out, "%s %s", comment, *heading);
-    text_append(out, "%.*s", (int)planner.linkage.codes.items[i].object_bytes,
-                (const char *)planner.linkage.codes.items[i].object);
+    FOR_EACH (heading, &headings[i])
+      write_line(out, "%s %s", format == EMIT_IR ? ";" : backend->comment, *heading);
+    text_append(out, "%.*s", (int)codes.items[i]->object_bytes, (const char *)codes.items[i]->object);
   }
 }

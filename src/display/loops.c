@@ -1,6 +1,6 @@
 // The report on loops: each kernel's nests, before they are vectorised and tiled, in a notation like
 // Python's.
-#include "display/fusion.h"
+#include "display/inspection.h"
 #include "display/text.h"
 
 enum { LONGEST_OPERAND = 60 };
@@ -8,7 +8,7 @@ enum { LONGEST_OPERAND = 60 };
 typedef struct {
   Text *out;
   Arena *arena;
-  Fusion *fusion;
+  Inspection *inspection;
   Map buffer_names;
   int temporaries, constants;
   TextList legend;  // of the buffers that the current kernel is the first to use
@@ -21,20 +21,24 @@ typedef struct {
 static void say(const Printer *p, const char *statement) {
   write_line(p->out, "%*s%s", 2 * p->depth, "", statement);
 }
-static const char *size_of(const Printer *p, Expr size) { return size_text(&p->fusion->sizes, size); }
+static const char *size_of(const Printer *p, Expr size) { return size_text(&p->inspection->sizes, size); }
 
 // ---- Buffers ----
 
 static const char *name_anew(Printer *p, const Buffer *buffer) {
-  if (buffer->kind == BUFFER_INPUT) return p->fusion->recipe.inputs.items[buffer->port].name;
-  if (buffer->kind == BUFFER_OUTPUT) return p->fusion->recipe.outputs.items[buffer->port].name;
-  if (buffer->kind == BUFFER_VARIABLE) return fused_layer_name(p->fusion, buffer->source->layer);
+  if (buffer->kind == BUFFER_INPUT)
+    return p->inspection->compilation.computation.inputs.items[buffer->port].name;
+  if (buffer->kind == BUFFER_OUTPUT)
+    return p->inspection->compilation.computation.outputs.items[buffer->port].name;
+  if (buffer->kind == BUFFER_VARIABLE) return fused_layer_name(p->inspection, buffer->source->layer);
   bool is_constant = buffer->kind == BUFFER_CONSTANT;
   const char *name = is_constant ? arena_format(p->arena, "c%d", p->constants++)
                                  : arena_format(p->arena, "t%d", p->temporaries++);
   const char *place = buffer->escapes ? "in the call's memory" : "a part at a time in each thread's scratch";
+  if (!p->inspection->kernels.count) place = "a temporary";
   if (is_constant)
-    place = arena_format(p->arena, "a constant of %s", fused_layer_name(p->fusion, buffer->source->layer));
+    place =
+        arena_format(p->arena, "a constant of %s", fused_layer_name(p->inspection, buffer->source->layer));
   PUSH(p->arena, &p->legend,
        arena_format(p->arena, "%s: %s[%s], %s", name, dtype_name(buffer->dtype), size_of(p, buffer->count),
                     place));
@@ -193,12 +197,26 @@ static void write_nest(Printer *p, const Nest *nest) {
   FOR_EACH (store, &nest->stores) write_store(p, store);
 }
 
-void report_loops(Text *out, Fusion *fusion) {
-  Printer p = {.out = out, .arena = out->arena, .fusion = fusion};
-  FOR_EACH (kernel, &fusion->kernels) {
-    write_line(out, "%s", kernel_heading(fusion, *kernel));
+static void write_legend(Printer *p) {
+  FOR_EACH (line, &p->legend) write_line(p->out, "  # %s", *line);
+  p->legend.count = 0;
+}
+
+void write_nests(Text *out, Inspection *inspection) {
+  Printer p = {.out = out, .arena = out->arena, .inspection = inspection};
+  FOR_EACH (kernel, &inspection->kernels) {
+    write_line(out, "%s", kernel_heading(inspection, *kernel));
     FOR_EACH (nest, &(*kernel)->group->nests) write_nest(&p, *nest);
-    FOR_EACH (line, &p.legend) write_line(out, "  # %s", *line);
-    p.legend.count = 0;
+    write_legend(&p);
   }
+  if (inspection->kernels.count) return;
+  FOR_EACH (section, &inspection->compilation.fusion.sections) {
+    FOR_EACH (nest, &section->nests) write_nest(&p, *nest);
+  }
+  write_legend(&p);
+}
+
+void report_loops(Text *out, Inspection *inspection) {
+  inspect_through(inspection, PASS_GROUP);
+  write_nests(out, inspection);
 }

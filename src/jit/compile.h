@@ -1,33 +1,53 @@
-// The compiler: recipe -> nests -> groups -> loop IR -> object code -> plan.
+// The compiler: from a computation to a plan, pass by pass.
 #pragma once
 
-#include "jit/llvm/backend.h"
-#include "jit/recipe.h"
-#include "runtime/plan.h"
+#include "jit/plan/plan.h"
 
-// The plan and its machine code live in `owner`. `sibling` is another variant's plan, whose symbols keep
-// their numbers, or NULL.
-Plan *compile_plan(Arena *owner, Arena *scratch, const Recipe *variant, const Target *target,
-                   const Plan *sibling, int threads);
+typedef enum {
+  PASS_SIMPLIFY,
+  PASS_HOIST,
+  PASS_SPECIALIZE,
+  PASS_PREPARE,
+  PASS_LOWER,
+  PASS_GROUP,
+  PASS_SCHEDULE,
+  PASS_PLAN,
+  PASS_KEEP,
+  PASS_EMIT,
+} PassNumber;
 
-// The values of a plan that are addresses.
 typedef struct {
-  Slot slot;
-  size_t bytes;
-} ConstantUse;
+  // Set by the caller. The plan, its code and `kept` live in `owner`, and all else in `scratch`.
+  Arena *owner, *scratch;
+  const Backend *backend;
+  Computation computation;  // each pass over graphs replaces it
+  ExprList facts;
+  const Plan *sibling;  // another variant's, whose symbols keep their numbers; or NULL
+  PlanList relatives;   // with which to share weights
+  int threads;          // for compiling; 0 counts as 1
 
-typedef struct {
-  Slot slot;
-  int code;
-} RoutineUse;
+  // What the passes make:
+  PassNumber next_pass;
+  bool is_general;
+  Arena *graphs;         // and all else that is done with once there is a plan
+  Computation portable;  // the last that suits any device and any call
+  Weights weights;
+  Fusion fusion;
+  Module module;
+  KernelList kernels;
+  Plan *plan;
+  RoutineUses routines;
+  Computation kept;  // `portable`, for the general variant; only its inputs if there will be none
+  int inner_programs;
+} Compilation;
 
-// What linking a plan takes. Steps name their code by number.
-typedef struct {
-  LIST(Code) codes;
-  LIST(RoutineUse) routines;
-  LIST(ConstantUse) constants;
-} Linkage;
+// `cpu` is a processor's name, or NULL for this machine's. Raises when the name is not known.
+const Backend *backend_named(Arena *arena, const char *cpu);
+const char *pass_name(PassNumber pass);
 
-// compile_plan up to the loop IR, for any target. What `linkage` is filled with lives in `scratch`.
-Plan *draft_plan(Arena *owner, Arena *scratch, const Recipe *variant, const Target *target,
-                 const Plan *sibling, Linkage *linkage);
+// Has a compilation make the variant that holds without the assumptions, from what that of `usual` kept.
+void compile_as_general(Compilation *c, const Computation *kept, const Plan *usual);
+// Runs the passes that have not run, up to this one. With TGJIT_VERIFY set, each is followed by its verifier.
+void compile_through(Compilation *c, PassNumber last);
+// Runs the rest of them, and loads the code.
+Plan *compile_and_load(Compilation *c);

@@ -141,7 +141,7 @@ static size_t parse_byte_count(const char *text, const char *key, size_t absent)
 static Elements external_elements(Storage *storage, const OnnxTensor *tensor, size_t needed) {
   size_t offset = parse_byte_count(tensor->offset, "offset", 0);
   size_t length = parse_byte_count(tensor->length, "length", needed);
-  Store *store = storage->source.store;
+  ModelStore *store = storage->source.store;
   Blob *part = store && *tensor->location ? store_external(store, tensor->location, offset, length) : NULL;
   if (part) return (Elements){part, NULL, length};
   Blob *file = storage_data_file(storage, tensor->location);

@@ -10,7 +10,7 @@ typedef struct {
   const char *path;         // NULL for a model in memory
   const char *data_folder;  // NULL for the folder of the path
   Steering *steering;       // may be NULL
-  Store *store;             // NULL until it is decoded
+  ModelStore *store;        // NULL until it is decoded
   bool is_gathered;         // so it opens no more files
 } OnnxSource;
 

@@ -15,7 +15,7 @@ typedef struct {
   bool needs_source;
 } Part;
 
-struct Store {
+struct ModelStore {
   Arena *arena;
   Blob *structure;
   LIST(Part *) parts;
@@ -34,7 +34,7 @@ static bool same_place(const void *first, const void *second) {
 
 static void release_part(void *part) { blob_release(((Part *)part)->blob); }
 
-static Blob *add_part(Store *store, Part like) {
+static Blob *add_part(ModelStore *store, Part like) {
   like.location = arena_format(store->arena, "%s", like.location);
   Part *part = COPY_ARRAY(store->arena, Part, &like, 1);
   blob_retain(part->blob);
@@ -45,7 +45,7 @@ static Blob *add_part(Store *store, Part like) {
   return part->blob;
 }
 
-Blob *store_add_external(Store *store, const char *location, Blob *file, size_t offset, size_t bytes) {
+Blob *store_add_external(ModelStore *store, const char *location, Blob *file, size_t offset, size_t bytes) {
   Arena *scratch = arena_child(store->arena);
   Blob *blob =
       add_part(store, (Part){location, offset, bytes, blob_part(scratch, file, offset, bytes), true});
@@ -53,13 +53,13 @@ Blob *store_add_external(Store *store, const char *location, Blob *file, size_t 
   return blob;
 }
 
-Blob *store_external(const Store *store, const char *location, size_t offset, size_t bytes) {
+Blob *store_external(const ModelStore *store, const char *location, size_t offset, size_t bytes) {
   Part wanted = {location, offset, .bytes = bytes};
   const Part *part = table_find(&store->by_place, hash_place(&wanted), same_place, &wanted);
   return part ? part->blob : NULL;
 }
 
-Blob *store_run(const Store *store, Wire run) {
+Blob *store_run(const ModelStore *store, Wire run) {
   if (!store || wire_bytes(run) <= LONGEST_READ) return NULL;
   return store_external(store, "", (size_t)(run.at - run.file), wire_bytes(run));
 }
@@ -78,7 +78,7 @@ static const struct {
             {TENSOR, 4, ELEMENTS}, {TENSOR, 9, ELEMENTS}, {TENSOR, 10, ELEMENTS}};
 
 typedef struct {
-  Store *store;
+  ModelStore *store;
   Blob *bytes;
   size_t done;  // all that is needed before this offset has been read
 } Reading;
@@ -109,27 +109,27 @@ static void read_message(Reading *reading, Wire message, Kind kind, int depth) {
   }
 }
 
-Store *store_open(Arena *arena, Blob *bytes) {
-  Store *store = NEW(arena, Store);
-  *store = (Store){.arena = arena, .structure = blob_allocate_sparse(arena, blob_bytes(bytes))};
+ModelStore *store_open(Arena *arena, Blob *bytes) {
+  ModelStore *store = NEW(arena, ModelStore);
+  *store = (ModelStore){.arena = arena, .structure = blob_allocate_sparse(arena, blob_bytes(bytes))};
   Wire whole = wire_over(blob_data(store->structure), blob_bytes(bytes));
   read_message(&(Reading){store, bytes, 0}, whole, wire_bytes(whole) > LONGEST_READ ? MODEL : PLAIN, 0);
   return store;
 }
 
-Store *store_copy(Arena *arena, const Store *store) {
-  Store *copy = NEW(arena, Store);
-  *copy = (Store){.arena = arena, .structure = store->structure};
+ModelStore *store_copy(Arena *arena, const ModelStore *store) {
+  ModelStore *copy = NEW(arena, ModelStore);
+  *copy = (ModelStore){.arena = arena, .structure = store->structure};
   blob_share(arena, store->structure);
   FOR_EACH (part, &store->parts) add_part(copy, **part);
   return copy;
 }
 
-Blob *store_structure(const Store *store) { return store->structure; }
+Blob *store_structure(const ModelStore *store) { return store->structure; }
 
 // ---- Leaving the files ----
 
-void store_replace(Store *store, const Blob *original, Blob *stand_in) {
+void store_replace(ModelStore *store, const Blob *original, Blob *stand_in) {
   Part *part = map_get(&store->by_blob, original);
   if (!part || part->blob != original) return;
   map_put(store->arena, &store->by_blob, stand_in, part);
@@ -138,7 +138,7 @@ void store_replace(Store *store, const Blob *original, Blob *stand_in) {
   part->needs_source = false;
 }
 
-void store_detach(Store *store) {
+void store_detach(ModelStore *store) {
   FOR_EACH (part, &store->parts) {
     if (!(*part)->needs_source) continue;
     Arena *scratch = arena_child(store->arena);

@@ -6,22 +6,22 @@
 #include "base/table.h"
 #include "onnx/wire.h"
 
-typedef struct Store Store;
+typedef struct ModelStore ModelStore;
 
 // Reads all of a model but its long runs of elements. Raises.
-Store *store_open(Arena *arena, Blob *bytes);
+ModelStore *store_open(Arena *arena, Blob *bytes);
 // One with the same parts, which changes apart from the first.
-Store *store_copy(Arena *arena, const Store *store);
+ModelStore *store_copy(Arena *arena, const ModelStore *store);
 
 // The model as it is encoded, with zeros in place of the long runs.
-Blob *store_structure(const Store *store);
+Blob *store_structure(const ModelStore *store);
 // The part for a run of the structure that was left out; else NULL. `store` may be NULL.
-Blob *store_run(const Store *store, Wire run);
+Blob *store_run(const ModelStore *store, Wire run);
 // A range of a file of external data, or NULL if it has not been added.
-Blob *store_external(const Store *store, const char *location, size_t offset, size_t bytes);
-Blob *store_add_external(Store *store, const char *location, Blob *file, size_t offset, size_t bytes);
+Blob *store_external(const ModelStore *store, const char *location, size_t offset, size_t bytes);
+Blob *store_add_external(ModelStore *store, const char *location, Blob *file, size_t offset, size_t bytes);
 
 // Has a part give way to a blob with the same bytes that needs no file. Any other `original` is ignored.
-void store_replace(Store *store, const Blob *original, Blob *stand_in);
+void store_replace(ModelStore *store, const Blob *original, Blob *stand_in);
 // Reads the parts that have no stand-in into memory, and lets go of the files. Raises.
-void store_detach(Store *store);
+void store_detach(ModelStore *store);

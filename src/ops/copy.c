@@ -34,7 +34,7 @@ static Node *copy_of(const Copier *copier, const Node *dependency) {
   return copy;
 }
 
-static Shape rewritten_shape(Copier *copier, const Shape *original) {
+Shape copier_shape(Copier *copier, const Shape *original) {
   Shape shape = {.pool = copier->to->pool, .rank = original->rank};
   for (int axis = 0; axis < shape.rank; axis++)
     shape.sizes[axis] = expr_rewrite(&copier->sizes, original->sizes[axis]);
@@ -70,7 +70,7 @@ static void copy_indices(Copier *copier, const Node *node, Node *draft) {
   for (int axis = 0; axis < node->operands[0]->shape.rank; axis++) {
     if (has_axis(node->attributes.axes, axis)) continue;
     const Node *index = node->operands[1 + axis];
-    Shape shape = rewritten_shape(copier, &index->shape);
+    Shape shape = copier_shape(copier, &index->shape);
     Expr formula = expr_rewrite(&copier->sizes, index->attributes.formula);
     draft->operands[1 + axis] = known_index(copier->to, &shape, formula);
   }
@@ -99,7 +99,7 @@ static Node *copy_node(Copier *copier, const Node *node) {
   if (copier->drops_taps && (node_is_tap(node) || node->op == OP_RULE))
     return copy_of(copier, node->operands[0]);
   const Attributes *attributes = &node->attributes;
-  Shape shape = rewritten_shape(copier, &node->shape);
+  Shape shape = copier_shape(copier, &node->shape);
   switch (node->op) {
     case OP_INPUT: return op_input(copier->to, attributes->name, node->dtype, &shape);
     case OP_VARIABLE: return op_variable(copier->to, node->dtype, &shape, attributes->variable);

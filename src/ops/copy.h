@@ -20,6 +20,7 @@ Copier copier_new(Arena *arena, Graph *to);
 Layer *copier_enter_layer(Copier *copier, const Layer *layer);
 // Has what is built next join the copy of the WHILE that holds `node`; none, if that is NULL.
 void copier_enter_while(Copier *copier, const Node *node);
+Shape copier_shape(Copier *copier, const Shape *original);
 // Copies one node, whose dependencies have been copied or set, within the copy of its layer.
 Node *copier_copy(Copier *copier, const Node *node);
 // Has a node stand for `copy` from now on.

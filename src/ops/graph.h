@@ -114,6 +114,10 @@ static inline OpClass node_class(const Node *node) { return op_traits[node->op].
 static inline Expr node_size(const Node *node, int axis) {
   return node->shape.sizes[axis < 0 ? axis + node->shape.rank : axis];
 }
+// Of a node whose sizes are constants.
+static inline size_t node_bytes(const Node *node) {
+  return (size_t)expr_times(shape_count(&node->shape), dtype_bytes(node->dtype))->value;
+}
 // The blob that supplies a constant's elements, if they have no address; else NULL.
 static inline Blob *deferred_elements(const Node *constant) {
   return constant->attributes.constant.data ? NULL : constant->attributes.constant.blob;

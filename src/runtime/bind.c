@@ -163,7 +163,7 @@ tg_status bind_stage(Call *call, int stage, int first_op, tg_error *error) {
     if (port->stage > stage)
       call->outputs[i].array = tg_array_wrap(NULL, port->dtype, port->sizes, port->rank);
   }
-  share_steps(call, stage);
+  plan->device->divide(call, stage);
   if (stage == 0) find_inputs_to_copy(call);
   return admit_stage(call, stage, error);
 }

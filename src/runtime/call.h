@@ -44,7 +44,7 @@ typedef struct {
 } Claims;
 
 typedef struct {
-  Pages arena;
+  DeviceMemory arena;
   int threads;           // that it can use
   int team_size;         // for which its steps are cut
   size_t scratch_bytes;  // per thread
@@ -52,7 +52,7 @@ typedef struct {
 } StageState;
 
 typedef struct {
-  Pages pages;
+  DeviceMemory memory;
   size_t used;  // by the rows kept so far
   size_t admitted_bytes;
 } CarriedStore;
@@ -62,7 +62,7 @@ struct tg_step_profile {
   double seconds, flops, bytes;
 };
 
-typedef struct {
+struct Call {
   const Plan *plan;
   ThreadBudget *budget;
   size_t memory_limit;    // 0 for none
@@ -74,7 +74,7 @@ typedef struct {
   int64_t *symbol_values;  // as last bound
   int symbol_count;
   Spans spans;  // with room for every input and output
-  Pages scratch;
+  DeviceMemory scratch;
   atomic_bool *is_cancelled, own_flag;  // the first may be that of a call for which this one stands in
   // These belong to the plan. They have room for each variant met so far, so that switching allocates
   // nothing.
@@ -87,7 +87,7 @@ typedef struct {
   CarriedStore *carried;
   tg_step_profile *profile;
   bool is_bound;  // the first stage is ready for the sizes in `values`
-} Call;
+};
 
 // False when memory runs out; the call can still be destroyed.
 bool call_init(Call *call, const Plan *plan, ThreadBudget *budget);
@@ -123,6 +123,8 @@ bool evaluate_first_stage(const Call *call);
 tg_array port_array(const Call *call, const tg_port *port);
 // At a stage that has a loop: begins the loop or ends an iteration, and moves to the stage that comes next.
 tg_status follow_loop(Call *call, int *stage, tg_error *error);
+bool plan_assigns(const Plan *plan);
+// The CPU's `divide`.
 void share_steps(Call *call, int stage);
 // Cuts the steps anew if the team is of another size than the last.
 void share_steps_among(const Call *call, int stage, int team_size);

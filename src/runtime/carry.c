@@ -1,14 +1,10 @@
 // Takes a call round its WHILE loops, and holds what they carry from one iteration to the next.
-#include <string.h>
-
 #include "runtime/call.h"
 
-static const char *address_of(const Call *call, Slot slot) {
-  return (const char *)(uintptr_t)call->values[slot];
-}
-
 static bool goes_on(const Call *call, const PlanWhile *loop) {
-  return *address_of(call, loop->values.items[0].address);
+  uint8_t condition = 0;
+  call->plan->device->read(&condition, call->values[loop->values.items[0].address], 1);
+  return condition;
 }
 
 static void enter(const Call *call, const PlanWhile *loop) {
@@ -20,13 +16,14 @@ static void enter(const Call *call, const PlanWhile *loop) {
 }
 
 // Doubles, so that a value which grows with each iteration seldom moves.
-static bool make_room(CarriedStore *store, size_t bytes) {
-  if (bytes <= store->pages.bytes) return true;
-  Pages larger = {0};
-  if (!pages_reserve(&larger, bytes / 2 < store->pages.bytes ? 2 * store->pages.bytes : bytes)) return false;
-  if (store->used) memcpy(larger.data, store->pages.data, store->used);
-  pages_free(&store->pages);
-  store->pages = larger;
+static bool make_room(const Device *device, CarriedStore *store, size_t bytes) {
+  size_t held = store->memory.bytes;
+  if (bytes <= held) return true;
+  DeviceMemory larger = {0};
+  if (!device->reserve(&larger, bytes / 2 < held ? 2 * held : bytes)) return false;
+  device->copy(larger.handle, store->memory.handle, store->used);
+  device->release(&store->memory);
+  store->memory = larger;
   return true;
 }
 
@@ -35,12 +32,12 @@ static tg_status carry(Call *call, const PlanWhile *loop, tg_error *error) {
     CarriedStore *store = &call->carried[value->store];
     size_t bytes = (size_t)call->values[value->next_bytes];
     if (admit_bytes(call, &store->admitted_bytes, store->used + bytes, error)) return TG_ERROR_MEMORY;
-    if (!make_room(store, store->used + bytes))
+    if (!make_room(call->plan->device, store, store->used + bytes))
       return set_error(error, TG_ERROR_MEMORY, "out of memory: %zu bytes for what a loop carries",
                        store->used + bytes);
-    if (bytes) memcpy(store->pages.data + store->used, address_of(call, value->next), bytes);
+    call->plan->device->copy(store->memory.handle + (int64_t)store->used, call->values[value->next], bytes);
     if (value->is_kept) store->used += bytes;
-    call->values[value->address] = (int64_t)(uintptr_t)store->pages.data;
+    call->values[value->address] = store->memory.handle;
   }
   call->values[loop->iteration]++;
   return TG_OK;

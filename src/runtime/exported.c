@@ -231,6 +231,7 @@ StoredPlans plans_decode(Arena *arena, const uint8_t *bytes, size_t count) {
 
 const Plan *plan_relocate(StoredPlan *stored, const tg_exported *exported, const char *weights) {
   int64_t *values = stored->plan.values.items;
+  stored->plan.device = &cpu_device;
   FOR_EACH (step, &stored->plan.steps) step->run = exported->functions[stored->kernels.items[step->kernel]];
   FOR_EACH (use, &stored->routines) values[use->slot] = (int64_t)(uintptr_t)exported->functions[use->target];
   FOR_EACH (use, &stored->weights) values[use->slot] = (int64_t)(uintptr_t)(weights + use->target);

@@ -1,17 +1,19 @@
 // Gives a stage its memory: the inputs, the outputs, the arena and the threads' scratch.
-#include <stdint.h>
-
 #include "base/array.h"
-
 #include "runtime/call.h"
 
-static void set_address(const Call *call, Slot slot, const void *address) {
-  call->values[slot] = (int64_t)(uintptr_t)address;
+static tg_status refuse_room(size_t bytes, const char *purpose, tg_error *error) {
+  return set_error(error, TG_ERROR_MEMORY, "out of memory: %zu bytes for %.100s", bytes, purpose);
 }
 
 static tg_status reserve(Pages *pages, size_t bytes, const char *purpose, tg_error *error) {
-  if (pages_reserve(pages, bytes)) return TG_OK;
-  return set_error(error, TG_ERROR_MEMORY, "out of memory: %zu bytes for %.100s", bytes, purpose);
+  return pages_reserve(pages, bytes) ? TG_OK : refuse_room(bytes, purpose, error);
+}
+
+static tg_status map(Call *call, Slot address, const void *host, size_t bytes, tg_error *error) {
+  return call->plan->device->map(call, host, bytes, &call->values[address])
+             ? TG_OK
+             : refuse_room(bytes, "a copy on the device", error);
 }
 
 // The run is about to write over, or free, the outputs of the one before.
@@ -27,7 +29,7 @@ void find_inputs_to_copy(Call *call) {
   }
 }
 
-static tg_status place_input(const Call *call, int i, tg_error *error) {
+static tg_status place_input(Call *call, int i, tg_error *error) {
   const tg_port *port = &call->plan->inputs.items[i];
   InputBinding *input = &call->inputs[i];
   const void *data = input->array.data;
@@ -36,8 +38,7 @@ static tg_status place_input(const Call *call, int i, tg_error *error) {
     array_copy_row_major(input->copy.data, &input->array);
     data = input->copy.data;
   }
-  set_address(call, port->address, data);
-  return TG_OK;
+  return map(call, port->address, data, input->bytes, error);
 }
 
 // What no output may overlap, numbered with the outputs first. A strided input has been copied, and so may be
@@ -67,30 +68,29 @@ static const tg_port *find_overlap(const Call *call, int output) {
                                      : &plan->inputs.items[other - plan->outputs.count];
 }
 
-static tg_status place_output(const Call *call, int i, tg_error *error) {
+static tg_status place_output(Call *call, int i, tg_error *error) {
   const tg_port *port = &call->plan->outputs.items[i];
   OutputBinding *output = &call->outputs[i];
   size_t bytes = array_bytes(&output->array);
   if (!output->is_callers && reserve(&output->own, bytes, port->name, error)) return TG_ERROR_MEMORY;
   output->own_bytes = output->is_callers ? 0 : bytes;
   output->array.data = output->is_callers ? output->callers_data : output->own.data;
-  set_address(call, port->address, output->array.data);
-  if (!output->is_callers) return TG_OK;
-  if (output->callers_bytes < bytes)
+  if (output->is_callers && output->callers_bytes < bytes)
     return set_error(error, TG_ERROR_ARGUMENT, "output '%.100s': needs %zu bytes, got a buffer of %zu",
                      port->name, bytes, output->callers_bytes);
-  const tg_port *other = find_overlap(call, i);
+  const tg_port *other = output->is_callers ? find_overlap(call, i) : NULL;
   return other ? set_error(error, TG_ERROR_ARGUMENT, "output '%.100s': its buffer overlaps '%.100s'",
                            port->name, other->name)
-               : TG_OK;
+               : map(call, port->address, output->array.data, bytes, error);
 }
 
 static tg_status place_regions(const Call *call, int stage, tg_error *error) {
-  Pages *arena = &call->stages[stage].arena;
-  if (reserve(arena, stage_arena_bytes(call, stage), "intermediate results", error)) return TG_ERROR_MEMORY;
+  DeviceMemory *arena = &call->stages[stage].arena;
+  size_t bytes = stage_arena_bytes(call, stage);
+  if (!call->plan->device->reserve(arena, bytes)) return refuse_room(bytes, "intermediate results", error);
   size_t offset = 0;
   FOR_EACH (region, &call->plan->stages.items[stage].regions) {
-    set_address(call, region->address, arena->data + offset);
+    call->values[region->address] = arena->handle + (int64_t)offset;
     offset += region_bytes(call, region);
   }
   return TG_OK;
@@ -102,6 +102,11 @@ static tg_status place_inputs(Call *call, tg_error *error) {
   list_callers_memory(call);
   tg_status status = admit_stage(call, 0, error);
   for (int i = 0; !status && i < call->plan->inputs.count; i++) status = place_input(call, i, error);
+  FOR_EACH (variable, &call->plan->variables) {
+    const Variable *storage = variable->storage;
+    if (!status)
+      status = map(call, variable->address, variable_data(storage), variable_bytes(storage), error);
+  }
   if (!status) drop_leftovers_over_limit(call);
   return status;
 }
@@ -112,5 +117,7 @@ tg_status place_stage(Call *call, int stage, tg_error *error) {
   for (int i = 0; !status && i < plan->outputs.count; i++)
     if (plan->outputs.items[i].stage == stage) status = place_output(call, i, error);
   if (!status) status = place_regions(call, stage, error);
-  return status ? status : reserve(&call->scratch, stage_scratch_bytes(call, stage), "scratch", error);
+  size_t bytes = stage_scratch_bytes(call, stage);
+  return status || plan->device->reserve(&call->scratch, bytes) ? status
+                                                                : refuse_room(bytes, "scratch", error);
 }

@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "runtime/callback.h"
+#include "runtime/device.h"
 #include "runtime/task.h"
 #include "runtime/variable.h"
 #include "tgjit/program.h"
@@ -110,6 +111,18 @@ typedef struct {
   Slot *staged;  // where its next value waits for the call to succeed; NULL if that is written in place
 } PlanVariable;
 
+// The elements of a constant, as kernels read them.
+typedef struct {
+  Blob *blob;  // NULL for a small one
+  char *data;
+  size_t bytes;
+} Weight;
+
+typedef struct {
+  Slot address;
+  Weight weight;
+} PlanConstant;
+
 // Memory that buffers with separate lifetimes take turns in.
 typedef struct {
   Slot bytes, address;
@@ -143,11 +156,13 @@ typedef struct {
 } Stage;
 
 typedef struct {
+  const Device *device;
   LIST(int64_t) values;  // as a call begins: constants, and the addresses of weights and routines
   PlanSymbols symbols;   // those that a call binds
   LIST(Solution) solutions;
   LIST(tg_port) inputs, outputs;
   LIST(PlanVariable) variables;  // in the order of locking
+  LIST(PlanConstant) constants;  // for compiling; an exported plan has relocations instead
   LIST(Stage) stages;
   LIST(Step) steps;
   LIST(const char *) fault_sites;
@@ -155,3 +170,5 @@ typedef struct {
   int kernel_count, level_count, buffer_count, carried_count;
   int compiled_count;  // of the kernels and routines that were not in the cache
 } Plan;
+
+typedef LIST(const Plan *) PlanList;

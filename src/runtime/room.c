@@ -61,15 +61,16 @@ tg_status admit_stage(Call *call, int stage, tg_error *error) {
 size_t call_working_bytes(const Call *call) {
   size_t bytes = call->scratch.bytes;
   for (int i = 0; i < call->room.stages; i++) bytes += call->stages[i].arena.bytes;
-  for (int i = 0; i < call->room.carried; i++) bytes += call->carried[i].pages.bytes;
+  for (int i = 0; i < call->room.carried; i++) bytes += call->carried[i].memory.bytes;
   for (int i = 0; i < call->plan->inputs.count; i++) bytes += call->inputs[i].copy.bytes;
   return bytes;
 }
 
 static void free_intermediates(Call *call) {
-  pages_free(&call->scratch);
-  for (int i = 0; i < call->room.stages; i++) pages_free(&call->stages[i].arena);
-  for (int i = 0; i < call->room.carried; i++) pages_free(&call->carried[i].pages);
+  const Device *device = call->plan->device;
+  device->release(&call->scratch);
+  for (int i = 0; i < call->room.stages; i++) device->release(&call->stages[i].arena);
+  for (int i = 0; i < call->room.carried; i++) device->release(&call->carried[i].memory);
 }
 
 void call_trim(Call *call) {
@@ -81,13 +82,13 @@ void call_trim(Call *call) {
 
 // With the first stage placed.
 static size_t bytes_to_be_held(const Call *call) {
-  size_t bytes = call_working_bytes(call) + pages_growth(&call->scratch, stage_scratch_bytes(call, 0)) +
-                 pages_growth(&call->stages[0].arena, stage_arena_bytes(call, 0));
+  size_t bytes = call_working_bytes(call) + pages_growth(call->scratch.bytes, stage_scratch_bytes(call, 0)) +
+                 pages_growth(call->stages[0].arena.bytes, stage_arena_bytes(call, 0));
   for (int i = 0; i < call->plan->outputs.count; i++) {
     const OutputBinding *output = &call->outputs[i];
     bytes += output->own.bytes;
     if (call->plan->outputs.items[i].stage == 0)
-      bytes += pages_growth(&output->own, array_bytes(&output->array));
+      bytes += pages_growth(output->own.bytes, array_bytes(&output->array));
   }
   return bytes;
 }

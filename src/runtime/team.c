@@ -20,14 +20,14 @@ static void relax(void) {
 }
 
 // libgomp's barrier makes a system call each time, which costs more than a small level does.
-unsigned team_meet(Member *member, unsigned news) {
-  if (member->team_size == 1) return news;
+unsigned team_meet(Member *member, unsigned events) {
+  if (member->team_size == 1) return events;
   Barrier *barrier = member->barrier;
   unsigned awaited = (ALL_NEWS + 1) * (unsigned)++member->barriers_passed, signal = 0;
-  if (news) atomic_fetch_or(&barrier->news, news);
+  if (events) atomic_fetch_or(&barrier->events, events);
   if (atomic_fetch_add(&barrier->arrivals, 1) == member->team_size - 1) {
     atomic_store_explicit(&barrier->arrivals, 0, memory_order_relaxed);
-    atomic_store_explicit(&barrier->signal, awaited | barrier->news, memory_order_release);
+    atomic_store_explicit(&barrier->signal, awaited | barrier->events, memory_order_release);
   }
   for (int spins = 0;
        ((signal = atomic_load_explicit(&barrier->signal, memory_order_acquire)) & ~ALL_NEWS) != awaited;) {

@@ -10,8 +10,8 @@
 
 typedef struct {
   alignas(CACHE_LINE) atomic_int arrivals;
-  atomic_uint news;
-  alignas(CACHE_LINE) atomic_uint signal;  // the barriers passed, above the bits of the news
+  atomic_uint events;
+  alignas(CACHE_LINE) atomic_uint signal;  // the barriers passed, above the bits of the events
 } Barrier;
 
 typedef struct {
@@ -26,5 +26,5 @@ void team_run(int size, void (*work)(Member *, void *), void *data);
 bool team_can_form(void);
 
 enum { TEAM_STOPS = 1, TEAM_REGROUPS = 2 };
-// Waits for all members, and tells each the news that any of them brought. A team ends on news.
-unsigned team_meet(Member *member, unsigned news);
+// Waits for all members, and tells each the events that any of them brought. A team ends on events.
+unsigned team_meet(Member *member, unsigned events);

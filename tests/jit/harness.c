@@ -6,7 +6,6 @@
 
 #include "base/array.h"
 #include "base/integer.h"
-#include "jit/compile.h"
 #include "support/random_graph_steps.h"
 
 // ---- Compiling ----
@@ -19,21 +18,21 @@ Target target_of_flavour(Arena *arena, Flavour flavour) {
   target.triple = host.triple;
   target.cpu = host.cpu;
   target.features = host.features;
-  target.has_fma = host.has_fma;
+  target.extensions = host.extensions;
   target.runs_here = true;
   return target;
 }
 
-static Recipe recipe_of_nodes(Arena *arena, const NodeList *inputs, const NodeList *outputs) {
-  Recipe recipe = {.graph = outputs->items[0]->graph};
+Computation computation_of_nodes(Arena *arena, const NodeList *inputs, const NodeList *outputs) {
+  Computation computation = {.graph = outputs->items[0]->graph};
   FOR_EACH (input, inputs)
-    PUSH(arena, &recipe.inputs, (RecipePort){(*input)->attributes.name, *input, (*input)->shape});
+    PUSH(arena, &computation.inputs, (Port){(*input)->attributes.name, *input, (*input)->shape});
   FOR_EACH (output, outputs) {
-    const char *name = arena_format(arena, "y%d", recipe.outputs.count);
-    PUSH(arena, &recipe.outputs, (RecipePort){.name = name, .node = *output});
+    const char *name = arena_format(arena, "y%d", computation.outputs.count);
+    PUSH(arena, &computation.outputs, (Port){.name = name, .node = *output});
   }
-  recipe_add_conditions(arena, &recipe, recipe.graph->layer);
-  return recipe;
+  computation_add_conditions(arena, &computation, computation.graph->layer);
+  return computation;
 }
 
 static void exaggerate_costs(Arena *arena, Plan *plan) {
@@ -45,13 +44,11 @@ static tg_program *compile_with_facts(Arena *arena, const NodeList *inputs, cons
                                       Flavour flavour, const ExprList *facts) {
   tg_program *program = NEW(arena, tg_program);
   Arena *scratch = arena_child(arena);
-  program->target = target_of_flavour(arena, flavour);
   program->budget.size = 1;
   program->forbids_variants = true;
-  Recipe source = recipe_of_nodes(arena, inputs, outputs);
-  program->recipe = recipe_prepare(arena, scratch, &source, facts, &program->target);
-  Recipe variant = recipe_variant(scratch, &program->recipe, false);
-  Plan *plan = compile_plan(arena, scratch, &variant, &program->target, NULL, 1);
+  Compilation c = {arena, scratch, cpu_backend(arena, target_of_flavour(arena, flavour)),
+                   computation_of_nodes(arena, inputs, outputs), .facts = *facts};
+  Plan *plan = compile_and_load(&c);
   arena_free(scratch);
   exaggerate_costs(arena, plan);
   program->plan = plan;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "engine/program/program.h"
+#include "jit/cpu/cpu.h"
 #include "support/random_graph.h"
 
 typedef enum {
@@ -15,6 +16,7 @@ typedef enum {
 } Flavour;
 
 Target target_of_flavour(Arena *arena, Flavour flavour);
+Computation computation_of_nodes(Arena *arena, const NodeList *inputs, const NodeList *outputs);
 
 // It has one thread. If its budget is raised, even the smallest step is cut into parts.
 tg_program *compile_nodes(Arena *arena, const NodeList *inputs, const NodeList *outputs, Flavour flavour);

@@ -12,10 +12,11 @@ Test(precompute, a_costly_constant_leaves_the_call) {
   cr_expect_eq(model_statistic(TG_STAT_WEIGHT_BYTES), 40 * 50 * sizeof(float));
 }
 
-Test(precompute, large_weights_are_made_by_kernels) {
+Test(precompute, computed_weights_are_packed) {
   tg_tensor *weights = tg_mul(tg_randn(model.context, "300, 200"), tg_scalar(model.context, 0.05));
   model_compile(TG_LIST(tg_matmul(model_input("x", TG_F32, "n, 300"), weights)));
   model_check("n=2", 1e-5);
+  expect_schedules("contraction");
 }
 
 Test(precompute, a_narrow_table_stays_narrow) {

@@ -1,36 +1,23 @@
 // Code for other processors is generated and verified, and uses their instructions.
-#include "jit/llvm/backend.h"
-#include "jit/loop/kernel.h"
-#include "jit/loop/multiply.h"
-#include "jit/recipe.h"
-#include "ops/build.h"
-#include "support/random_graph.h"
+#include "jit/cpu/format.h"
+#include "jit/cpu/schedule/multiply.h"
+#include "jit/harness.h"
+#include "ops/composite/composite.h"
 #include "support/trapped_test.h"
 
-static const char *assembly_of(Arena *arena, const Target *target, const Function *function) {
-  Code code = {.function = function, .name = "kernel"};
-  backend_compile(arena, target, &code, 1, EMIT_ASSEMBLY, 1);
-  return arena_format(arena, "%.*s", (int)code.object_bytes, (const char *)code.object);
+static const char *assembly_of(Arena *arena, const Backend *backend, CodeList codes) {
+  backend->emit(backend, arena, &codes, EMIT_ASSEMBLY, 1);
+  Text text = {.arena = arena};
+  FOR_EACH (code, &codes)
+    text_append(&text, "%.*s", (int)(*code)->object_bytes, (const char *)(*code)->object);
+  return text_string(&text);
 }
 
-// Of all of a graph's kernels.
-static const char *assembly_of_graph(Arena *arena, const Target *target, const NodeList *inputs,
-                                     const NodeList *outputs) {
-  Recipe source = {.graph = outputs->items[0]->graph};
-  FOR_EACH (node, inputs) PUSH(arena, &source.inputs, (RecipePort){"x", *node, (*node)->shape});
-  FOR_EACH (node, outputs) PUSH(arena, &source.outputs, (RecipePort){.name = "y", .node = *node});
-  Recipe recipe = recipe_prepare(arena, arena, &source, &(ExprList){0}, target);
-  GraphEnds ends = {0};
-  FOR_EACH (port, &recipe.inputs) PUSH(arena, &ends.inputs, port->node);
-  FOR_EACH (port, &recipe.outputs) PUSH(arena, &ends.outputs, port->node);
-  Terms terms = {.arena = arena, .pool = recipe.graph->pool};
-  SectionList sections = lower_graph(&terms, &ends, &(UpdateList){0});
-  group_nests(&terms, &sections);
-  Text text = {.arena = arena};
-  FOR_EACH (group, &sections.items[0].groups)
-    text_append(&text, "%s",
-                assembly_of(arena, target, schedule_group(arena, &terms, target, *group).function));
-  return text_string(&text);
+static Module module_of(Arena *arena, const Backend *backend, const NodeList *inputs,
+                        const NodeList *outputs) {
+  Compilation c = {arena, arena, backend, .computation = computation_of_nodes(arena, inputs, outputs)};
+  compile_through(&c, PASS_SCHEDULE);
+  return c.module;
 }
 
 // The lines that have both.
@@ -41,30 +28,77 @@ static int count_lines(const char *assembly, const char *instruction, const char
   return count;
 }
 
-static void check_processor(Arena *arena, const char *cpu, const char *fma, const char *vector) {
-  Target target = target_detect(arena, cpu);
-  for (MultiplyPart part = 0; part < MULTIPLY_PARTS; part++) {
-    const Function *routine = schedule_multiply(arena, &target, multiply_routine(TG_F32, part));
-    cr_expect_geq(count_lines(assembly_of(arena, &target, routine), fma, vector),
-                  target.tile_rows * (part == MULTIPLY_NARROW_PANEL ? 1 : target.tile_vectors), "%s", cpu);
+typedef struct {
+  const char *cpu, *fma, *vector;
+  int tile_sums;  // vectors of them in a whole tile
+  const char *stack;
+} Expected;
+
+// The steps of a whole tile follow each other with no sum going to the stack.
+static int longest_run_without_stack(const char *assembly, const Expected *expected) {
+  int longest = 0, run = 0;
+  for (const char *line = assembly; *line; line += strcspn(line, "\n") + 1) {
+    size_t length = strcspn(line, "\n");
+    bool is_vector = memmem(line, length, expected->vector, strlen(expected->vector));
+    if (*line == '.' || (memmem(line, length, expected->stack, strlen(expected->stack)) &&
+                         (is_vector || memmem(line, length, "\tq", 2))))
+      run = 0;
+    run += is_vector && memmem(line, length, expected->fma, strlen(expected->fma));
+    longest = max_int(longest, run);
   }
+  return longest;
+}
 
-  Graph *graph = graph_new(arena);
-  Shape shape = shape_of(graph->pool, TG_ITEMS(Expr, expr_symbol(graph->pool, "n")));
-  Node *x = op_input(graph, "x", TG_F32, &shape), *y = op_unary(OP_TANH, op_unary(OP_EXP, x));
-  const char *map = assembly_of_graph(arena, &target, &(NodeList){&x, 1, 1}, &(NodeList){&y, 1, 1});
-  cr_expect_geq(count_lines(map, fma, vector), 10, "%s", cpu);
-  cr_expect(!strstr(map, "expf") && !strstr(map, "tanhf"), "%s calls libm", cpu);
-
-  for (uint64_t seed = 0; seed < 8; seed++) {
-    RandomGraph *random = random_graph_new(arena, graph_new(arena), seed, 8);
-    cr_expect(*assembly_of_graph(arena, &target, &random->inputs, &random->outputs));
+static void check_products(Arena *arena, const Backend *backend, const Expected *expected) {
+  const Target *target = cpu_target(backend);
+  Tiling tiling = tiling_for(target, TG_F32);
+  Module module = {.arena = arena};
+  multiply_routine(&module, target, &tiling, MULTIPLY_MANY_ROWS);
+  cr_expect_geq(longest_run_without_stack(assembly_of(arena, backend, module.routines), expected),
+                expected->tile_sums * target->unroll, "%s", expected->cpu);
+  for (MultiplyPart part = MULTIPLY_FEW_ROWS; part <= MULTIPLY_NARROW_PANEL; part++) {
+    Code *routine = (Code *)multiply_routine(&module, target, &tiling, part);
+    const char *assembly = assembly_of(arena, backend, (CodeList){&routine, 1, 1});
+    cr_expect_geq(count_lines(assembly, expected->fma, expected->vector),
+                  part == MULTIPLY_NARROW_PANEL ? tiling.rows : expected->tile_sums, "%s", expected->cpu);
   }
 }
 
-TrappedTest(targets, avx2) { check_processor(arena, "x86-64-v3", "vfmadd", "%ymm"); }
-TrappedTest(targets, avx512) { check_processor(arena, "x86-64-v4", "vfmadd", "%zmm"); }
-TrappedTest(targets, neon) { check_processor(arena, "neoverse-n1", "fmla", ".4s"); }
+static void check_map(Arena *arena, const Backend *backend, const Expected *expected) {
+  Graph *graph = graph_new(arena);
+  Shape shape = shape_of(graph->pool, TG_ITEMS(Expr, expr_symbol(graph->pool, "n")));
+  Node *x = op_input(graph, "x", TG_F32, &shape), *y = op_unary(OP_TANH, op_unary(OP_EXP, x));
+  Module module = module_of(arena, backend, &(NodeList){&x, 1, 1}, &(NodeList){&y, 1, 1});
+  const char *map = assembly_of(arena, backend, module.kernels);
+  cr_expect_geq(count_lines(map, expected->fma, expected->vector), 10, "%s", expected->cpu);
+  cr_expect(!strstr(map, "expf") && !strstr(map, "tanhf"), "%s calls libm", expected->cpu);
+}
+
+// A kernel that stores nothing would still have some assembly.
+static void check_random_graphs(Arena *arena, const Backend *backend, const Expected *expected) {
+  int vector_lines = 0;
+  for (uint64_t seed = 0; seed < 8; seed++) {
+    RandomGraph *random = random_graph_new(arena, graph_new(arena), seed, 8);
+    Module module = module_of(arena, backend, &random->inputs, &random->outputs);
+    const char *assembly = assembly_of(arena, backend, module.kernels);
+    FOR_EACH (code, &module.kernels) cr_expect(strstr(assembly, (*code)->name));
+    vector_lines += count_lines(assembly, "\t", expected->vector);
+  }
+  cr_expect_gt(vector_lines, 100, "%s", expected->cpu);
+}
+
+static void check_processor(Arena *arena, Expected expected) {
+  const Backend *backend = backend_named(arena, expected.cpu);
+  check_products(arena, backend, &expected);
+  check_map(arena, backend, &expected);
+  check_random_graphs(arena, backend, &expected);
+}
+
+TrappedTest(targets, avx2) { check_processor(arena, (Expected){"x86-64-v3", "vfmadd", "%ymm", 12, "%rsp"}); }
+TrappedTest(targets, avx512) {
+  check_processor(arena, (Expected){"x86-64-v4", "vfmadd", "%zmm", 24, "%rsp"});
+}
+TrappedTest(targets, neon) { check_processor(arena, (Expected){"neoverse-n1", "fmla", ".4s", 24, "[sp"}); }
 
 TrappedTest(targets, an_unknown_processor_is_refused) {
   expect_raises(TG_ERROR_ARGUMENT, "unknown processor 'z80'", target_detect(arena, "z80"));

@@ -31,6 +31,7 @@ FORMATS = [
     "loops",
     "ir",
     "asm",
+    "passes",
 ]
 NAMES = {
     'a"b\\N&amp;<i>[x]{y}|': 'a"b\\N&amp;<i>[x]{y}|',

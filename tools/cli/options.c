@@ -18,6 +18,7 @@ typedef enum {
   STEPS,
   JSON,
   AS,
+  PASS,
   SHOWN_DIM,
   OUTPUT,
   WIDTH,
@@ -49,7 +50,8 @@ static const struct {
     [STEPS] = {"steps", NULL, TAKES_STEPS, "list each step in order, in place of kernels"},
     [JSON] = {"json", NULL, TAKES_TIMING, "print JSON in place of a table"},
     [AS] = {"as", "FORMAT", TAKES_DISPLAY,
-            "table, tree, levels, mermaid, dot, json, guards, index, kernels, loops, ir or asm"},
+            "table, tree, levels, mermaid, dot, json, guards, index, kernels, loops, ir, asm or passes"},
+    [PASS] = {"pass", "NAME", TAKES_DISPLAY, "show what this pass of the compiler leaves"},
     [SHOWN_DIM] = {"dim", "NAME=SIZE", TAKES_DISPLAY, "show a symbol as a number"},
     [OUTPUT] = {"output", "FILE", TAKES_DISPLAY, "write there; JSON's large weights go beside it"},
     [WIDTH] = {"width", "N", TAKES_DISPLAY, "fit N columns (default: the terminal's)"},
@@ -104,6 +106,7 @@ static void apply(Options *options, OptionId id, const char *value) {
     case STEPS: options->steps = true; break;
     case JSON: options->json = true; break;
     case AS: options->format = value; break;
+    case PASS: options->pass = value; break;
     case EXPORTED_NAME:
     case OUTPUT: options->output = value; break;
     case WIDTH: options->width = parse_count(id, value); break;

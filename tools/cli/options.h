@@ -26,7 +26,7 @@ typedef struct {
   Dims dims;
   const char *output_dir;
   double seconds;
-  const char *format, *output;
+  const char *format, *pass, *output;
   int width;
   bool json, steps, left_to_right, box_kernels, help;
 } Options;

@@ -30,7 +30,7 @@ static tg_binding *bindings_of(const Dims *dims) {
 
 // A model that does not import is still shown, as a tree unless another format was asked for.
 static char *faulty_model_text(const Options *options, tg_format format, tg_error *error) {
-  bool wants_tree = !options->format || format == TG_FORMAT_TREE;
+  bool wants_tree = (!options->format && !options->pass) || format == TG_FORMAT_TREE;
   tg_onnx_graph *graph =
       wants_tree && !is_json_path(options->model) ? tg_onnx_graph_open(options->model, error) : NULL;
   char *text = graph ? tg_onnx_graph_display(graph, NULL, TG_FORMAT_TREE, NULL, error) : NULL;
@@ -39,7 +39,7 @@ static char *faulty_model_text(const Options *options, tg_format format, tg_erro
 }
 
 void command_show(const Options *options) {
-  tg_format format = format_named(options->format ? options->format : "table");
+  tg_format format = format_named(options->format ? options->format : options->pass ? "passes" : "table");
   tg_binding *bindings = bindings_of(&options->dims);
   tg_display_options display = {
       .size = sizeof display,
@@ -48,7 +48,8 @@ void command_show(const Options *options) {
       .width = options->width || options->output ? options->width : terminal_columns(),
       .left_to_right = options->left_to_right,
       .box_kernels = options->box_kernels,
-      .compile = &options->compile};
+      .compile = &options->compile,
+      .pass = options->pass};
   tg_context *context = tg_context_new(NULL);
   if (!context) fail("out of memory");
   tg_error error;

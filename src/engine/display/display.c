@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/integer.h"
-#include "display/fusion.h"
+#include "display/inspection.h"
 #include "display/text.h"
 #include "engine/program/program.h"
 #include "engine/symbolic/expr.h"
@@ -12,10 +12,12 @@
 #include "tgjit/lazy.h"
 
 const char *tg_format_name(tg_format format) {
-  static const char *const names[] = {"table",  "tree",  "levels",  "mermaid", "dot", "json",
-                                      "guards", "index", "kernels", "loops",   "ir",  "asm"};
+  static const char *const names[] = {"table", "tree",    "levels", "mermaid", "dot", "json",  "guards",
+                                      "index", "kernels", "loops",  "ir",      "asm", "passes"};
   return (unsigned)format < COUNT_OF(names) ? names[format] : NULL;
 }
+
+const char *tg_pass_name(int index) { return index >= 0 && index <= PASS_EMIT ? pass_name(index) : NULL; }
 
 static LayerInput source_of(Subject *subject, const tg_tensor *tensor, const char *role, int index) {
   if (!tensor) raise_error(TG_ERROR_ARGUMENT, "%s %d is NULL", role, index);
@@ -80,42 +82,43 @@ typedef struct {
   const tg_display_options *options;
 } Request;
 
-static Fusion fusion_of(Subject *subject, const tg_compile_options *given) {
+static Inspection *inspection_of(Subject *subject, const tg_compile_options *given) {
   tg_compile_options options;
   if (!copy_options(&options, sizeof options, given))
     raise_error(TG_ERROR_ARGUMENT, "the options' size is not that of a tg_compile_options");
   if (!subject->graph) raise_error(TG_ERROR_ARGUMENT, "there is nothing to compile");
-  Recipe source = subject_recipe(subject);
+  Computation source = subject_computation(subject);
   ExprList facts = parse_facts(subject->arena, &source, options.facts);
-  return fuse_subject(subject, &source, &facts,
-                      target_detect(subject->arena, options.cpu ? options.cpu : getenv("TGJIT_CPU")));
+  return inspection_new(subject, &source, facts,
+                        backend_named(subject->arena, options.cpu ? options.cpu : getenv("TGJIT_CPU")));
 }
 
 static const int *boxes_for(Subject *subject, tg_format format, const tg_display_options *options) {
   if (!options->box_kernels || !subject->graph || (format != TG_FORMAT_MERMAID && format != TG_FORMAT_DOT))
     return NULL;
-  Fusion fusion = fusion_of(subject, options->compile);
-  return kernels_of_layers(&fusion);
+  Inspection *inspection = inspection_of(subject, options->compile);
+  inspect_through(inspection, PASS_GROUP);
+  return kernels_of_layers(inspection);
 }
 
-static void write_compilation(Text *out, Subject *subject, tg_format format,
-                              const tg_display_options *options) {
-  Fusion fusion = fusion_of(subject, options->compile);
-  switch (format) {
-    case TG_FORMAT_KERNELS: report_kernels(out, &fusion, options->width); break;
-    case TG_FORMAT_LOOPS: report_loops(out, &fusion); break;
-    default: report_code(out, &fusion, format == TG_FORMAT_LLVM_IR ? EMIT_IR : EMIT_ASSEMBLY);
-  }
-}
-
-static void write_picture(Text *out, Subject *subject, tg_format format, const tg_display_options *options) {
-  Outline outline = subject_outline(subject, boxes_for(subject, format, options));
+static void write_format(Text *out, Subject *s, tg_format format, const tg_display_options *options) {
+  Outline outline =
+      format <= TG_FORMAT_DOT ? subject_outline(s, boxes_for(s, format, options)) : (Outline){0};
+  Inspection *inspection = format >= TG_FORMAT_KERNELS ? inspection_of(s, options->compile) : NULL;
   switch (format) {
     case TG_FORMAT_TABLE: render_table(out, &outline, options->width); break;
     case TG_FORMAT_TREE: render_tree(out, &outline); break;
     case TG_FORMAT_LEVELS: render_levels(out, &outline, options->width); break;
     case TG_FORMAT_MERMAID: render_mermaid(out, &outline, options->left_to_right); break;
-    default: render_dot(out, &outline, options->left_to_right);
+    case TG_FORMAT_DOT: render_dot(out, &outline, options->left_to_right); break;
+    case TG_FORMAT_JSON: write_json(out, s); break;
+    case TG_FORMAT_GUARDS: report_guards(out, s, options->width); break;
+    case TG_FORMAT_INDEX: report_indices(out, s); break;
+    case TG_FORMAT_KERNELS: report_kernels(out, inspection, options->width); break;
+    case TG_FORMAT_LOOPS: report_loops(out, inspection); break;
+    case TG_FORMAT_LLVM_IR: report_code(out, inspection, EMIT_IR); break;
+    case TG_FORMAT_ASSEMBLY: report_code(out, inspection, EMIT_ASSEMBLY); break;
+    case TG_FORMAT_PASSES: report_passes(out, inspection, options->pass); break;
   }
 }
 
@@ -127,6 +130,8 @@ static void write_display(Text *out, const void *data) {
   if (!tg_format_name(request->format))
     raise_error(TG_ERROR_ARGUMENT, "there is no format %d", request->format);
   if (options.width < 0) raise_error(TG_ERROR_ARGUMENT, "the width is negative");
+  if (options.pass && request->format != TG_FORMAT_PASSES)
+    raise_error(TG_ERROR_ARGUMENT, "only the format 'passes' shows a pass");
   text_use_utf8(out->arena);
   Tensors outputs = {(tg_tensor **)request->outputs, request->count, 0};
   if (request->context) outputs = ends_of(out->arena, request->context);
@@ -134,14 +139,7 @@ static void write_display(Text *out, const void *data) {
   subject.bindings = options.symbols;
   subject.binding_count = options.symbol_count;
   subject_open(&subject);
-  switch (request->format) {
-    case TG_FORMAT_JSON: write_json(out, &subject); break;
-    case TG_FORMAT_GUARDS: report_guards(out, &subject, options.width); break;
-    case TG_FORMAT_INDEX: report_indices(out, &subject); break;
-    default:
-      (request->format <= TG_FORMAT_DOT ? write_picture : write_compilation)(out, &subject, request->format,
-                                                                             &options);
-  }
+  write_format(out, &subject, request->format, &options);
 }
 
 char *tg_display(tg_tensor *const *outputs, int count, tg_format format, const tg_display_options *options,

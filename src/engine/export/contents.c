@@ -4,7 +4,6 @@
 #include "base/integer.h"
 #include "base/memory.h"
 #include "engine/export/export.h"
-#include "jit/compile.h"
 
 enum { HASHED_BYTES = 1024 };
 
@@ -93,38 +92,28 @@ static void refuse_callbacks(const Plan *plan) {
   }
 }
 
-static StoredPlan store_plan(Gatherer *g, const Recipe *variant, const Target *target, const Plan *sibling) {
-  Linkage linkage;
-  StoredPlan stored = {.plan = *draft_plan(g->arena, g->arena, variant, target, sibling, &linkage)};
+static StoredPlan store_plan(Gatherer *g, Compilation *c) {
+  compile_through(c, PASS_KEEP);
+  StoredPlan stored = {.plan = *c->plan};
   refuse_callbacks(&stored.plan);
-  FOR_EACH (code, &linkage.codes) PUSH(g->arena, &stored.kernels, add_function(g, code));
-  FOR_EACH (use, &linkage.routines)
-    PUSH(g->arena, &stored.routines,
-         (Relocation){use->slot, add_function(g, &linkage.codes.items[use->code])});
-  FOR_EACH (use, &linkage.constants) {
-    const void *data = (const void *)(uintptr_t)stored.plan.values.items[use->slot];
-    relocate_weight(g, &stored, use->slot, (FilePart){data, use->bytes});
-  }
+  FOR_EACH (code, &c->module.kernels) PUSH(g->arena, &stored.kernels, add_function(g, *code));
+  FOR_EACH (use, &c->routines)
+    PUSH(g->arena, &stored.routines, (Relocation){use->slot, add_function(g, use->code)});
+  FOR_EACH (constant, &stored.plan.constants)
+    relocate_weight(g, &stored, constant->address, (FilePart){constant->weight.data, constant->weight.bytes});
   freeze_variables(g, &stored);
   return stored;
 }
 
-static bool rests_on_assumptions(const Recipe *variant) {
-  FOR_EACH (check, &variant->checks) {
-    if (check->is_assumption) return true;
-  }
-  return false;
-}
-
-Contents export_contents(Arena *arena, const Recipe *recipe, const Target *target) {
+Contents export_contents(Arena *arena, Compilation *usual) {
   Gatherer g = {.arena = arena};
   StoredPlans plans = {0};
-  Recipe usual = recipe_variant(arena, recipe, false);
-  PUSH(arena, &plans, store_plan(&g, &usual, target, NULL));
+  PUSH(arena, &plans, store_plan(&g, usual));
   g.contents.first_plan = plans.items[0].plan;
-  if (rests_on_assumptions(&usual)) {
-    Recipe general = recipe_variant(arena, recipe, true);
-    PUSH(arena, &plans, store_plan(&g, &general, target, &g.contents.first_plan));
+  if (plan_has_assumptions(usual->plan)) {
+    Compilation general = {arena, arena, .backend = usual->backend};
+    compile_as_general(&general, &usual->kept, usual->plan);
+    PUSH(arena, &plans, store_plan(&g, &general));
   }
   g.contents.bundle.plans = plans_encode(arena, &plans);
   return g.contents;

@@ -19,22 +19,22 @@ typedef struct {
 
 // ---- Refusals ----
 
-static void refuse_assignments(Arena *arena, const Recipe *recipe) {
-  FOR_EACH (assignment, &recipe->assignments)
+static void refuse_assignments(Arena *arena, const Computation *computation) {
+  FOR_EACH (assignment, &computation->assignments)
     raise_error(TG_ERROR_UNSUPPORTED, "a graph that assigns to the variable '%.200s' cannot be exported",
                 layer_name(arena, assignment->variable->layer));
 }
 
-static const char *meaning_of(const Recipe *recipe, Expr condition) {
-  FOR_EACH (check, &recipe->checks) {
+static const char *meaning_of(const Computation *computation, Expr condition) {
+  FOR_EACH (check, &computation->checks) {
     if (check->condition == condition) return check->text;
   }
   return "a rank depends on a size";
 }
 
-static void refuse_guesses(Arena *arena, const Recipe *recipe, const ExprList *guesses,
+static void refuse_guesses(Arena *arena, const Computation *computation, const ExprList *guesses,
                            const ExprList *facts) {
-  Rewriter copier = {.arena = arena, .pool = recipe->graph->pool}, prover = copier;
+  Rewriter copier = {.arena = arena, .pool = computation->graph->pool}, prover = copier;
   FOR_EACH (fact, facts) rewriter_assume(&prover, *fact);
   FOR_EACH (guess, guesses) {
     Expr condition = expr_rewrite(&copier, *guess);
@@ -42,7 +42,7 @@ static void refuse_guesses(Arena *arena, const Recipe *recipe, const ExprList *g
       raise_error(TG_ERROR_VARIANT,
                   "the model needs variants, which cannot be exported: %.500s; give %.200s as a fact, or fix "
                   "that size",
-                  meaning_of(recipe, condition), expr_brief(arena, condition));
+                  meaning_of(computation, condition), expr_brief(arena, condition));
   }
 }
 
@@ -84,18 +84,16 @@ static void export_request(Arena *arena, void *data) {
   if (!copy_options(&options, sizeof options, request->options))
     raise_error(TG_ERROR_ARGUMENT, "the options' size is not that of a tg_export_options");
   const char *stem = stem_of(arena, request->name);
-  Target target = target_detect(arena, options.cpu && *options.cpu ? options.cpu : bundle_default_cpu());
-  Arena *scratch = arena_child(arena);
-  Recipe source = recipe_of_tensors(scratch, request->inputs, request->input_count, request->outputs,
-                                    request->output_count);
-  ExprList facts = parse_facts(scratch, &source, options.facts);
-  refuse_assignments(scratch, &source);
-  refuse_guesses(scratch, &source, &request->guesses, &facts);
-  Recipe recipe = recipe_prepare(arena, scratch, &source, &facts, &target);
-  arena_free(scratch);
-  Contents contents = export_contents(arena, &recipe, &target);
+  const char *cpu = options.cpu && *options.cpu ? options.cpu : bundle_default_cpu();
+  Compilation c = {arena, arena, .backend = backend_named(arena, cpu)};
+  c.computation = computation_of_tensors(arena, request->inputs, request->input_count, request->outputs,
+                                         request->output_count);
+  c.facts = parse_facts(arena, &c.computation, options.facts);
+  refuse_assignments(arena, &c.computation);
+  refuse_guesses(arena, &c.computation, &request->guesses, &c.facts);
+  Contents contents = export_contents(arena, &c);
   contents.bundle.symbol = export_symbol(arena, basename(stem));
-  write_files(arena, stem, &contents, &target);
+  write_files(arena, stem, &contents, cpu_target(c.backend));
 }
 
 tg_status tg_export(const char *name, tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,

@@ -2,8 +2,9 @@
 #pragma once
 
 #include "io/file.h"
-#include "jit/llvm/bundle.h"
-#include "jit/recipe.h"
+#include "jit/compile.h"
+#include "jit/cpu/cpu.h"
+#include "jit/cpu/llvm/bundle.h"
 
 // A model, compiled as far as the loop IR.
 typedef struct {
@@ -12,8 +13,8 @@ typedef struct {
   Plan first_plan;         // for its ports and symbols
 } Contents;
 
-// `recipe` has been prepared for the target, and must outlive the result.
-Contents export_contents(Arena *arena, const Recipe *recipe, const Target *target);
+// Runs the passes of `usual`, whose arenas must outlive the result.
+Contents export_contents(Arena *arena, Compilation *usual);
 
 // The C identifier for a file's name, which has no folder or ending.
 const char *export_symbol(Arena *arena, const char *name);

@@ -12,16 +12,16 @@ typedef struct {
   const tg_onnx_save_options *options;
 } Request;
 
-static void refuse_assignments(Arena *arena, const Recipe *recipe) {
-  if (!recipe->assignments.count) return;
+static void refuse_assignments(Arena *arena, const Computation *computation) {
+  if (!computation->assignments.count) return;
   raise_error(TG_ERROR_UNSUPPORTED, "ONNX has no form for an assignment, and the outputs assign to '%s'",
-              layer_name(arena, recipe->assignments.items[0].variable->layer));
+              layer_name(arena, computation->assignments.items[0].variable->layer));
 }
 
-static Recipe without_taps(Arena *arena, const Recipe *recipe) {
+static Computation without_taps(Arena *arena, const Computation *computation) {
   Copier copier = copier_new(arena, graph_new(arena));
   copier.drops_taps = true;
-  return recipe_copy(recipe, &copier, NULL, NULL);
+  return computation_copy(computation, &copier, NULL, NULL);
 }
 
 static void save(Arena *arena, void *data) {
@@ -30,16 +30,16 @@ static void save(Arena *arena, void *data) {
   if (!request->path) raise_error(TG_ERROR_ARGUMENT, "cannot save a model: the path is NULL");
   if (!copy_options(&options, sizeof options, request->options))
     raise_error(TG_ERROR_ARGUMENT, "the options' size is not that of a tg_onnx_save_options");
-  Recipe source = recipe_of_tensors(arena, request->inputs, request->input_count, request->outputs,
-                                    request->output_count);
+  Computation source = computation_of_tensors(arena, request->inputs, request->input_count, request->outputs,
+                                              request->output_count);
   refuse_assignments(arena, &source);
-  Recipe recipe = without_taps(arena, &source);
+  Computation computation = without_taps(arena, &source);
   SaveRequest saved = {.path = request->path,
-                       .nodes = recipe_live_nodes(arena, &recipe),
+                       .nodes = computation_live_nodes(arena, &computation),
                        .external_data = options.external_data};
-  FOR_EACH (port, &recipe.inputs) PUSH(arena, &saved.inputs, (SavedPort){port->name, port->node});
-  FOR_EACH (port, &recipe.outputs) PUSH(arena, &saved.outputs, (SavedPort){port->name, port->node});
-  FOR_EACH (check, &recipe.checks) {
+  FOR_EACH (port, &computation.inputs) PUSH(arena, &saved.inputs, (SavedPort){port->name, port->node});
+  FOR_EACH (port, &computation.outputs) PUSH(arena, &saved.outputs, (SavedPort){port->name, port->node});
+  FOR_EACH (check, &computation.checks) {
     if (!check->is_ceiling) PUSH(arena, &saved.guards, (Guard){check->condition, check->text});
   }
   onnx_save(arena, &saved);

@@ -22,14 +22,6 @@ Blueprint *blueprint_copy(Arena *arena, const Blueprint *blueprint) {
   return copy;
 }
 
-static void offer(void *store, const Blob *original, Blob *stand_in) {
-  store_replace(store, original, stand_in);
-}
-
-WeightKeeper blueprint_keeper(const Blueprint *blueprint) {
-  return (WeightKeeper){offer, blueprint->source.store};
-}
-
 tg_port declared_port(Arena *arena, const DeclaredPort *declared) {
   tg_port port = {declared->name, declared->dtype, .rank = declared->rank};
   for (int axis = 0; axis < port.rank; axis++) {

@@ -14,8 +14,6 @@ struct Blueprint {
 
 // The copy has a store of its own.
 Blueprint *blueprint_copy(Arena *arena, const Blueprint *blueprint);
-// Lets the weights of a program stand in for those in the store.
-WeightKeeper blueprint_keeper(const Blueprint *blueprint);
 
 // It borrows the name.
 tg_port declared_port(Arena *arena, const DeclaredPort *declared);

@@ -1,8 +1,7 @@
 // Compiles tensors into a program, and a program's variants.
-#include "jit/compile.h"
-
 #include <stdlib.h>
 
+#include "base/job.h"
 #include "engine/context/tensor.h"
 #include "engine/program/siblings.h"
 #include "engine/program/variants.h"
@@ -17,9 +16,9 @@ typedef struct {
   bool skips_assignments;
 } Request;
 
-// ---- From tensors to a recipe ----
+// ---- From tensors to a computation ----
 
-static void add_inputs(Arena *arena, Recipe *recipe, const Request *request) {
+static void add_inputs(Arena *arena, Computation *computation, const Request *request) {
   NameMap names = {0};
   Map listed = {0};
   for (int i = 0; i < request->input_count; i++) {
@@ -30,9 +29,9 @@ static void add_inputs(Arena *arena, Recipe *recipe, const Request *request) {
       raise_error(TG_ERROR_ARGUMENT, "input '%s' is listed twice", name);
     name_map_put(arena, &names, name, input);
     map_put(arena, &listed, input->node, input);
-    PUSH(arena, &recipe->inputs, (RecipePort){name, input->node, input->node->shape});
+    PUSH(arena, &computation->inputs, (Port){name, input->node, input->node->shape});
   }
-  NodeList nodes = recipe_live_nodes(arena, recipe);
+  NodeList nodes = computation_live_nodes(arena, computation);
   FOR_EACH (node, &nodes) {
     if ((*node)->op == OP_INPUT && !map_get(&listed, *node))
       raise_error(TG_ERROR_ARGUMENT, "the outputs need input '%s', which is not listed",
@@ -40,43 +39,43 @@ static void add_inputs(Arena *arena, Recipe *recipe, const Request *request) {
   }
 }
 
-static Recipe recipe_of_inputs(Arena *arena, const Request *request) {
-  Recipe recipe = {.graph = request->inputs[0]->context->graph};
-  add_inputs(arena, &recipe, request);
-  return recipe;
+static Computation computation_of_inputs(Arena *arena, const Request *request) {
+  Computation computation = {.graph = request->inputs[0]->context->graph};
+  add_inputs(arena, &computation, request);
+  return computation;
 }
 
-static Recipe recipe_of(Arena *arena, const Request *request) {
-  if (request->blueprint && !request->output_count) return recipe_of_inputs(arena, request);
+static Computation computation_of(Arena *arena, const Request *request) {
+  if (request->blueprint && !request->output_count) return computation_of_inputs(arena, request);
   const tg_context *context = check_same_context(request->outputs, request->output_count, "output");
   if (!context) raise_error(TG_ERROR_ARGUMENT, "a program needs an output");
   const tg_context *of_inputs = check_same_context(request->inputs, request->input_count, "input");
   if (of_inputs && of_inputs != context) raise_error(TG_ERROR_ARGUMENT, "the inputs are of another context");
-  Recipe recipe = {.graph = context->graph};
+  Computation computation = {.graph = context->graph};
   for (int i = 0; i < request->output_count; i++) {
     const tg_tensor *output = request->outputs[i];
-    PUSH(arena, &recipe.outputs,
-         (RecipePort){.name = output->name ? output->name : arena_format(arena, "output_%d", i),
-                      .node = output->node});
+    PUSH(arena, &computation.outputs,
+         (Port){.name = output->name ? output->name : arena_format(arena, "output_%d", i),
+                .node = output->node});
   }
   LayerList layers = layers_behind(arena, request->outputs, request->output_count);
-  FOR_EACH (layer, &layers) recipe_add_conditions(arena, &recipe, *layer);
-  if (!request->skips_assignments) recipe_add_assignments(arena, &recipe, &layers);
-  add_inputs(arena, &recipe, request);
-  return recipe;
+  FOR_EACH (layer, &layers) computation_add_conditions(arena, &computation, *layer);
+  if (!request->skips_assignments) computation_add_assignments(arena, &computation, &layers);
+  add_inputs(arena, &computation, request);
+  return computation;
 }
 
-Recipe recipe_of_tensors(Arena *arena, tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
-                         int output_count) {
-  return recipe_of(
+Computation computation_of_tensors(Arena *arena, tg_tensor *const *inputs, int input_count,
+                                   tg_tensor *const *outputs, int output_count) {
+  return computation_of(
       arena,
       &(Request){
           .inputs = inputs, .input_count = input_count, .outputs = outputs, .output_count = output_count});
 }
 
-static ExprList symbols_in(Arena *arena, const Recipe *recipe) {
+static ExprList symbols_in(Arena *arena, const Computation *computation) {
   ExprList symbols = {0};
-  NodeList nodes = recipe_live_nodes(arena, recipe);
+  NodeList nodes = computation_live_nodes(arena, computation);
   FOR_EACH (node, &nodes) {
     Expr *fields[MAX_ATTRIBUTE_EXPRESSIONS];
     for (int i = draft_expressions(*node, fields); i--;) expr_collect_symbols(arena, *fields[i], &symbols);
@@ -86,9 +85,10 @@ static ExprList symbols_in(Arena *arena, const Recipe *recipe) {
   return symbols;
 }
 
-ExprList parse_facts(Arena *arena, const Recipe *recipe, const char *text) {
+ExprList parse_facts(Arena *arena, const Computation *computation, const char *text) {
   if (!text) return (ExprList){0};
-  ExprList facts = expr_parse_list(arena, recipe->graph->pool, text), symbols = symbols_in(arena, recipe);
+  ExprList facts = expr_parse_list(arena, computation->graph->pool, text),
+           symbols = symbols_in(arena, computation);
   int known = symbols.count;
   FOR_EACH (fact, &facts) {
     if ((*fact)->bounds.low < 0 || (*fact)->bounds.high > 1)
@@ -103,21 +103,30 @@ ExprList parse_facts(Arena *arena, const Recipe *recipe, const char *text) {
 
 // ---- Programs and variants ----
 
-static Plan *compile_variant(tg_program *program, Arena *scratch, const Plan *sibling, bool is_general) {
-  Recipe variant = recipe_variant(scratch, &program->recipe, is_general);
-  Arena *owner = is_general ? &program->general_arena : &program->arena;
-  return compile_plan(owner, scratch, &variant, &program->target, sibling, program->budget.size);
+static void compile_for(const tg_program *program, Arena *owner, Compilation *c) {
+  c->owner = owner;
+  c->backend = program->backend;
+  c->threads = program->budget.size;
 }
 
-Plan *program_compile_plan(tg_program *program, Arena *scratch, const Plan *sibling) {
-  return compile_variant(program, scratch, sibling, false);
+Plan *program_compile(tg_program *program, Compilation *c, const Blueprint *blueprint) {
+  compile_for(program, &program->arena, c);
+  compile_through(c, PASS_KEEP);
+  program->computation = c->kept;
+  program->weight_bytes = distinct_weight_bytes(c->scratch, &(PlanList){(const Plan *[]){c->plan}, 1, 1});
+  for (int i = 0; blueprint && i < c->weights.replacements.count; i++) {
+    const Replacement *replacement = &c->weights.replacements.items[i];
+    store_replace(blueprint->source.store, replacement->original, replacement->stand_in);
+  }
+  return compile_and_load(c);
 }
 
-static void try_building_general_plan(tg_program *program, Arena *scratch, tg_error *error) {
-  Trap trap;
-  if (TRAPPED(&trap, error)) return;
-  program->general_plan = compile_variant(program, scratch, program->plan, true);
-  trap_leave(&trap);
+static void build_general_plan(Arena *scratch, void *data) {
+  tg_program *program = data;
+  Compilation c = {.scratch = scratch};
+  compile_for(program, &program->general_arena, &c);
+  compile_as_general(&c, &program->computation, program->plan);
+  program->general_plan = compile_and_load(&c);
 }
 
 // Fills `*plan` with the general variant. `error` holds why it is needed.
@@ -127,12 +136,10 @@ static tg_status general_plan(tg_program *program, const Plan **plan, tg_error *
     return TG_ERROR_VARIANT;
   }
   if (!program->general_plan) {
-    Arena scratch = {0};
     lock_without_forks(&program->compiling);
-    if (!program->general_plan) try_building_general_plan(program, &scratch, error);
+    if (!program->general_plan) run_with_scratch(build_general_plan, program, error);
     if (!program->general_plan) arena_free(&program->general_arena);
     unlock_and_allow_forks(&program->compiling);
-    arena_free(&scratch);
   }
   *plan = program->general_plan;
   return *plan ? TG_OK : error->code;
@@ -157,16 +164,6 @@ static void keep_blueprint(tg_program *program, const Request *request, const ch
     PUSH(arena, &program->optional_inputs, declared_port(arena, input));
 }
 
-static void prepare_recipe(tg_program *program, Arena *scratch, const Request *request) {
-  Recipe source = recipe_of(scratch, request);
-  ExprList facts = parse_facts(scratch, &source, request->options.facts);
-  WeightKeeper keeper = program->blueprint ? blueprint_keeper(program->blueprint) : (WeightKeeper){0};
-  source.keeper = program->blueprint ? &keeper : NULL;
-  program->recipe = recipe_prepare(&program->arena, scratch, &source, &facts, &program->target);
-  arena_free(scratch);
-  if (program->blueprint) store_detach(program->blueprint->source.store);
-}
-
 static void build_program(tg_program *program, Arena *scratch, const Request *request) {
   const tg_compile_options *options = &request->options;
   program_set_threads(program, options->threads);
@@ -174,10 +171,12 @@ static void build_program(tg_program *program, Arena *scratch, const Request *re
   program->memory_limit = options->memory_limit;
   program->forbids_variants = options->forbid_variants;
   const char *cpu = options->cpu ? options->cpu : getenv("TGJIT_CPU");
-  program->target = target_detect(&program->arena, cpu);
+  program->backend = backend_named(&program->arena, cpu);
   if (request->blueprint) keep_blueprint(program, request, cpu);
-  prepare_recipe(program, scratch, request);
-  Plan *plan = program_compile_plan(program, scratch, NULL);
+  Compilation c = {.scratch = scratch, .computation = computation_of(scratch, request)};
+  c.facts = parse_facts(scratch, &c.computation, options->facts);
+  Plan *plan = program_compile(program, &c, program->blueprint);
+  if (program->blueprint) store_detach(program->blueprint->source.store);
   if (program->blueprint && blueprint_is_steered(program->blueprint)) program_add_variants(program, plan);
   program->plan = plan;
 }
@@ -230,6 +229,6 @@ tg_program *compile_steered(tg_tensor *const *inputs, int input_count, tg_tensor
 void program_init_like(tg_program *program, const tg_program *other) {
   pthread_mutex_init(&program->compiling, NULL);
   program->compiler = other->compiler;
-  program->target = other->target;
+  program->backend = other->backend;
   program->budget.size = other->budget.size;
 }

@@ -29,7 +29,7 @@ static void load(tg_program *program, const tg_exported *exported, const tg_load
   program->memory_limit = options->memory_limit;
   StoredPlans plans = plans_decode(&program->arena, exported->plans, exported->plan_bytes);
   const char *weights = place_weights(&program->arena, exported, options);
-  program->recipe.weight_bytes = exported->weight_bytes;
+  program->weight_bytes = exported->weight_bytes;
   program->plan = plan_relocate(&plans.items[0], exported, weights);
   if (plans.count > 1) program->general_plan = plan_relocate(&plans.items[1], exported, weights);
 }

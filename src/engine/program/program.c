@@ -76,7 +76,7 @@ static int64_t own_statistic(const tg_program *program, tg_statistic statistic) 
     case TG_STAT_STEPS: return program->plan->steps.count;
     case TG_STAT_LEVELS: return program->plan->level_count;
     case TG_STAT_INTERMEDIATE_BUFFERS: return program->plan->buffer_count;
-    case TG_STAT_WEIGHT_BYTES: return (int64_t)program->recipe.weight_bytes;
+    case TG_STAT_WEIGHT_BYTES: return (int64_t)program->weight_bytes;
     case TG_STAT_CACHE_MISSES: return program->plan->compiled_count;
     default: return 0;
   }

@@ -3,7 +3,7 @@
 
 #include <pthread.h>
 
-#include "jit/recipe.h"
+#include "jit/compile.h"
 #include "runtime/call.h"
 #include "runtime/team.h"
 #include "tgjit/program.h"
@@ -32,13 +32,14 @@ typedef struct {
 } Compiler;
 
 struct tg_program {
-  const Compiler *compiler;  // NULL for one that was exported, which has all its plans and no recipe
+  const Compiler *compiler;  // NULL for one that was exported, which has all its plans and no computation
   Arena arena;
-  Target target;
+  const Backend *backend;
   ThreadBudget budget;
   size_t memory_limit;  // of each call; 0 for none
   bool forbids_variants;
-  Recipe recipe;
+  Computation computation;  // what its compilation kept
+  size_t weight_bytes;
   const Plan *plan;  // for calls that meet the assumptions
   // For those that do not; compiled when the first of them comes.
   _Atomic(const Plan *) general_plan;
@@ -61,8 +62,8 @@ int program_find_optional_input(const tg_program *program, const char *name);
 void program_set_threads(tg_program *program, int threads);
 
 // What tg_compile would compile, in the tensors' own graph. Raises.
-Recipe recipe_of_tensors(Arena *arena, tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
-                         int output_count);
+Computation computation_of_tensors(Arena *arena, tg_tensor *const *inputs, int input_count,
+                                   tg_tensor *const *outputs, int output_count);
 
 // tg_compile for the outputs' values alone, which do not depend on what is assigned.
 tg_program *compile_without_assignments(tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
@@ -74,12 +75,12 @@ tg_program *compile_steered(tg_tensor *const *inputs, int input_count, tg_tensor
 // For a program inside another: gives a zeroed one the other's options, and frees what it has come to hold.
 void program_init_like(tg_program *program, const tg_program *other);
 void program_destroy(tg_program *program);
-// The plan for calls that meet the recipe's assumptions. It has the symbols of `sibling`, unless that is
-// NULL.
-Plan *program_compile_plan(tg_program *program, Arena *scratch, const Plan *sibling);
+// Compiles the plan for calls that meet the assumptions. `c` has its scratch, its computation and its
+// facts. The weights then stand in for those of the blueprint, unless that is NULL.
+Plan *program_compile(tg_program *program, Compilation *c, const Blueprint *blueprint);
 
-// The `facts` of compile options, which may be NULL. Raises for a symbol that the recipe lacks.
-ExprList parse_facts(Arena *arena, const Recipe *recipe, const char *text);
+// The `facts` of compile options, which may be NULL. Raises for a symbol that the computation lacks.
+ExprList parse_facts(Arena *arena, const Computation *computation, const char *text);
 
 // The runtime's side of a call.
 Call *call_inner(tg_call *call);

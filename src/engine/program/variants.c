@@ -6,7 +6,6 @@
 
 #include "base/array.h"
 #include "base/integer.h"
-#include "engine/program/shared_weights.h"
 #include "runtime/forks.h"
 
 enum { MOST_VARIANTS = 32 };
@@ -72,7 +71,7 @@ void program_add_variants(tg_program *program, Plan *plan) {
     Key key = key_of_conditions(arena, guesses.items[0]->pool, guesses, plan);
     variants->own_key = COPY_ARRAY(arena, Key, &key, 1);
   }
-  variants->weight_bytes = (int64_t)program->recipe.weight_bytes;
+  variants->weight_bytes = (int64_t)program->weight_bytes;
   pthread_mutex_init(&variants->lock, NULL);
   arena_defer(arena, free_variants, variants);
   program->variants = variants;
@@ -160,9 +159,8 @@ static void fix_what_is_wanted(Arena *arena, const tg_program *program, const Ca
 }
 
 // The variant takes the program's inputs as they were declared, even those that it has fixed.
-static RecipePort input_port(Rewriter *copier, Graph *graph, const RecipePort *own,
-                             const OnnxImport *import) {
-  RecipePort port = {own->name, NULL, {.pool = graph->pool}};
+static Port input_port(Rewriter *copier, Graph *graph, const Port *own, const OnnxImport *import) {
+  Port port = {own->name, NULL, {.pool = graph->pool}};
   for (int axis = 0; axis < own->declared.rank; axis++)
     shape_append(&port.declared, expr_rewrite(copier, own->declared.sizes[axis]));
   FOR_EACH (input, &import->inputs) {
@@ -172,39 +170,33 @@ static RecipePort input_port(Rewriter *copier, Graph *graph, const RecipePort *o
   return port;
 }
 
-static Recipe recipe_of_import(Arena *arena, Graph *graph, const tg_program *program,
-                               const OnnxImport *import) {
-  Recipe recipe = {.graph = graph};
+static Computation computation_of_import(Arena *arena, Graph *graph, const tg_program *program,
+                                         const OnnxImport *import) {
+  Computation computation = {.graph = graph};
   Rewriter copier = {.arena = arena, .pool = graph->pool};
-  FOR_EACH (input, &program->recipe.inputs)
-    PUSH(arena, &recipe.inputs, input_port(&copier, graph, input, import));
+  FOR_EACH (input, &program->computation.inputs)
+    PUSH(arena, &computation.inputs, input_port(&copier, graph, input, import));
   LayerList roots = {0};
   FOR_EACH (output, &import->outputs) {
-    PUSH(arena, &recipe.outputs, (RecipePort){.name = output->name, .node = output->node});
+    PUSH(arena, &computation.outputs, (Port){.name = output->name, .node = output->node});
     PUSH(arena, &roots, output->layer);
   }
   LayerList layers = graph_live_layers(arena, roots.items, roots.count);
-  FOR_EACH (layer, &layers) recipe_add_conditions(arena, &recipe, *layer);
-  recipe_add_assignments(arena, &recipe, &layers);
-  return recipe;
+  FOR_EACH (layer, &layers) computation_add_conditions(arena, &computation, *layer);
+  computation_add_assignments(arena, &computation, &layers);
+  return computation;
 }
 
-static Recipe import_for_call(Arena *scratch, const tg_program *program, const Call *call,
-                              Steering *steering) {
+static Computation import_for_call(Arena *scratch, const tg_program *program, const Call *call,
+                                   Steering *steering) {
   OnnxSource source = program->blueprint->source;
   source.steering = steering;
   for (;; fix_what_is_wanted(scratch, program, call, steering)) {
     Graph *graph = graph_new(scratch);
     OnnxImport import = onnx_try_import(scratch, graph, source);
-    if (!import.stop) return recipe_of_import(scratch, graph, program, &import);
+    if (!import.stop) return computation_of_import(scratch, graph, program, &import);
     if (!steering->wanted_inputs.count && !steering->wanted_symbols.count) raise_again(import.stop);
   }
-}
-
-static RecipeList cached_recipes(Arena *arena, const Variants *variants) {
-  RecipeList recipes = {0};
-  for (int i = 0; i < variants->count; i++) PUSH(arena, &recipes, &variants->cached[i]->program.recipe);
-  return recipes;
 }
 
 // Returns the bytes of all variants' weights.
@@ -215,23 +207,16 @@ static size_t build_variant(Variant *variant, Arena *scratch, const tg_program *
     PUSH(scratch, &symbols, (FixedSymbol){tg_program_symbol(program, i), call->symbol_values[i]});
   Steering steering = {.call = &symbols};
   fixings_add(scratch, &steering.fixed, &program->blueprint->fixed);
-  Recipe source = import_for_call(scratch, program, call, &steering);
+  Compilation c = {.scratch = scratch, .sibling = program->plan};
+  c.computation = import_for_call(scratch, program, call, &steering);
   variant->key = key_of(&variant->program.arena, scratch, program, &steering);
-
-  const char *text = program->options.facts;
-  ExprList facts = text ? expr_parse_list(scratch, source.graph->pool, text) : (ExprList){0};
-  RecipeList recipes = cached_recipes(scratch, variants);
-  if (variants->own_key) PUSH(scratch, &recipes, &program->recipe);
-  WeightKeeper keeper = blueprint_keeper(program->blueprint);
-  source.keeper = recipes.count ? NULL : &keeper;  // only the first one's weights stay where they are placed
-  Recipe prepared = recipe_prepare(scratch, scratch, &source, &facts, &program->target);
-  tg_program *own = &variant->program;
-  own->recipe = recipe_sharing_weights(&own->arena, scratch, &prepared, &recipes);
-  PUSH(scratch, &recipes, &own->recipe);
-  size_t weight_bytes = distinct_weight_bytes(scratch, &recipes);
-  arena_free(scratch);
-  own->plan = program_compile_plan(own, scratch, program->plan);
-  return weight_bytes;
+  if (program->options.facts)
+    c.facts = expr_parse_list(scratch, c.computation.graph->pool, program->options.facts);
+  for (int i = 0; i < variants->count; i++) PUSH(scratch, &c.relatives, variants->cached[i]->program.plan);
+  if (variants->own_key) PUSH(scratch, &c.relatives, program->plan);
+  variant->program.plan = program_compile(&variant->program, &c, program->blueprint);
+  PUSH(scratch, &c.relatives, c.plan);
+  return distinct_weight_bytes(scratch, &c.relatives);
 }
 
 static bool try_building(Variant *variant, Arena *scratch, const tg_program *program, const Call *call,

@@ -5,7 +5,7 @@
 #include "engine/program/program.h"
 #include "runtime/call.h"
 
-// Makes `program`, whose recipe has inputs alone or rests on guesses, choose among variants. Raises.
+// Makes `program`, whose computation has inputs alone or rests on guesses, choose among variants. Raises.
 void program_add_variants(tg_program *program, Plan *plan);
 
 // Whether the call's inputs have the values that the variant was made for. Its sizes are not looked at.

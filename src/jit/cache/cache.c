@@ -14,13 +14,11 @@ typedef struct {
   uint64_t checksum;
 } Header;
 
-// All that decides an object's bytes.
-static StoreKey key_of(Arena *arena, const Target *target, const Code *code) {
+static StoreKey key_of(const char *identity, const Code *code) {
+  Arena *arena = code->function->arena;
   Fingerprint words = ir_fingerprint(arena, code->function);
   XXH128_hash_t hash = XXH3_128bits(words.items, sizeof(uint64_t) * (size_t)words.count);
-  const char *text = arena_format(arena, "%016lx%016lx %s %s %s %s %s %d", hash.high64, hash.low64,
-                                  code->name, backend_identity(arena), target->triple, target->cpu,
-                                  target->features, target->vector_bytes);
+  const char *text = arena_format(arena, "%016lx%016lx %s %s", hash.high64, hash.low64, code->name, identity);
   hash = XXH3_128bits(text, strlen(text));
   return (StoreKey){hash.high64, hash.low64};
 }
@@ -41,31 +39,30 @@ static bool fetch(Arena *arena, const KernelStore *store, StoreKey key, Code *co
   return memcmp(entry, &expected, sizeof expected) == 0;
 }
 
-static void keep(const KernelStore *store, const StoreKey *keys, const Code *codes, int count) {
-  uint64_t shards = 0;
-  for (int i = 0; i < count; i++) {
-    Header header = header_of(keys[i], codes[i].object, codes[i].object_bytes);
-    store_write(store, keys[i], &header, sizeof header, codes[i].object, codes[i].object_bytes);
-    shards |= bit(store_shard(keys[i]));
-  }
-  for (int shard = 0; shard < STORE_SHARDS; shard++)
-    if (shards & bit(shard)) store_trim(store, shard, store->limit / STORE_SHARDS, &(StoreUsage){0});
-}
-
-int cache_compile(Arena *arena, const Target *target, Code *codes, int count, int threads) {
+static const KernelStore *open_store(Arena *arena) {
   KernelStore *store = NEW(arena, KernelStore);
   store_from_environment(store);
-  Code *missing = NEW_ARRAY(arena, Code, count), **places = NEW_ARRAY(arena, Code *, count);
-  StoreKey *keys = NEW_ARRAY(arena, StoreKey, count);
-  int misses = 0;
-  for (Code *code = codes; code < codes + count; code++) {
-    if (store_is_on(store)) keys[misses] = key_of(code->function->arena, target, code);
-    if (store_is_on(store) && fetch(arena, store, keys[misses], code)) continue;
-    places[misses] = code;
-    missing[misses++] = *code;
+  return store_is_on(store) ? store : NULL;
+}
+
+CodeList cache_fetch(Arena *arena, const char *identity, const CodeList *codes) {
+  const KernelStore *store = open_store(arena);
+  CodeList missing = {0};
+  FOR_EACH (code, codes) {
+    if (!store || !fetch(arena, store, key_of(identity, *code), *code)) PUSH(arena, &missing, *code);
   }
-  if (misses) backend_compile(arena, target, missing, misses, EMIT_OBJECT, threads);
-  for (int i = 0; i < misses; i++) *places[i] = missing[i];
-  if (store_is_on(store)) keep(store, keys, missing, misses);
-  return count - misses;
+  return missing;
+}
+
+void cache_keep(Arena *arena, const char *identity, const CodeList *codes) {
+  const KernelStore *store = open_store(arena);
+  uint64_t shards = 0;
+  for (int i = 0; store && i < codes->count; i++) {
+    const Code *code = codes->items[i];
+    Header header = header_of(key_of(identity, code), code->object, code->object_bytes);
+    store_write(store, header.key, &header, sizeof header, code->object, code->object_bytes);
+    shards |= bit(store_shard(header.key));
+  }
+  for (int shard = 0; store && shard < STORE_SHARDS; shard++)
+    if (shards & bit(shard)) store_trim(store, shard, store->limit / STORE_SHARDS, &(StoreUsage){0});
 }

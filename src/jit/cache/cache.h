@@ -1,7 +1,8 @@
-// Object code through the disk cache.
+// Object code on disk. `identity` is all that decides an object's bytes, beside the function and its name.
 #pragma once
 
-#include "jit/llvm/backend.h"
+#include "jit/ir/module.h"
 
-// Like backend_compile, for those codes that the cache does not hold. Returns how many it held.
-int cache_compile(Arena *arena, const Target *target, Code *codes, int count, int threads);
+// Gives their objects to those that it holds, and returns the others.
+CodeList cache_fetch(Arena *arena, const char *identity, const CodeList *codes);
+void cache_keep(Arena *arena, const char *identity, const CodeList *codes);

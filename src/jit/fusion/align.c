@@ -2,15 +2,9 @@
 
 #include "base/integer.h"
 
-enum {
-  MAX_GROUP_BUFFERS = 96,  // LLVM takes time quadratic in the addresses of a loop nest
-  // Whole rows go to one thread, so a kernel needs enough of them, or short ones.
-  ENOUGH_ROWS = 8,
-  SHORT_ROW = 8192,
-};
-
 typedef struct {
   ExprPool *pool;
+  const FusionLimits *limits;
   const NestList *nests;
   GroupKind kind;
   Expr rows, columns;
@@ -53,9 +47,11 @@ static bool load_is_aligned(const Attempt *attempt, int reader, Term load) {
 }
 
 static bool rows_are_worth_keeping(const Attempt *attempt, const Nest *nest, int row_rank) {
-  if (nest->in_chain || nest->is_patch || expr_estimate(attempt->rows, 1, NULL) >= ENOUGH_ROWS) return true;
+  if (nest->in_chain || nest->is_patch ||
+      expr_estimate(attempt->rows, 1, NULL) >= attempt->limits->enough_rows)
+    return true;
   Expr width = nest_count(attempt->pool, nest, row_rank, nest_axis_count(nest));
-  if (expr_is_constant(width) && width->value <= SHORT_ROW) return true;
+  if (expr_is_constant(width) && width->value <= attempt->limits->short_row) return true;
   return !expr_is_constant(attempt->rows) && nest_axis_count(nest) - row_rank <= 1;
 }
 
@@ -121,7 +117,7 @@ static bool align_on_rows(Attempt *attempt) {
   return false;
 }
 
-static bool is_too_large(const NestList *nests) {
+static bool is_too_large(const NestList *nests, const FusionLimits *limits) {
   if (nests->count > MAX_GROUP_NESTS) return true;
   const Buffer *buffers[MAX_GROUP_BUFFERS];
   int count = 0;
@@ -130,18 +126,18 @@ static bool is_too_large(const NestList *nests) {
       int known = 0;
       if (!(*part)->buffer) continue;
       while (known < count && buffers[known] != (*part)->buffer) known++;
-      if (known == MAX_GROUP_BUFFERS) return true;
+      if (known == min_i64(limits->most_buffers, MAX_GROUP_BUFFERS)) return true;
       if (known == count) buffers[count++] = (*part)->buffer;
     }
   }
   return false;
 }
 
-bool align_nests(Terms *terms, const NestList *nests, Group *group) {
-  Attempt attempt = {
-      .pool = terms->pool, .nests = nests, .kind = GROUP_ROWS, .columns = expr_constant(terms->pool, 1)};
+bool align_nests(Terms *terms, const FusionLimits *limits, const NestList *nests, Group *group) {
+  Attempt attempt = {terms->pool, limits, .nests = nests, .kind = GROUP_ROWS,
+                     .columns = expr_constant(terms->pool, 1)};
   Nest *last = nests->items[nests->count - 1];
-  if (is_too_large(nests)) return nest_stays_apart(last, "the kernel before it is full");
+  if (is_too_large(nests, limits)) return nest_stays_apart(last, "the kernel before it is full");
   bool agree = true;
   const Nest *product = leading_product(terms->pool, nests, &agree);
   if (!agree) return nest_stays_apart(last, "their kinds of loop cannot share a kernel");

@@ -50,7 +50,7 @@ static bool reads_only_what_it_replaces(const Nest *writer, const Buffer *old) {
 }
 
 // The one group that could write the update in place, or NULL.
-static Vertex *candidate(const Order *order, const Update *update) {
+static Vertex *candidate(const Order *order, const VariableUpdate *update) {
   if (update->next->writers.count != 1 || update->next->count->value < FEWEST_ELEMENTS) return NULL;
   const Nest *writer = update->next->writers.items[0];
   Vertex *vertex = writer->group ? map_get(&order->vertices, writer->group) : NULL;

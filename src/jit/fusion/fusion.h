@@ -7,6 +7,7 @@
 #pragma once
 
 #include "jit/fusion/nest.h"
+#include "ops/computation.h"
 
 // Every group's work is a grid of rows and columns, which threads share out in rectangles.
 typedef enum {
@@ -39,18 +40,37 @@ typedef LIST(Section) SectionList;
 // A variable's value as the call begins, and the one that is assigned to it.
 typedef struct {
   Buffer *old, *next;
-} Update;
+} VariableUpdate;
 
-typedef LIST(Update) UpdateList;
+typedef LIST(VariableUpdate) UpdateList;
+
+// What a device's kernels are good at.
+typedef struct {
+  int most_buffers;  // that one kernel reads
+  // Whole rows go to one thread, so a kernel that keeps them needs enough of them, or short ones.
+  int enough_rows, short_row;
+  int unsplit_columns;  // the widest map that is not worth cutting into tiles
+} FusionLimits;
 
 typedef struct {
-  NodeList inputs, outputs;
-  AssignmentList assignments;
-  NodeList measures;  // needed by guards, whether or not an output uses them
-} GraphEnds;
+  Terms terms;
+  SectionList sections;
+  UpdateList updates;
+} Fusion;
 
-// The graph has no convolution, and only products of f32 or f64: rewriting has seen to that.
-SectionList lower_graph(Terms *terms, const GraphEnds *ends, UpdateList *updates);
-void group_nests(Terms *terms, SectionList *sections);
+// The graph has no convolution, and only products of f32 or f64. `fusion` has its terms' arena and pool.
+void lower_graph(Fusion *fusion, const Computation *computation);
+void group_nests(Fusion *fusion, const FusionLimits *limits);
+// Each raises TG_ERROR_INTERNAL if the step before it has gone wrong.
+void verify_nests(const Fusion *fusion);
+void verify_groups(const Fusion *fusion);
+
+// "map", "reduce", "contraction" or "attention".
+const char *group_kind_name(const Group *group);
+// Those whose work it does, in order of appearance.
+LayerList group_layers(Arena *arena, const Group *group);
+
+// ---- Shared inside fusion ----
+
 void sort_groups(GroupList *groups);
 void order_updates(Arena *arena, Section *last, const UpdateList *updates);

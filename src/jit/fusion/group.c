@@ -4,10 +4,11 @@
 #include "base/integer.h"
 #include "jit/fusion/align.h"
 
-enum { LONGEST_CHAIN = 12, CHAIN_SEARCH_BUDGET = 1024, UNSPLIT_COLUMNS = 4096 };
+enum { LONGEST_CHAIN = 12, CHAIN_SEARCH_BUDGET = 1024 };
 
 typedef struct {
   Terms *terms;
+  const FusionLimits *limits;
   Section *section;
   Map *levels_after;  // by wide buffer
 } Grouper;
@@ -47,7 +48,7 @@ static NestList producers_of(const Grouper *g, const Nest *nest) {
 // ---- Chains ----
 // Attention is a chain: a product, maps and reductions over its rows, and a second product of the
 // result. Kept to blocks of rows, the scores between the two never leave a thread's scratch. So is a product
-// with sheets, such as Winograd's, with the maps on either side of it.
+// with an inner batch, such as Winograd's, with the maps on either side of it.
 
 static bool can_be_in_chain(const Nest *nest) {
   return nest->kind == NEST_PRODUCT && !product_has_weights(nest);
@@ -75,7 +76,7 @@ static bool mark_way_back(const Grouper *g, Nest *nest, Expr scores, bool is_wor
 static void mark_chains(const Grouper *g) {
   FOR_EACH (member, &g->section->nests) {
     Nest *nest = *member;
-    if (nest->kind == NEST_PRODUCT && product_has_sheets(nest)) nest->in_chain = true;
+    if (nest->kind == NEST_PRODUCT && product_has_inner_batch(nest)) nest->in_chain = true;
     if (!can_be_in_chain(nest) || nest->left->kind != TERM_LOAD) continue;
     const Buffer *scores = nest->left->buffer;
     if (scores->writers.count == 1 && scores->writers.items[0]->id >= g->section->nests.items[0]->id)
@@ -134,7 +135,7 @@ static bool try_joining(const Grouper *g, Nest *nest, const GroupList *sources, 
   PUSH(g->terms->arena, &nests, nest);
   qsort((void *)nests.items, (size_t)nests.count, sizeof(Nest *), by_id);
   Group *result = joined->items[0];
-  if (!align_nests(g->terms, &nests, result)) return false;
+  if (!align_nests(g->terms, g->limits, &nests, result)) return false;
   FOR_EACH (group, joined) (*group)->nests.count = 0;
   result->nests = nests;
   result->level = level;
@@ -156,7 +157,7 @@ static bool join_a_source(const Grouper *g, Nest *nest, const GroupList *sources
   for (int i = sources->count - 1; i >= 0; i--) {
     GroupList one = {&sources->items[i], 1, 1};
     bool is_candidate =
-        nest->kind != NEST_PRODUCT || has_product(sources->items[i]) != product_has_sheets(nest);
+        nest->kind != NEST_PRODUCT || has_product(sources->items[i]) != product_has_inner_batch(nest);
     if (is_candidate && try_joining(g, nest, sources, &one)) return true;
   }
   return nest_stays_apart(nest, "a chain of products begins here");
@@ -182,7 +183,8 @@ static void place_nest(const Grouper *g, Nest *nest) {
 
 // ---- Finishing ----
 
-static void shape_lone_nest(Terms *terms, Group *group) {
+static void shape_lone_nest(const Grouper *g, Group *group) {
+  Terms *terms = g->terms;
   Nest *nest = group->nests.items[0];
   if (nest->kind != NEST_PRODUCT) nest_merge_axes(terms, nest, 0, nest->rank, false);
   bool has_columns = nest->kind == NEST_PRODUCT ||
@@ -191,15 +193,16 @@ static void shape_lone_nest(Terms *terms, Group *group) {
   group->rows = nest_count(terms->pool, nest, 0, nest->row_rank);
   Expr columns = nest_count(terms->pool, nest, nest->row_rank, nest->rank);
   // Short rows are not worth cutting, and make better code with their length known.
-  bool is_short = expr_is_constant(columns) && columns->value <= UNSPLIT_COLUMNS &&
+  bool is_short = expr_is_constant(columns) && columns->value <= g->limits->unsplit_columns &&
                   (!nest->depth_rank || nest->row_rank > 1);
   bool keeps_rows = nest->kind == NEST_PRODUCT ? nest->in_chain : !has_columns || is_short;
   group->kind = keeps_rows ? GROUP_ROWS : GROUP_TILES;
   group->columns = keeps_rows ? expr_constant(terms->pool, 1) : columns;
 }
 
-static void finish_group(Terms *terms, Group *group) {
-  if (group->nests.count == 1) shape_lone_nest(terms, group);
+static void finish_group(const Grouper *g, Group *group) {
+  Terms *terms = g->terms;
+  if (group->nests.count == 1) shape_lone_nest(g, group);
   FOR_EACH (member, &group->nests) {
     Nest *nest = *member;
     if (nest->kind != NEST_PRODUCT)
@@ -209,16 +212,16 @@ static void finish_group(Terms *terms, Group *group) {
   }
 }
 
-static void group_section(Terms *terms, Section *section) {
+static void group_section(Terms *terms, const FusionLimits *limits, Section *section) {
   if (!section->nests.count) return;
   Map levels_after = {0};
-  Grouper g = {terms, section, &levels_after};
+  Grouper g = {terms, limits, section, &levels_after};
   mark_chains(&g);
   FOR_EACH (nest, &section->nests) place_nest(&g, *nest);
   GroupList groups = {0};
   FOR_EACH (group, &section->groups) {
     if (!(*group)->nests.count) continue;
-    finish_group(terms, *group);
+    finish_group(&g, *group);
     PUSH(terms->arena, &groups, *group);
   }
   sort_groups(&groups);
@@ -249,12 +252,16 @@ static void drop_unread_nests(Arena *arena, Map *read, NestList *nests) {
   for (int i = 0; i < nests->count; i++) nests->items[i] = nests->items[first_kept + i];
 }
 
-void group_nests(Terms *terms, SectionList *sections) {
+void group_nests(Fusion *fusion, const FusionLimits *limits) {
+  Terms *terms = &fusion->terms;
+  SectionList *sections = &fusion->sections;
   Map read = {0};
   for (int i = sections->count - 1; i >= 0; i--)
     drop_unread_nests(terms->arena, &read, &sections->items[i].nests);
-  FOR_EACH (section, sections) group_section(terms, section);
+  FOR_EACH (section, sections) group_section(terms, limits, section);
   FOR_EACH (section, sections) {
     FOR_EACH (nest, &section->nests) mark_escapes(*nest);
   }
+  if (fusion->updates.count)
+    order_updates(terms->arena, &sections->items[sections->count - 1], &fusion->updates);
 }

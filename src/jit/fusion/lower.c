@@ -246,19 +246,11 @@ static void sort_into_bodies(Lowering *l, const NodeList *nodes, NodeList *outer
 }
 
 // The outputs, and then the values that are assigned.
-static NodeList results_of(Arena *arena, const GraphEnds *ends) {
+static NodeList results_of(Arena *arena, const Computation *computation) {
   NodeList results = {0};
-  FOR_EACH (node, &ends->outputs) PUSH(arena, &results, *node);
-  FOR_EACH (assignment, &ends->assignments) PUSH(arena, &results, assignment->value);
+  FOR_EACH (port, &computation->outputs) PUSH(arena, &results, port->node);
+  FOR_EACH (assignment, &computation->assignments) PUSH(arena, &results, assignment->value);
   return results;
-}
-
-static NodeList live_nodes(Arena *arena, const GraphEnds *ends) {
-  NodeList roots = results_of(arena, ends);
-  FOR_EACH (node, &ends->inputs) PUSH(arena, &roots, *node);
-  FOR_EACH (node, &ends->measures) PUSH(arena, &roots, *node);
-  FOR_EACH (assignment, &ends->assignments) PUSH(arena, &roots, assignment->variable);
-  return graph_live_nodes(arena, roots.items, roots.count);
 }
 
 static Buffer **result_buffers(Lowering *l, const NodeList *results, int output_count) {
@@ -272,19 +264,21 @@ static Buffer **result_buffers(Lowering *l, const NodeList *results, int output_
   return buffers;
 }
 
-SectionList lower_graph(Terms *terms, const GraphEnds *ends, UpdateList *updates) {
+void lower_graph(Fusion *fusion, const Computation *computation) {
+  Terms *terms = &fusion->terms;
   Arena *arena = terms->arena;
-  NodeList nodes = live_nodes(arena, ends), results = results_of(arena, ends), outermost = {0};
+  NodeList nodes = computation_live_nodes(arena, computation), results = results_of(arena, computation),
+           outermost = {0};
   int ids = nodes.count ? nodes.items[nodes.count - 1]->id + 1 : 0;
   Lowering l = {.terms = terms, .placements = place_nodes(arena, &nodes, &results)};
   l.locations = NEW_ARRAY(arena, Location, ids);
   l.outputs = NEW_ARRAY(arena, Buffer *, ids);
   PUSH(arena, &l.sections, (Section){0});
-  for (int i = 0; i < ends->inputs.count; i++) {
-    const Node *input = ends->inputs.items[i];
+  for (int i = 0; i < computation->inputs.count; i++) {
+    const Node *input = computation->inputs.items[i].node;
     l.locations[input->id] = dense_location(port_buffer(&l, BUFFER_INPUT, input, i), &input->shape, NULL);
   }
-  Buffer **buffers = result_buffers(&l, &results, ends->outputs.count);
+  Buffer **buffers = result_buffers(&l, &results, computation->outputs.count);
 
   sort_into_bodies(&l, &nodes, &outermost);
   lower_nodes(&l, &outermost);
@@ -296,9 +290,9 @@ SectionList lower_graph(Terms *terms, const GraphEnds *ends, UpdateList *updates
     if (l.locations[result->id].buffer != buffers[i])
       store_node(&l, result, dense_location(buffers[i], &result->shape, NULL));
   }
-  for (int i = 0; i < ends->assignments.count; i++) {
-    Buffer *old = l.locations[ends->assignments.items[i].variable->id].buffer;
-    PUSH(arena, updates, (Update){old, buffers[ends->outputs.count + i]});
+  for (int i = 0; i < computation->assignments.count; i++) {
+    Buffer *old = l.locations[computation->assignments.items[i].variable->id].buffer;
+    PUSH(arena, &fusion->updates, (VariableUpdate){old, buffers[computation->outputs.count + i]});
   }
-  return l.sections;
+  fusion->sections = l.sections;
 }

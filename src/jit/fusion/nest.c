@@ -46,6 +46,12 @@ void nest_update(Terms *terms, Nest *nest) {
   FOR_EACH (root, &roots) term_collect(terms->arena, &seen, **root, &nest->parts);
 }
 
+int nest_count_parts(const Nest *nest, TermKind kind) {
+  int count = 0;
+  FOR_EACH (part, &nest->parts) count += (*part)->kind == kind;
+  return count;
+}
+
 bool nests_run_in_step(const Nest *a, const Nest *b) {
   if (a->kind != NEST_MAP || b->kind != NEST_MAP || a->rank != b->rank || a->row_rank != b->row_rank)
     return false;
@@ -245,7 +251,7 @@ void nest_merge_axes(Terms *terms, Nest *nest, int first, int end, bool forced) 
 
 // ---- Products ----
 
-Expr product_sheet_stride(const Nest *nest) {
+Expr product_inner_batch_stride(const Nest *nest) {
   int axis = nest->rank - 2;
   if (axis < 1 || !product_has_weights(nest) || (nest->right->indices & slot_range(0, axis + 1)) != bit(axis))
     return NULL;

@@ -62,6 +62,7 @@ Expr nest_position(ExprPool *pool, const Nest *nest, int first, int end);
 Expr nest_add_depth(Nest *nest, Expr extent);
 void nest_update(Terms *terms, Nest *nest);
 
+int nest_count_parts(const Nest *nest, TermKind kind);
 // Whether both are maps with the same axes and rows.
 bool nests_run_in_step(const Nest *a, const Nest *b);
 // Whether every load moves by a fixed stride along the axis.
@@ -100,12 +101,15 @@ int nest_transposed_read_axis(const Nest *nest);
 static inline Term product_left_load(const Nest *nest) {
   return nest->left->kind == TERM_CHOOSE ? nest->left->operands[0] : nest->left;
 }
-// Where weights change along the axis before the columns and no other, each row has a sheet of results for
-// every index of that axis, and stays whole. Then this is how far apart the left operand's sheets lie; else
-// NULL.
-Expr product_sheet_stride(const Nest *nest);
-static inline bool product_has_sheets(const Nest *nest) { return product_sheet_stride(nest) != NULL; }
-static inline int product_row_rank(const Nest *nest) { return nest->rank - 1 - product_has_sheets(nest); }
+// Where weights change along the axis before the columns and no other, that axis is an inner batch: a batch
+// within each row, which stays whole. Then this is the left operand's stride along it; else NULL.
+Expr product_inner_batch_stride(const Nest *nest);
+static inline bool product_has_inner_batch(const Nest *nest) {
+  return product_inner_batch_stride(nest) != NULL;
+}
+static inline int product_row_rank(const Nest *nest) {
+  return nest->rank - 1 - product_has_inner_batch(nest);
+}
 // The leading row axes along which the right operand changes.
 int product_batch_rank(const Nest *nest);
 // Whether `left` has the form that a product needs.

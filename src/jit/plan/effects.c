@@ -12,8 +12,7 @@ static PlanVariable *plan_variable(Planner *p, const Node *node) {
     index = p->plan->variables.count;
     set_slot(p, variable, index);
     variable_share(p->owner, variable);
-    PUSH(p->owner, &p->plan->variables,
-         (PlanVariable){variable, .address = new_slot(p, (int64_t)(uintptr_t)variable_data(variable))});
+    PUSH(p->owner, &p->plan->variables, (PlanVariable){variable, .address = new_slot(p, 0)});
   }
   return &p->plan->variables.items[index];
 }
@@ -27,7 +26,7 @@ static int by_address(const void *a, const void *b) {
 }
 
 void plan_updates(Planner *p) {
-  FOR_EACH (update, &p->updates) {
+  FOR_EACH (update, &p->source.fusion->updates) {
     PlanVariable *variable = plan_variable(p, update->old->source);
     variable->is_assigned = true;
     if (update->next->kind != BUFFER_TEMPORARY) continue;

@@ -1,6 +1,4 @@
 // Turns fused groups into the steps, levels and stages of a plan.
-
-#include "jit/compile.h"
 #include "jit/plan/planner.h"
 
 enum { DESCRIPTION_BYTES = 200 };
@@ -19,6 +17,8 @@ static Slot fixed_slot(Planner *p, const Argument *argument) {
   Slot slot = 0;
   if (find_slot(p, argument->subject, &slot)) return slot;
   slot = new_slot(p, argument->kind == ARGUMENT_FAULT_SITE ? fault_site(p, argument->subject) : 0);
+  if (argument->kind == ARGUMENT_ROUTINE)
+    PUSH(p->scratch, &p->routines, (RoutineUse){slot, argument->subject});
   set_slot(p, argument->subject, slot);
   return slot;
 }
@@ -33,16 +33,55 @@ static void bind_argument(Planner *p, const Argument *argument, Slot *slot) {
 
 // ---- Steps, levels and stages ----
 
+static Work work_of(Planner *p, const Group *group, const Kernel *kernel) {
+  Work work = {.row_grain = kernel->row_grain, .column_grain = kernel->column_grain};
+  work.rows = size_slot(p, group->rows);
+  work.columns = size_slot(p, kernel->columns);
+  work.batch_rows = size_slot(p, kernel->batch_rows);
+  work.element_cost = size_slot(p, kernel->element_cost);
+  work.row_cost = size_slot(p, kernel->row_cost);
+  work.column_cost = size_slot(p, kernel->column_cost);
+  return work;
+}
+
+static Expr arithmetic_of(ExprPool *pool, const Group *group) {
+  Expr flops = expr_constant(pool, 0);
+  FOR_EACH (member, &group->nests) {
+    const Nest *nest = *member;
+    int64_t each = nest->kind == NEST_PRODUCT
+                       ? 2
+                       : nest_count_parts(nest, TERM_APPLY) + nest_count_parts(nest, TERM_REDUCE);
+    if (!nest->is_patch)
+      flops = expr_add(flops, expr_times(nest_count(pool, nest, 0, nest_axis_count(nest)), each));
+  }
+  return flops;
+}
+
+static void describe_for_profiles(Planner *p, const Group *group, const Kernel *kernel, Step *step) {
+  Expr bytes = expr_constant(p->pool, 0);
+  FOR_EACH (argument, &kernel->arguments) {
+    const Buffer *buffer = argument->subject;
+    if (argument->kind == ARGUMENT_BUFFER)
+      bytes = expr_add(bytes, expr_times(buffer->count, dtype_bytes(buffer->dtype)));
+  }
+  step->schedule = group_kind_name(group);
+  step->flops = size_slot(p, arithmetic_of(p->pool, group));
+  step->bytes = size_slot(p, bytes);
+  LayerList layers = group_layers(p->scratch, group);
+  FOR_EACH (layer, &layers)
+    PUSH(p->owner, &step->layers, arena_format(p->owner, "%s", layer_name(p->scratch, *layer)));
+}
+
 static void add_step(Planner *p, const Group *group) {
-  Kernel kernel = schedule_group(arena_child(p->scratch), &p->terms, p->target, group);
-  Slot *arguments = NEW_ARRAY(p->owner, Slot, kernel.arguments.count);
-  for (int i = 0; i < kernel.arguments.count; i++)
-    bind_argument(p, &kernel.arguments.items[i], &arguments[i]);
-  Step step = {.arguments = arguments,
-               .argument_count = kernel.arguments.count,
-               .scratch_bytes = size_slot(p, kernel.scratch_bytes)};
-  describe_step(p, group, &kernel, &step);
-  step.kernel = share_code(p, kernel.function);
+  const Kernel *kernel = &p->source.kernels->items[p->plan->steps.count];
+  Slot *arguments = NEW_ARRAY(p->owner, Slot, kernel->arguments.count);
+  for (int i = 0; i < kernel->arguments.count; i++)
+    bind_argument(p, &kernel->arguments.items[i], &arguments[i]);
+  Step step = {
+      .arguments = arguments, .argument_count = kernel->arguments.count, .kernel = kernel->code->number};
+  step.scratch_bytes = size_slot(p, kernel->scratch_bytes);
+  step.work = work_of(p, group, kernel);
+  describe_for_profiles(p, group, kernel, &step);
   PUSH(p->owner, &p->plan->steps, step);
   current_stage(p)->step_count++;
 }
@@ -89,7 +128,7 @@ static void end_loop(Planner *p, OpenLoops *loops) {
   extend_over_loop(p, loops->first_levels[loops->depth]);
 }
 
-static void add_sections(Planner *p, const Recipe *recipe, const SectionList *sections) {
+static void add_sections(Planner *p, const SectionList *sections) {
   OpenLoops loops = {0};
   FOR_EACH (section, sections) {
     add_levels(p, &section->groups, loops.depth);
@@ -99,38 +138,31 @@ static void add_sections(Planner *p, const Recipe *recipe, const SectionList *se
     if (section->fence->op == OP_LOOP_END) end_loop(p, &loops);
     if (section->fence->op == OP_MEASURE || section->fence->op == OP_WHILE ||
         section->fence->op == OP_WHILE_END)
-      begin_later_stage(p, recipe, section, sections->items + sections->count);
+      begin_later_stage(p, section, sections->items + sections->count);
   }
   plan_updates(p);
   assign_regions(p);
 }
 
-SectionList fuse_recipe(Terms *terms, const Recipe *recipe, UpdateList *updates) {
-  Arena *arena = terms->arena;
-  GraphEnds ends = {.assignments = recipe->assignments, .measures = recipe_measures(arena, recipe)};
-  FOR_EACH (port, &recipe->inputs) PUSH(arena, &ends.inputs, port->node);
-  FOR_EACH (port, &recipe->outputs) PUSH(arena, &ends.outputs, port->node);
-  SectionList sections = lower_graph(terms, &ends, updates);
-  group_nests(terms, &sections);
-  if (updates->count) order_updates(arena, &sections.items[sections.count - 1], updates);
-  return sections;
+Plan *make_plan(Arena *owner, Arena *scratch, const PlanSource *source, RoutineUses *routines) {
+  Planner p = {owner, scratch, *source, source->fusion->terms.pool, .plan = NEW(owner, Plan)};
+  p.plan->device = source->backend->device;
+  p.plan->operations_per_cycle = source->backend->operations_per_cycle;
+  PUSH(owner, &p.plan->stages, (Stage){0});
+  size_slot(&p, expr_constant(p.pool, 0));
+  for (int i = 0; source->sibling && i < source->sibling->symbols.count; i++)
+    size_slot(&p, expr_symbol(p.pool, source->sibling->symbols.items[i].name));
+  plan_inputs(&p);
+  plan_checks(&p);
+  plan_outputs(&p);
+  add_sections(&p, &source->fusion->sections);
+  *routines = p.routines;
+  return p.plan;
 }
 
-Plan *draft_plan(Arena *owner, Arena *scratch, const Recipe *variant, const Target *target,
-                 const Plan *sibling, Linkage *linkage) {
-  Planner p = {
-      owner, scratch, target, {.arena = scratch, .pool = variant->graph->pool}, .plan = NEW(owner, Plan)};
-  p.plan->operations_per_cycle = 2 * target_lanes(target, TG_F32);
-  PUSH(owner, &p.plan->stages, (Stage){0});
-  size_slot(&p, graph_integer(variant->graph, 0));
-  for (int i = 0; sibling && i < sibling->symbols.count; i++)
-    size_slot(&p, expr_symbol(p.terms.pool, sibling->symbols.items[i].name));
-  plan_inputs(&p, variant);
-  plan_checks(&p, variant);
-  plan_outputs(&p, variant);
-  SectionList sections = fuse_recipe(&p.terms, variant, &p.updates);
-  add_sections(&p, variant, &sections);
-  add_routines(&p);
-  *linkage = p.linkage;
-  return p.plan;
+bool plan_has_assumptions(const Plan *plan) {
+  FOR_EACH (check, &plan->stages.items[0].checks) {
+    if (check->is_assumption) return true;
+  }
+  return false;
 }

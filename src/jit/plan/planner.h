@@ -1,10 +1,7 @@
 // What the files that assemble a plan share.
 #pragma once
 
-#include "jit/compile.h"
-#include "jit/loop/kernel.h"
-#include "jit/recipe.h"
-#include "runtime/plan.h"
+#include "jit/plan/plan.h"
 
 // A temporary buffer, and the levels between which it is in use.
 typedef struct {
@@ -15,27 +12,21 @@ typedef struct {
 
 typedef struct {
   Arena *owner, *scratch;
-  const Target *target;
-  Terms terms;
+  PlanSource source;
+  ExprPool *pool;
   Plan *plan;
   Map slots;               // from whatever has a value in the table to its Slot
   NameMap symbol_numbers;  // from a name to its int in the plan's list
   Map lifetime_of;
   LIST(Lifetime *) lifetimes;  // of the current stage, in order of first use
-  Linkage linkage;
-  Table fingerprints;
-  UpdateList updates;
-  Map shared_by_rows;  // the variables whose rows a product has dealt out among threads
-  ExprList computed;   // the sizes that stages compute, in order
-  Map whiles;          // from a WHILE to its PlanWhile
+  RoutineUses routines;
+  ExprList computed;  // the sizes that stages compute, in order
+  Map whiles;         // from a WHILE to its PlanWhile
 } Planner;
 
 static inline Stage *current_stage(const Planner *p) {
   return &p->plan->stages.items[p->plan->stages.count - 1];
 }
-
-// The groups of a recipe, each of which becomes a step.
-SectionList fuse_recipe(Terms *terms, const Recipe *recipe, UpdateList *updates);
 
 // ---- Values (sizes.c) ----
 
@@ -57,17 +48,17 @@ PlanSymbols symbols_of(Planner *p, const Expr *expressions, int count);
 // ---- Stages (stages.c) ----
 
 // Ends the current stage at the fence of `ended`. `end` lies past the last section.
-void begin_later_stage(Planner *p, const Recipe *recipe, const Section *ended, const Section *end);
+void begin_later_stage(Planner *p, const Section *ended, const Section *end);
 Slot carried_address(const Planner *p, const Node *carried);
 
 // ---- Ports and checks (ports.c) ----
 
 // All but its address.
 void describe_port(Planner *p, tg_port *port, const char *name, tg_dtype dtype, const Shape *shape);
-void plan_inputs(Planner *p, const Recipe *recipe);
+void plan_inputs(Planner *p);
 // Each adds those that have just become known.
-void plan_outputs(Planner *p, const Recipe *recipe);
-void plan_checks(Planner *p, const Recipe *recipe);
+void plan_outputs(Planner *p);
+void plan_checks(Planner *p);
 
 // ---- Variables and callbacks (effects.c) ----
 
@@ -88,17 +79,3 @@ void extend_over_loop(Planner *p, int first_level);
 void keep_for_later_stages(Planner *p, const Buffer *buffer);
 // Ends the current stage.
 void assign_regions(Planner *p);
-
-// ---- Machine code (code.c) ----
-
-// The number of the code for a kernel. If an equal one exists, the kernel's own arena is freed.
-int share_code(Planner *p, const Function *function);
-// After the last step.
-void add_routines(Planner *p);
-
-// ---- Costs (cost.c) ----
-
-// "map", "reduce", "contraction" or "attention".
-const char *schedule_name(const Group *group);
-// Fills in the step's work, and what profiles say of it.
-void describe_step(Planner *p, const Group *group, const Kernel *kernel, Step *step);

@@ -30,22 +30,23 @@ static void add_solution(Planner *p, const SolvedSymbol *solved) {
   PUSH(p->owner, &p->plan->solutions, solution);
 }
 
-void plan_inputs(Planner *p, const Recipe *recipe) {
-  Shape *shapes = NEW_ARRAY(p->scratch, Shape, recipe->inputs.count);
-  for (int i = 0; i < recipe->inputs.count; i++) shapes[i] = recipe->inputs.items[i].declared;
-  SolvedSymbols solved = shapes_solve(p->scratch, shapes, recipe->inputs.count);
+void plan_inputs(Planner *p) {
+  Shape *shapes = NEW_ARRAY(p->scratch, Shape, p->source.computation->inputs.count);
+  for (int i = 0; i < p->source.computation->inputs.count; i++)
+    shapes[i] = p->source.computation->inputs.items[i].declared;
+  SolvedSymbols solved = shapes_solve(p->scratch, shapes, p->source.computation->inputs.count);
   FOR_EACH (solution, &solved) add_solution(p, solution);
-  FOR_EACH (input, &recipe->inputs) {
+  FOR_EACH (input, &p->source.computation->inputs) {
     tg_port port = {.address = new_slot(p, 0)};
     describe_port(p, &port, input->name, input->node->dtype, &input->declared);
     PUSH(p->owner, &p->plan->inputs, port);
   }
 }
 
-void plan_outputs(Planner *p, const Recipe *recipe) {
-  for (int i = 0; i < recipe->outputs.count; i++) {
+void plan_outputs(Planner *p) {
+  for (int i = 0; i < p->source.computation->outputs.count; i++) {
     if (i == p->plan->outputs.count) PUSH(p->owner, &p->plan->outputs, (tg_port){.address = new_slot(p, 0)});
-    const RecipePort *output = &recipe->outputs.items[i];
+    const Port *output = &p->source.computation->outputs.items[i];
     bool is_new = !p->plan->outputs.items[i].name;
     for (int axis = 0; axis < output->node->shape.rank; axis++)
       is_new = is_new && is_known(p, node_size(output->node, axis));
@@ -64,8 +65,8 @@ static PlanSymbols symbols_shown(Planner *p, Expr condition) {
   return symbols_of(p, shown.items, shown.count);
 }
 
-void plan_checks(Planner *p, const Recipe *recipe) {
-  FOR_EACH (source, &recipe->checks) {
+void plan_checks(Planner *p) {
+  FOR_EACH (source, &p->source.computation->checks) {
     Expr condition = source->condition;
     if (map_get(&p->slots, source) || !is_known(p, condition)) continue;
     Check check = {size_slot(p, condition), source->is_assumption, .symbols = symbols_shown(p, condition)};

@@ -24,14 +24,16 @@ static void use_temporary(Planner *p, const Buffer *buffer, Slot *address) {
 static Slot constant_address(Planner *p, const Buffer *buffer) {
   Slot slot = 0;
   if (find_slot(p, buffer, &slot)) return slot;
-  Blob *blob = buffer->source->attributes.constant.blob;
-  const void *data = constant_elements(p->owner, buffer->source);
-  if (blob) blob_share(p->owner, blob);
-  if (!blob)
-    data = arena_copy(p->owner, data, (size_t)buffer->count->value, (size_t)dtype_bytes(buffer->dtype));
-  slot = new_slot(p, (int64_t)(uintptr_t)data);
-  PUSH(p->scratch, &p->linkage.constants,
-       (ConstantUse){slot, (size_t)buffer->count->value * (size_t)dtype_bytes(buffer->dtype)});
+  const Node *constant = buffer->source;
+  Weight weight = {.bytes = node_bytes(constant)};
+  if (constant->attributes.constant.blob) {
+    weight = weights_place(p->source.weights, constant);
+    blob_share(p->owner, weight.blob);
+  } else {
+    weight.data = arena_copy(p->owner, constant->attributes.constant.data, weight.bytes, 1);
+  }
+  slot = new_slot(p, (int64_t)(uintptr_t)weight.data);
+  PUSH(p->owner, &p->plan->constants, (PlanConstant){slot, weight});
   set_slot(p, buffer, slot);
   return slot;
 }

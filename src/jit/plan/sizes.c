@@ -31,9 +31,7 @@ void forget_sizes_from(Planner *p, Expr first) {
   }
 }
 
-static Slot constant_slot(Planner *p, int64_t value) {
-  return size_slot(p, expr_constant(p->terms.pool, value));
-}
+static Slot constant_slot(Planner *p, int64_t value) { return size_slot(p, expr_constant(p->pool, value)); }
 
 static Slot add_op(Planner *p, SizeOpKind kind, Slot a, Slot b, Slot c) {
   SizeOp op = {kind, new_slot(p, 0), a, b, c};

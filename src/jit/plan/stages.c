@@ -3,7 +3,7 @@
 #include "jit/plan/planner.h"
 
 static void keep_what_is_read(Planner *p, const Section *section, const Section *end) {
-  FOR_EACH (update, &p->updates) keep_for_later_stages(p, update->next);
+  FOR_EACH (update, &p->source.fusion->updates) keep_for_later_stages(p, update->next);
   for (const Section *ended = section; section < end; section++) {
     for (int i = 0; i < section->buffer_count; i++) keep_for_later_stages(p, section->buffers[i]);
     if (section == ended) continue;
@@ -56,7 +56,7 @@ Slot carried_address(const Planner *p, const Node *carried) {
   return loop->values.items[carried->attributes.number].address;
 }
 
-void begin_later_stage(Planner *p, const Recipe *recipe, const Section *ended, const Section *end) {
+void begin_later_stage(Planner *p, const Section *ended, const Section *end) {
   Op fence = ended->fence->op;
   Stage stage = {.first_step = p->plan->steps.count};
   if (fence != OP_MEASURE) stage.loop = (fence == OP_WHILE ? open_while : close_while)(p, ended);
@@ -66,6 +66,6 @@ void begin_later_stage(Planner *p, const Recipe *recipe, const Section *ended, c
   if (fence == OP_WHILE) set_size_slot(p, ended->fence->attributes.symbol, stage.loop->iteration);
   if (fence == OP_WHILE_END) forget_sizes_from(p, ended->fence->operands[0]->attributes.symbol);
   PUSH(p->owner, &p->plan->stages, stage);
-  plan_checks(p, recipe);
-  plan_outputs(p, recipe);
+  plan_checks(p);
+  plan_outputs(p);
 }

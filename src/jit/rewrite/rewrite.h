@@ -1,15 +1,22 @@
-// Rewrites a graph into the forms that fusion and the schedules are good at. Each takes nodes of the new
-// graph, and the results mean what the originals did.
+// Rewrites for any device. Each gives a computation in `arena` that means what the original did.
 #pragma once
 
-#include "jit/rewrite/weights.h"
+#include "ops/computation.h"
 
-// The RewriteRule that applies all of the below.
-Node *rewrite_for_fusion(Copier *copier, const Node *node, void *weights);
+// Relies on `facts`, drops gradient markers, and leaves the products and reductions that schedules are good
+// at.
+Computation simplify(Arena *arena, const Computation *source, const ExprList *facts);
+// Exploits the assumptions, and has calls check them; or else drops them.
+Computation specialize(Arena *arena, const Computation *source, bool is_general);
+// Raises TG_ERROR_INTERNAL unless it is well formed, and has been simplified.
+void verify_graph(Arena *arena, const Computation *computation);
 
-// A product of f32 or f64 with its weights packed, or a reduction where a product's tiles would be empty.
-Node *rewrite_matmul(Weights *weights, Node *left, Node *right);
-// A product over windows of a channels-last image, or a reduction over them if it is depthwise.
-Node *rewrite_conv(Weights *weights, Node *image, Node *filters, const ConvOptions *options);
-// The same for a channels-last result and image, by Winograd's algorithm; NULL where that does not pay.
-Node *rewrite_winograd(Weights *weights, Node *image, Node *filters, const ConvOptions *options);
+// ---- For writing rewrites ----
+
+// Into a new graph in `owner`, without gradient markers, in which views of constants stay as they are.
+Copier copier_for_compiling(Arena *owner, Arena *scratch);
+// A product's tiles would be empty, or it is one of integers.
+bool is_thin_product(const Node *left, const Node *right);
+Node *multiply_and_sum(Node *left, Node *right);
+// `replacement`, with its sizes spelled as the users of `original` expect them. NULL stays NULL.
+Node *sized_like(Copier *copier, const Node *original, Node *replacement);

@@ -1,31 +1,46 @@
-// A program's weights: large constants, laid out as its kernels read them, side by side on huge pages.
+// A plan's weights: its large constants, each in the form that kernels read, side by side on huge pages.
+//
+// That is their only copy. Whatever else needs a constant later, such as the graph of another variant, gets a
+// stand-in: a deferred blob that reads it back from here.
 #pragma once
 
-#include "jit/rewrite/placed.h"
-#include "jit/target.h"
-#include "ops/copy.h"
+#include "ops/computation.h"
+#include "runtime/plan.h"
 
 typedef struct {
-  Arena *arena;  // holds the slabs until graphs share them
-  const Target *target;
+  const Blob *original;
+  Blob *stand_in;
+} Replacement;
+
+typedef struct {
+  Arena *arena;
   Blob *slab;
-  size_t used, bytes, expected_bytes;
-  Map slabs;                   // the blobs that are ours
-  Map packed;                  // from a matrix to its packed form
-  Blob *buffer;                // through which deferred constants are read
-  const WeightKeeper *keeper;  // or NULL
+  size_t used, expected_bytes;
+  Map own_blobs;
+  Table shared;                    // the Weight of other plans, by content
+  Arena *pending;                  // holds a new weight for as long as it may prove to be one of those
+  Map stand_ins;                   // by the address or the blob of a constant's elements
+  LIST(Replacement) replacements;  // those of them that stand for deferred blobs
+  Map packed;                      // the back end's, from a node to its form
+  Blob *buffer;                    // through which deferred constants are read
 } Weights;
 
-// `nodes` show how much room will be needed.
-Weights weights_new(Arena *arena, const Target *target, const NodeList *nodes);
+// `source` shows how much room will be needed. What equals a weight of `relatives` is shared with them.
+Weights weights_new(Arena *arena, const Computation *source, const PlanList *relatives);
 
-Panels weights_allocate_panels(Weights *weights, tg_dtype dtype, int64_t batches, int64_t depth,
-                               int64_t columns);
-// The matrices, as a view of the panels with this shape.
-Node *panels_as_node(const Panels *panels, Graph *graph, const Shape *shape);
+// Room for one weight. Fill it, and then take what weights_commit returns in its place.
+Weight weights_allocate(Weights *weights, size_t bytes);
+Weight weights_commit(Weights *weights, Weight filled);
+// Takes over one that a stand-in leads to.
+void weights_adopt(Weights *weights, Weight weight);
+void weights_offer(Weights *weights, const Node *constant, Blob *stand_in);
 
-// A static [..., depth, columns] as a view of a constant in panels.
-Node *weights_pack(Weights *weights, Node *matrix);
+// A constant's elements, which last until the next reading, or as long as `scratch`.
+const char *weights_read(Weights *weights, Arena *scratch, const Node *constant);
+// Where a large constant lies among the weights, to which it is copied if need be.
+Weight weights_place(Weights *weights, const Node *constant);
+// A copy in `owner` whose constants are stand-ins, or failing that, its own.
+Computation with_stand_ins(Arena *owner, const Weights *weights, const Computation *source);
 
-// A RewriteRule that moves the remaining large constants in with the Weights in `data`.
-Node *move_into_weights(Copier *copier, const Node *node, void *data);
+// Of those that the plans do not share with each other.
+size_t distinct_weight_bytes(Arena *scratch, const PlanList *plans);

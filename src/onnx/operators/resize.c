@@ -44,8 +44,8 @@ static Expr scaled_size(Expr size, float scale) {
 static Expr apply_known_scale(Expr size, double scale, ResizeAxis *axis) {
   if (!isfinite(scale) || scale <= 0)
     raise_error(TG_ERROR_FORMAT, "a scale must be positive, and is %g", scale);
-  axis->scale = fraction_of_scale(size->pool, scale);
-  Fraction f = axis->scale;
+  Fraction f = fraction_of_scale(size->pool, scale);
+  axis->scale = f;
   bool is_exact = scale * (double)f.denominator->value == (double)f.numerator->value;
   return is_exact ? expr_div(expr_mul(size, f.numerator), f.denominator) : scaled_size(size, (float)scale);
 }

@@ -42,6 +42,8 @@ static Display read_display(Session *session, const Value *options) {
     if (options->items[i]->count > 1) refuse(session, "a display takes one value for '%s'", name);
     if (strcmp(name, "file") == 0)
       display.path = to_text(session, value);
+    else if (strcmp(name, "after") == 0)
+      display.options.pass = to_text(session, value);
     else if (strcmp(name, "left_to_right") == 0)
       display.options.left_to_right = to_truth(session, value);
     else if (strcmp(name, "box_kernels") == 0)
@@ -184,6 +186,7 @@ const Command repl_commands[] = {
     {"loops", SHOWN, perform_display, "the loops of each kernel"},
     {"ir", SHOWN, perform_display, "their LLVM IR"},
     {"asm", SHOWN, perform_display, "their machine code"},
+    {"passes", SHOWN, perform_display, "what each pass of the compiler leaves, or only after=\"PASS\""},
     {"time", "EXPR [, EXPR] [n=SIZES]", perform_time,
      "the time of a call at each size, or of two side by side"},
     {"profile", "EXPR [n=SIZES]", perform_profile, "the time of each kernel"},

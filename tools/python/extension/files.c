@@ -162,8 +162,8 @@ static PyObject *display(Visit *visit) {
   int format;
   Bindings symbols;
   tg_display_options options = {.size = sizeof options};
-  if (!ARGUMENTS(visit, "TiBibb", &outputs, &format, &symbols, &options.width, &options.left_to_right,
-                 &options.box_kernels))
+  if (!ARGUMENTS(visit, "TiBibbs", &outputs, &format, &symbols, &options.width, &options.left_to_right,
+                 &options.box_kernels, &options.pass))
     return NULL;
   options.symbols = symbols.items;
   options.symbol_count = symbols.count;

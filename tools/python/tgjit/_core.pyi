@@ -136,6 +136,7 @@ def display(
     width: int,
     left_to_right: bool,
     box_kernels: bool,
+    after: str | None,
     /,
 ) -> str: ...
 def register_op(

@@ -120,13 +120,15 @@ def show(
     width: int | None = None,
     left_to_right: bool = False,
     box_kernels: bool = False,
+    after: str | None = None,
 ) -> str:
-    """A picture of what the outputs descend from, or of the whole current context. `sizes` fixes symbols."""
+    """A picture of what the outputs descend from, or of the whole current context. `sizes` fixes symbols,
+    and `after` names the one pass that the format "passes" shows."""
     shown = listed(outputs.outputs if isinstance(outputs, Model) else () if outputs is None else outputs)
     formats = _core.list_formats(context_of(shown))
     if format not in formats:
         raise ValueError(f"the format {format!r} is none of {', '.join(formats)}")
     symbols = list((sizes or {}).items())
     return _core.display(
-        *handles(shown), formats.index(format), symbols, width or 0, left_to_right, box_kernels
+        *handles(shown), formats.index(format), symbols, width or 0, left_to_right, box_kernels, after
     )

@@ -1,0 +1,44 @@
+// All that the compiler asks of a kind of device. Every function raises.
+#pragma once
+
+#include "jit/fusion/fusion.h"
+#include "jit/ir/module.h"
+#include "jit/rewrite/weights.h"
+
+typedef enum { ARGUMENT_SIZE, ARGUMENT_BUFFER, ARGUMENT_ROUTINE, ARGUMENT_FAULT_SITE } ArgumentKind;
+
+// Nothing that tells one layer from another is in a kernel's code, so that equal layers can share it.
+typedef struct {
+  ArgumentKind kind;
+  const void *subject;  // an Expr, a Buffer, a Code, or a Layer
+} Argument;
+
+// A group's code, and how to call it.
+typedef struct {
+  const Code *code;
+  LIST(Argument) arguments;
+  Expr scratch_bytes;
+  // As the runtime's Work has them:
+  Expr columns, batch_rows, element_cost, row_cost, column_cost;
+  int row_grain, column_grain;
+} Kernel;
+
+typedef struct Backend Backend;
+
+struct Backend {
+  const char *name;      // of the processor
+  const char *identity;  // all that decides which object a function becomes
+  const Device *device;  // NULL if its code cannot run on this machine
+  const char *comment;   // what begins one in its assembly
+  FusionLimits limits;
+  int operations_per_cycle;
+
+  // Leaves no convolution, and puts constants among the weights in the forms that its kernels read.
+  Computation (*prepare)(const Backend *backend, Weights *weights, const Computation *source);
+  // Adds the group's code to the module. Groups come in the order in which they run.
+  Kernel (*schedule)(const Backend *backend, Module *module, Terms *terms, const Group *group);
+  // Gives each code its object, in `arena`, on up to `threads` threads.
+  void (*emit)(const Backend *backend, Arena *arena, const CodeList *codes, CodeFormat format, int threads);
+  // Gives each its address, which lasts until `owner` is freed.
+  void (*load)(Arena *owner, const CodeList *codes);
+};

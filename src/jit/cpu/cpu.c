@@ -1,0 +1,43 @@
+#include "jit/cpu/cpu.h"
+
+#include "jit/cpu/prepare/prepare.h"
+#include "jit/cpu/schedule/kernel.h"
+
+typedef struct {
+  Backend backend;
+  Target target;
+} CpuBackend;
+
+const Target *cpu_target(const Backend *backend) { return &((const CpuBackend *)backend)->target; }
+
+static Computation prepare(const Backend *backend, Weights *weights, const Computation *source) {
+  return prepare_for_cpu(&(Packer){cpu_target(backend), weights}, source);
+}
+
+static Kernel schedule(const Backend *backend, Module *module, Terms *terms, const Group *group) {
+  return schedule_group(cpu_target(backend), module, terms, group);
+}
+
+static void emit(const Backend *backend, Arena *arena, const CodeList *codes, CodeFormat format,
+                 int threads) {
+  if (codes->count) llvm_compile(arena, cpu_target(backend), codes, format, threads);
+}
+
+const Backend *cpu_backend(Arena *arena, Target target) {
+  CpuBackend *cpu = NEW(arena, CpuBackend);
+  cpu->target = target;
+  cpu->backend = (Backend){
+      .name = target.cpu,
+      .identity = llvm_identity(arena, &target),
+      .device = target.runs_here ? &cpu_device : NULL,
+      .comment = target.isa == ISA_NEON ? "//" : "#",
+      // LLVM takes time quadratic in the addresses of a loop nest.
+      .limits = {.most_buffers = 96, .enough_rows = 8, .short_row = 8192, .unsplit_columns = 4096},
+      .operations_per_cycle = 2 * target_lanes(&target, TG_F32),
+      .prepare = prepare,
+      .schedule = schedule,
+      .emit = emit,
+      .load = llvm_load,
+  };
+  return &cpu->backend;
+}

@@ -1,0 +1,134 @@
+// Loads and stores: where a buffer lies, and how the lanes of a vector reach it.
+#include <stddef.h>
+
+#include "base/memory.h"
+#include "jit/cpu/schedule/emitter.h"
+#include "jit/ir/elementwise.h"
+#include "runtime/task.h"
+#include "symbolic/polynomial.h"
+
+Value reserve_scratch(Emitter *e, Expr count, int element_bytes) {
+  Expr offset = e->kernel->scratch_bytes;
+  e->kernel->scratch_bytes = expr_add(offset, expr_round_up(expr_times(count, element_bytes), CACHE_LINE));
+  return ir_advance(e->f, emit_task_field(e, offsetof(Task, scratch), address_type()), emit_size(e, offset),
+                    1);
+}
+
+typedef struct {
+  Value base;
+  Expr offset;
+  int element_bytes;
+  bool has_room;  // lanes past the end of the vector axis fall into padding
+} Place;
+
+// The terms of an offset that a whole call has in common, unless they may lie before the buffer.
+static Expr fixed_part(Expr offset) {
+  Sum sum;
+  sum_start(&sum, offset->pool);
+  sum.constant = constant_term(offset);
+  for (int i = 0; i < term_count(offset); i++) {
+    Expr term = term_at(offset, i);
+    if (!term->indices && !term->has_sources) sum_add(&sum, coefficient_at(offset, i), term);
+  }
+  Expr part = sum_finish(&sum);
+  return part && part->bounds.low >= 0 ? part : expr_constant(offset->pool, 0);
+}
+
+// Offsets count from where the kernel first meets the buffer, which is an argument. So the same work on
+// another slice of it, or another part of a concatenation, is the same code.
+static Place locate_in_memory(Site *s, const Buffer *buffer, Expr offset) {
+  Emitter *e = s->e;
+  Expr anchor = map_get(&e->anchors, buffer);
+  if (!anchor) map_put(e->arena, &e->anchors, buffer, (void *)(anchor = fixed_part(offset)));
+  Place place = {emit_argument(e, ARGUMENT_BUFFER, buffer), expr_sub(offset, anchor),
+                 dtype_bytes(buffer->dtype), false};
+  if (!expr_is(anchor, 0) || buffer->writers.count > 1)
+    place.base = ir_advance(s->f, place.base, emit_argument(e, ARGUMENT_SIZE, anchor), place.element_bytes);
+  return place;
+}
+
+static Place locate(Site *s, const Buffer *buffer, Expr offset, const Local *local) {
+  if (!local) return locate_in_memory(s, buffer, offset);
+  Place place = {local->origin, offset, dtype_bytes(buffer->dtype), s->vector_axis == s->nest->rank - 1};
+  if (!local->width) return place;
+  Expr row = nest_position(offset->pool, s->nest, 0, s->nest->row_rank);
+  Expr column = s->e->group->kind == GROUP_TILES ? nest_index(s->nest, s->nest->rank - 1)
+                                                 : expr_sub(offset, expr_mul(row, local->width));
+  place.offset = expr_add(expr_mul(row, local->pitch), column);
+  place.has_room = s->vector_axis >= 0 && column == nest_index(s->nest, s->vector_axis) &&
+                   s->nest->extents[s->vector_axis] == local->width;
+  return place;
+}
+
+static Place locate_load(Site *s, const Buffer *buffer, Expr offset) {
+  return locate(s, buffer, offset, map_get(&s->e->locals, buffer));
+}
+
+static Value address_at(Site *s, const Place *place, Value offset) {
+  return ir_advance(s->f, place->base, offset, place->element_bytes);
+}
+
+Value emit_address(Site *s, const Buffer *buffer, Expr offset) {
+  Place place = locate_load(s, buffer, offset);
+  return address_at(s, &place, emit_index(s, place.offset));
+}
+
+static Value load_for_all_lanes(Site *s, tg_dtype dtype, Value address) {
+  Function *f = s->f;
+  if (!s->mask_may_be_empty) return ir_load(f, scalar_of(dtype), address, NULL, STEADY_IN_BRANCH);
+  Value element = ir_variable_from(f, ir_constant(f, scalar_of(dtype), (Scalar){0}));
+  ir_if(f, ir_any(f, s->mask));
+  ir_set(f, element, ir_load(f, scalar_of(dtype), address, NULL, STEADY_IN_BRANCH));
+  ir_end_if(f);
+  return ir_get(f, element);
+}
+
+static Value lane_address(Site *s, const Place *place, Value first, Value stride, int lane) {
+  return ir_advance(s->f, address_at(s, place, first), ir_times(s->f, stride, lane), place->element_bytes);
+}
+
+static Value load_elements(Site *s, const Place *place, tg_dtype dtype) {
+  Function *f = s->f;
+  Type type = vector_of(dtype, s->lanes);
+  Value first = NULL, stride = NULL;
+  bool is_regular = emit_progression(s, place->offset, &first, &stride);
+  if (is_regular && ir_is_constant(stride, 0))
+    return load_for_all_lanes(s, dtype, address_at(s, place, first));
+  if (is_regular && ir_is_constant(stride, 1))
+    return ir_load(f, type, address_at(s, place, first), s->mask, STEADY_IN_BRANCH);
+  if (!is_regular || s->mask) {
+    Value offsets = ir_splat(f, emit_index(s, place->offset), s->lanes);
+    return ir_load(f, type, address_at(s, place, offsets), s->mask, STEADY_IN_BRANCH);
+  }
+  Value vector = ir_constant(f, type, (Scalar){0});
+  for (int lane = 0; lane < s->lanes; lane++) {
+    Value element =
+        ir_load(f, scalar_of(dtype), lane_address(s, place, first, stride, lane), NULL, STEADY_IN_BRANCH);
+    vector = ir_insert(f, vector, ir_index(f, lane), element);
+  }
+  return vector;
+}
+
+Value emit_load(Site *s, const Buffer *buffer, Expr offset) {
+  Place place = locate_load(s, buffer, offset);
+  return decode_element(s->f, load_elements(s, &place, dtype_in_memory(buffer->dtype)), buffer->dtype);
+}
+
+void emit_store(Site *s, const Store *store, Value value) {
+  Function *f = s->f;
+  // A product's result is always in scratch; a store to it is the copy that others will read.
+  Place place = locate(s, store->buffer, store->offset,
+                       store->buffer->escapes ? NULL : map_get(&s->e->locals, store->buffer));
+  value = ir_splat(f, encode_element(f, value, store->buffer->dtype), s->lanes);
+  Value first = NULL, stride = NULL;
+  bool is_regular = emit_progression(s, place.offset, &first, &stride);
+  if (is_regular && (s->lanes == 1 || ir_is_constant(stride, 1))) {
+    ir_store(f, address_at(s, &place, first), value, place.has_room ? NULL : s->mask);
+  } else if (!is_regular || s->mask) {
+    ir_store(f, address_at(s, &place, ir_splat(f, emit_index(s, place.offset), s->lanes)), value, s->mask);
+  } else {
+    for (int lane = 0; lane < s->lanes; lane++)
+      ir_store(f, lane_address(s, &place, first, stride, lane), ir_extract(f, value, ir_index(f, lane)),
+               NULL);
+  }
+}

@@ -1,0 +1,83 @@
+// What a kernel costs, for sharing it among threads, in operations on single lanes.
+#include "jit/cpu/schedule/product.h"
+
+// Per element, beside the arithmetic.
+enum { ACCESS_COST = 3, FETCH_COST = 6, PACK_COST = 16, MOVE_COST = 64, SERIAL_COST = 32, ROW_COST = 200 };
+enum { MAP_COLUMN_GRAIN = 64 };
+
+static void add_to(Expr *total, Expr count, int64_t each) {
+  *total = expr_add(*total, expr_times(count, each));
+}
+
+static void add_nest(const Emitter *e, const Nest *nest) {
+  ExprPool *pool = e->terms->pool;
+  Kernel *kernel = e->kernel;
+  // A tiled group's element is one of the nest's; any other's is a whole row.
+  Expr width =
+      nest_count(pool, nest, e->group->kind == GROUP_TILES ? nest->rank : nest->row_rank, nest->rank);
+  Expr depth = nest_count(pool, nest, nest->rank, nest_axis_count(nest)), steps = expr_mul(width, depth);
+  add_to(&kernel->row_cost, expr_constant(pool, 1), ROW_COST);
+  if (nest->is_patch) return;
+  if (nest->kind != NEST_PRODUCT) {
+    int64_t accesses = nest_count_parts(nest, TERM_LOAD) + nest->stores.count;
+    int64_t each = terms_cost(&nest->parts) + ACCESS_COST * accesses;
+    add_to(&kernel->element_cost, steps, nest->kind == NEST_MAP ? each : each * SERIAL_COST);
+    return;
+  }
+  add_to(&kernel->element_cost, steps, 1);
+  add_to(&kernel->row_cost, depth, FETCH_COST);
+  add_to(&kernel->column_cost, steps, product_is_prepacked(e->target, nest) ? FETCH_COST : PACK_COST);
+  kernel->batch_rows = nest_count(pool, nest, product_batch_rank(nest), nest->row_rank);
+}
+
+// Threads share a product by columns. Where those are a variable's rows, each thread keeps its own in its
+// cache, and moving them to another core and back can cost more than updating them. So the update pays for
+// cutting rows.
+static void keep_variables_on_their_cores(const Emitter *e, const Nest *nest) {
+  Map *shared_by_rows = &e->module->notes;
+  const Buffer *read = nest->kind == NEST_PRODUCT ? nest->right->buffer : NULL;
+  Expr stride = NULL, rest = NULL;
+  if (read && read->kind == BUFFER_VARIABLE &&
+      expr_split_linear(nest->right->expr, nest->rank - 1, &stride, &rest) && !expr_is(stride, 1))
+    map_add(e->module->arena, shared_by_rows, read->source);
+  const Buffer *written = nest->stores.items[0].buffer;
+  if (e->group->kind == GROUP_TILES && written->source && map_get(shared_by_rows, written->source))
+    add_to(&e->kernel->row_cost, e->group->columns, MOVE_COST);
+}
+
+// There may be any number of rows without elements, and then there is nothing to run.
+static Expr columns_to_run(const Group *group) {
+  if (group->kind == GROUP_TILES) return group->columns;
+  Expr stored = expr_constant(group->columns->pool, 0);
+  FOR_EACH (nest, &group->nests) {
+    const Buffer *buffer = (*nest)->stores.items[0].buffer;
+    if (buffer->escapes) stored = expr_add(stored, buffer->count);
+  }
+  return expr_min(group->columns, stored);
+}
+
+// Tasks begin at the corners of the register tiles, the widths of which are powers of two.
+static void choose_grains(const Emitter *e) {
+  Kernel *kernel = e->kernel;
+  FOR_EACH (nest, &e->group->nests) {
+    if ((*nest)->kind != NEST_PRODUCT) continue;
+    Tiling tiling = product_tiling(e->target, *nest);
+    kernel->row_grain = tiling.rows;
+    kernel->column_grain = max_int(kernel->column_grain, tiling.width);
+  }
+  if (kernel->row_grain) return;
+  kernel->row_grain = nest_transposed_read_axis(e->group->nests.items[0]) >= 0 ? e->lanes : 1;
+  kernel->column_grain = MAP_COLUMN_GRAIN;
+}
+
+void estimate_work(const Emitter *e) {
+  Kernel *kernel = e->kernel;
+  kernel->element_cost = kernel->row_cost = kernel->column_cost = expr_constant(e->terms->pool, 0);
+  kernel->batch_rows = e->group->rows;
+  kernel->columns = columns_to_run(e->group);
+  FOR_EACH (nest, &e->group->nests) {
+    add_nest(e, *nest);
+    keep_variables_on_their_cores(e, *nest);
+  }
+  choose_grains(e);
+}

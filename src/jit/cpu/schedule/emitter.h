@@ -1,0 +1,108 @@
+// What the schedules share while they write one kernel.
+#pragma once
+
+#include "jit/backend.h"
+#include "jit/cpu/target.h"
+
+// A buffer, or the rows of it that a thread is at, in the thread's scratch.
+typedef struct {
+  Value start;
+  Value origin;  // where element 0 of the whole buffer would lie
+  Expr width;    // of a row of the buffer; NULL when offsets already describe the scratch
+  Expr pitch;    // of a row in scratch: whole vectors, unless the width is 1
+  bool spans_block;
+} Local;
+
+typedef struct {
+  Arena *arena;  // the function's
+  Module *module;
+  Terms *terms;
+  const Target *target;
+  const Group *group;
+  Function *f;
+  Kernel *kernel;
+  Value values, slots, task;  // the parameters
+  int lanes;                  // of a plain vector
+  Map arguments;              // from a subject to its Value
+  Map anchors;                // from a Buffer to the Expr that its offsets count from
+  Map locals;                 // from a Buffer to its Local
+} Emitter;
+
+// Where the code stands inside a nest.
+typedef struct {
+  Emitter *e;
+  Function *f;
+  const Nest *nest;
+  Value indices[INDEX_SLOTS];  // along the vector axis, that of the first lane
+  int vector_axis, lanes;      // -1 and 1 in scalar code
+  bool is_aligned;             // the first lane's index is a multiple of `lanes`
+  uint64_t varying;            // the slots whose index differs from lane to lane
+  Value mask;                  // the lanes that count; NULL for all
+  bool mask_may_be_empty;
+  const Map *assumed;  // conditions known to hold
+  Map memo;
+} Site;
+
+typedef struct {
+  Value from, to;
+} Span;
+
+// ---- Arguments and indices (indices.c) ----
+
+Value emit_argument(Emitter *e, ArgumentKind kind, const void *subject);
+Value emit_task_field(Emitter *e, size_t offset, Type type);
+// An expression without indices.
+Value emit_size(Emitter *e, Expr size);
+
+Site site_of_nest(Emitter *e, const Nest *nest);
+Site site_with(const Site *outer, int slot, Value index);
+// Vector code for `count` elements from `first` along an axis; a NULL count fills all the lanes.
+Site site_of_vector(const Site *outer, int axis, Value first, int lanes, Value count);
+// Binds axes first..end-1 from their row-major position.
+Site site_at_position(const Site *outer, int first, int end, Value position);
+
+// An i64, and a bool. They are scalars when all lanes agree.
+Value emit_index(Site *s, Expr index);
+Value emit_condition(Site *s, Expr condition);
+// Writes an index as first + lane * stride; false when it does not have that form. Both are scalars.
+bool emit_progression(Site *s, Expr index, Value *first, Value *stride);
+
+// ---- Memory (access.c) ----
+
+Value reserve_scratch(Emitter *e, Expr count, int element_bytes);
+// In scalar code.
+Value emit_address(Site *s, const Buffer *buffer, Expr offset);
+Value emit_load(Site *s, const Buffer *buffer, Expr offset);
+void emit_store(Site *s, const Store *store, Value value);
+
+// ---- Terms (terms.c, reduce.c) ----
+
+Value emit_term(Site *s, Term term);
+Value emit_reduction(Site *s, Term reduction);
+
+// ---- Loops (sweep.c) ----
+
+typedef void Body(Site *s, void *data);
+
+// Runs `body` on vectors along an axis, from a multiple of the plain vector's lanes. Where it can, it takes
+// `registers` vectors at once.
+void emit_sweep(const Site *outer, int axis, Span span, int registers, Body *body, void *data);
+// Runs `body` for each index along an axis, without a loop if `unrolled` and the span is constant.
+void emit_steps(const Site *outer, int axis, Span span, bool unrolled, Body *body, void *data);
+// Runs `body` for each stretch of rows in which only the last row axis changes; `stretch` receives its span.
+void emit_stretches(const Site *outer, Span rows, Span *stretch, Body *body, void *data);
+Span whole_axis(Site *s, int axis);
+
+// ---- Nests (map.c, transpose.c, serial.c) ----
+
+// Any nest but a product. `columns` may be NULL for whole rows.
+void emit_nest(Emitter *e, const Nest *nest, Span rows, const Span *columns, bool prefetches);
+// The last two axes of a map, whose loads run along `read_axis` and whose store along the other.
+void emit_transposed(Site *s, int read_axis, const Span *spans);
+// The depth axes of a scan, sort or scatter.
+void emit_serial(Site *s);
+
+// ---- Costs (cost.c) ----
+
+// Fills in what the runtime needs to share the kernel among threads.
+void estimate_work(const Emitter *e);

@@ -1,0 +1,216 @@
+// The loop IR: structured loops over typed scalars and vectors. It knows nothing of LLVM.
+//
+// The builder does the optimising. It folds integer constants, reuses equal values, and places each
+// value outside every loop that it does not depend on, so schedules can compute things where they read
+// best. Scalars are splatted where they meet vectors.
+#pragma once
+
+#include "base/dtype.h"
+#include "base/table.h"
+
+typedef struct Block Block;
+typedef struct Instruction *Value;
+
+typedef struct {
+  tg_dtype dtype;  // never f16 or bf16; bools exist only in registers
+  int lanes;       // 1 for a scalar, 0 for no value
+  bool is_address;
+} Type;
+
+static inline Type vector_of(tg_dtype dtype, int lanes) { return (Type){dtype, lanes, false}; }
+static inline Type scalar_of(tg_dtype dtype) { return vector_of(dtype, 1); }
+static inline Type address_type(void) { return (Type){TG_U64, 1, true}; }
+
+// What an instruction's operands have in common: its own type, each other's, or nothing.
+typedef enum { OPERANDS_LIKE_RESULT, OPERANDS_ALIKE, OPERANDS_VARY } OperandRule;
+
+// X(identifier, name, rule of operands)
+// clang-format off
+#define INSTRUCTIONS(X)                                                                                      \
+  /* Without effects */                                                                                      \
+  X(CONSTANT,     "constant",     VARY)                                                                      \
+  X(PARAMETER,    "parameter",    VARY)                                                                      \
+  X(LANE_NUMBERS, "lane_numbers", VARY)                                                                      \
+  X(NEG,          "neg",          LIKE_RESULT)                                                               \
+  X(ABS,          "abs",          LIKE_RESULT)                                                               \
+  X(SQRT,         "sqrt",         LIKE_RESULT)                                                               \
+  X(FLOOR,        "floor",        LIKE_RESULT)                                                               \
+  X(CEIL,         "ceil",         LIKE_RESULT)                                                               \
+  X(ROUND,        "round",        LIKE_RESULT)                                                               \
+  X(ADD,          "add",          LIKE_RESULT)                                                               \
+  X(SUB,          "sub",          LIKE_RESULT)                                                               \
+  X(MUL,          "mul",          LIKE_RESULT)                                                               \
+  X(DIV,          "div",          LIKE_RESULT) /* integers truncate, and the divisor must not make it trap */\
+  X(REM,          "rem",          LIKE_RESULT)                                                               \
+  X(MIN,          "min",          LIKE_RESULT) /* of floats: the second operand where either is NaN */       \
+  X(MAX,          "max",          LIKE_RESULT)                                                               \
+  X(AND,          "and",          LIKE_RESULT)                                                               \
+  X(OR,           "or",           LIKE_RESULT)                                                               \
+  X(XOR,          "xor",          LIKE_RESULT)                                                               \
+  X(SHIFT_LEFT,   "shift_left",   LIKE_RESULT) /* the count must be less than the width */                   \
+  X(SHIFT_RIGHT,  "shift_right",  LIKE_RESULT)                                                               \
+  X(EQUAL,        "equal",        ALIKE)                                                                     \
+  X(LESS,         "less",         ALIKE)                                                                     \
+  X(LESS_EQUAL,   "less_equal",   ALIKE)                                                                     \
+  X(FMA,          "fma",          LIKE_RESULT)                                                               \
+  X(SELECT,       "select",       VARY)                                                                      \
+  X(CONVERT,      "convert",      VARY)        /* floats saturate on their way to integers */                \
+  X(BITCAST,      "bitcast",      VARY)                                                                      \
+  X(SPLAT,        "splat",        VARY)                                                                      \
+  X(SHUFFLE,      "shuffle",      ALIKE)                                                                     \
+  X(EXTRACT,      "extract",      VARY)                                                                      \
+  X(INSERT,       "insert",       VARY)                                                                      \
+  X(ANY,          "any",          VARY)                                                                      \
+  X(ADVANCE,      "advance",      VARY)        /* an address plus a number of elements, or a vector of them */\
+  X(LIBM,         "libm",         LIKE_RESULT)                                                               \
+  X(LOAD,         "load",         VARY)        /* address, optional mask; lanes masked off read as 0 */      \
+  /* With effects, or order */                                                                               \
+  X(STORE,        "store",        VARY)        /* address, value, optional mask */                           \
+  X(PREFETCH,     "prefetch",     VARY)                                                                      \
+  X(VARIABLE,     "variable",     VARY)                                                                      \
+  X(GET,          "get",          LIKE_RESULT)                                                               \
+  X(SET,          "set",          ALIKE)                                                                     \
+  X(STACK_ARRAY,  "stack_array",  VARY)                                                                      \
+  X(CALL,         "call",         VARY)                                                                      \
+  X(IF,           "if",           VARY)                                                                      \
+  X(LOOP,         "loop",         LIKE_RESULT) /* from, to, step: runs at least once; its value is the index */
+// clang-format on
+
+typedef enum {
+#define X(identifier, ...) IR_##identifier,
+  INSTRUCTIONS(X)
+#undef X
+} IrOp;
+
+struct Instruction {
+  IrOp op;
+  Type type;
+  int id;
+  Block *block;  // the outermost in which its value exists
+  Value next;
+  int operand_count;
+  Value *operands;
+  Scalar immediate;  // a constant, a parameter's number, an element size, an array's bytes
+  const int *lanes;  // of a shuffle
+  const char *name;  // of a function in libm
+  Block *body, *otherwise;
+};
+
+typedef enum {
+  BLOCK_LOOP,
+  BLOCK_GUARD,   // entered unless the loop inside is empty; loads do not move out of it
+  BLOCK_BRANCH,  // nothing moves out of it
+} BlockKind;
+
+struct Block {
+  BlockKind kind;
+  Block *parent;
+  Value owner;
+  int depth;
+  bool is_open;
+  Value first, last;
+};
+
+typedef struct {
+  Arena *arena;
+  bool has_fma;
+  Block *entry, *current;
+  Table values;
+  int value_count;
+  LIST(Type) parameters;
+} Function;
+
+Function *ir_function(Arena *arena, bool has_fma);
+Value ir_parameter(Function *f, Type type);
+
+// ---- Arithmetic ----
+
+Value ir_constant(Function *f, Type type, Scalar value);
+Value ir_index(Function *f, int64_t value);
+// A constant of the same type as `like`.
+Value ir_like(Function *f, Value like, double value);
+Value ir_bits_like(Function *f, Value like, int64_t value);
+Value ir_lane_numbers(Function *f, Type type);
+bool ir_is_constant(Value value, int64_t integer);
+
+Value ir_unary(Function *f, IrOp op, Value x);
+Value ir_binary(Function *f, IrOp op, Value a, Value b);
+// a * b + c, rounded once where the target can.
+Value ir_fma(Function *f, Value a, Value b, Value c);
+Value ir_select(Function *f, Value condition, Value then, Value otherwise);
+Value ir_not(Function *f, Value x);
+Value ir_convert(Function *f, Value x, tg_dtype dtype);
+Value ir_bitcast(Function *f, Value x, tg_dtype dtype);
+// Scalar operands; `b` may be NULL.
+Value ir_libm(Function *f, const char *name, Value a, Value b);
+
+static inline Value ir_add(Function *f, Value a, Value b) { return ir_binary(f, IR_ADD, a, b); }
+static inline Value ir_sub(Function *f, Value a, Value b) { return ir_binary(f, IR_SUB, a, b); }
+static inline Value ir_mul(Function *f, Value a, Value b) { return ir_binary(f, IR_MUL, a, b); }
+static inline Value ir_min(Function *f, Value a, Value b) { return ir_binary(f, IR_MIN, a, b); }
+static inline Value ir_max(Function *f, Value a, Value b) { return ir_binary(f, IR_MAX, a, b); }
+static inline Value ir_and(Function *f, Value a, Value b) { return ir_binary(f, IR_AND, a, b); }
+static inline Value ir_or(Function *f, Value a, Value b) { return ir_binary(f, IR_OR, a, b); }
+static inline Value ir_equal(Function *f, Value a, Value b) { return ir_binary(f, IR_EQUAL, a, b); }
+static inline Value ir_less(Function *f, Value a, Value b) { return ir_binary(f, IR_LESS, a, b); }
+static inline Value ir_at_most(Function *f, Value a, Value b) { return ir_binary(f, IR_LESS_EQUAL, a, b); }
+static inline Value ir_plus(Function *f, Value a, int64_t b) { return ir_add(f, a, ir_bits_like(f, a, b)); }
+static inline Value ir_times(Function *f, Value a, int64_t b) { return ir_mul(f, a, ir_bits_like(f, a, b)); }
+
+// For indices that are not negative. A divisor of 0 counts as 1.
+Value ir_quotient(Function *f, Value a, Value b);
+Value ir_remainder(Function *f, Value a, Value b);
+Value ir_ceil_div(Function *f, Value a, Value b);
+
+// ---- Vectors ----
+
+Value ir_splat(Function *f, Value x, int lanes);
+// Lane i of the result is lane lanes[i] of `a` followed by `b`.
+Value ir_shuffle(Function *f, Value a, Value b, const int *lanes, int count);
+Value ir_subvector(Function *f, Value x, int first, int count);
+Value ir_extract(Function *f, Value x, Value lane);
+Value ir_insert(Function *f, Value x, Value lane, Value element);
+Value ir_any(Function *f, Value mask);
+
+// ---- Memory ----
+
+// How long the memory that a load reads stays the same, and so how far the load may move.
+typedef enum { CHANGES_ANY_TIME, STEADY_IN_BRANCH, STEADY_ALWAYS } Stability;
+
+Value ir_advance(Function *f, Value address, Value elements, int element_bytes);
+// A vector of addresses gathers or scatters. `mask` may be NULL. No address need be aligned.
+Value ir_load(Function *f, Type type, Value address, Value mask, Stability stability);
+void ir_store(Function *f, Value address, Value value, Value mask);
+// Element `index` of an array of this type, read or written just where the call stands.
+Value ir_read(Function *f, Type type, Value array, Value index);
+void ir_write(Function *f, Value array, Value index, Value value);
+void ir_prefetch(Function *f, Value address);
+void ir_prefetch_to_write(Function *f, Value address);
+Value ir_stack_array(Function *f, int bytes);
+
+Value ir_variable(Function *f, Type type);
+Value ir_variable_from(Function *f, Value initial);
+Value ir_get(Function *f, Value variable);
+void ir_set(Function *f, Value variable, Value value);
+
+// ---- Control ----
+
+// for (index = from; index < to; index += step); returns the index. The body may compute the step.
+Value ir_loop(Function *f, Value from, Value to);
+void ir_end_loop(Function *f, Value step);
+static inline void ir_next(Function *f) { ir_end_loop(f, ir_index(f, 1)); }
+
+void ir_if(Function *f, Value condition);
+void ir_else(Function *f);
+void ir_end_if(Function *f);
+
+void ir_call(Function *f, Value address, const Value *arguments, int count);
+
+// ---- Whole functions ----
+
+// Equal for functions with the same code.
+typedef LIST(uint64_t) Fingerprint;
+Fingerprint ir_fingerprint(Arena *arena, const Function *f);
+// Raises TG_ERROR_INTERNAL unless each value is used where it exists, and with the right type.
+void ir_verify(Arena *arena, const Function *f);
+void ir_print(Text *out, const Function *f);

@@ -1,0 +1,146 @@
+// The coefficients are minimax fits of the relative error, lowest degree first.
+#include "jit/ir/math.h"
+
+#include <float.h>
+#include <math.h>
+
+#include "base/integer.h"
+
+// ln 2 in two parts, the first so short that its products with exponents are exact.
+#define LN2_HIGH 0.693359375
+#define LN2_LOW (M_LN2 - LN2_HIGH)
+
+enum { MANTISSA_BITS = 23, EXPONENT_BIAS = 127 };
+
+typedef struct {
+  int count;
+  double coefficients[10];
+} Polynomial;
+
+static Value polynomial(Function *f, Value x, const Polynomial *p) {
+  Value sum = ir_like(f, x, p->coefficients[p->count - 1]);
+  for (int i = p->count - 2; i >= 0; i--) sum = ir_fma(f, sum, x, ir_like(f, x, p->coefficients[i]));
+  return sum;
+}
+
+// The same with half as long a chain of dependent steps.
+static Value polynomial_by_pairs(Function *f, Value x, const Polynomial *p) {
+  Value square = ir_mul(f, x, x), sum = NULL;
+  for (int i = (p->count - 1) / 2 * 2; i >= 0; i -= 2) {
+    Value pair = ir_like(f, x, p->coefficients[i]);
+    if (i + 1 < p->count) pair = ir_fma(f, ir_like(f, x, p->coefficients[i + 1]), x, pair);
+    sum = sum ? ir_fma(f, sum, square, pair) : pair;
+  }
+  return sum;
+}
+
+// NaN passes through.
+static Value clamp(Function *f, Value x, double low, double high) {
+  return ir_min(f, ir_like(f, x, high), ir_max(f, ir_like(f, x, low), x));
+}
+
+static Value shift(Function *f, IrOp direction, Value x, int count) {
+  return ir_binary(f, direction, x, ir_bits_like(f, x, count));
+}
+
+static Value power_of_two(Function *f, Value biased_exponent) {
+  return ir_bitcast(f, shift(f, IR_SHIFT_LEFT, biased_exponent, MANTISSA_BITS), TG_F32);
+}
+
+// exp(x) = 2^n * exp(r), where |r| <= ln(2) / 2.
+Value math_exp(Function *f, Value x) {
+  static const Polynomial tail = {5, {0.499999934, 0.1666652, 0.0416683958, 0.00836879674, 0.00138144332}};
+  // Adding this rounds to an integer, and leaves n + 2 * bias in the low bits.
+  const double rounder = 0x1.8p23 + 2 * EXPONENT_BIAS;
+  // At the lower limit a factor below is exactly 0, so masked scores cost no slow denormal.
+  x = clamp(f, x, -176, 89);
+  Value rounded = ir_fma(f, x, ir_like(f, x, M_LOG2E), ir_like(f, x, rounder));
+  Value n = ir_sub(f, rounded, ir_like(f, x, rounder));
+  Value r = ir_fma(f, n, ir_like(f, x, -LN2_LOW), ir_fma(f, n, ir_like(f, x, -LN2_HIGH), x));
+  // 2^n in two factors, so that denormal results and overflow come out right.
+  Value exponents = ir_bitcast(f, rounded, TG_U32), half = shift(f, IR_SHIFT_RIGHT, exponents, 1);
+  Value excess = ir_fma(f, polynomial_by_pairs(f, r, &tail), ir_mul(f, r, r), r),
+        factor = power_of_two(f, half);
+  Value scaled = ir_fma(f, excess, factor, factor);
+  return ir_mul(f, scaled, power_of_two(f, ir_sub(f, exponents, half)));
+}
+
+// log(x) = e * ln 2 + log(1 + m), where sqrt(1/2) <= 1 + m < sqrt(2).
+Value math_log(Function *f, Value x) {
+  static const Polynomial tail = {9,
+                                  {-0.499999883, 0.333333256, -0.250015865, 0.20001986, -0.166090003,
+                                   0.141815207, -0.132433978, 0.129066991, -0.0762360916}};
+  enum { SQRT_HALF_BITS = 0x3f3504f3 };
+  Value is_denormal = ir_less(f, x, ir_like(f, x, FLT_MIN));
+  Value bits = ir_bitcast(f, ir_select(f, is_denormal, ir_mul(f, x, ir_like(f, x, 0x1p23)), x), TG_I32);
+  Value exponent = shift(f, IR_SHIFT_RIGHT, ir_plus(f, bits, -SQRT_HALF_BITS), MANTISSA_BITS);
+  Value mantissa = ir_bitcast(f, ir_sub(f, bits, shift(f, IR_SHIFT_LEFT, exponent, MANTISSA_BITS)), TG_F32);
+  Value e = ir_convert(f, ir_select(f, is_denormal, ir_plus(f, exponent, -MANTISSA_BITS), exponent), TG_F32);
+  Value m = ir_sub(f, mantissa, ir_like(f, x, 1));
+  Value small = ir_fma(f, ir_mul(f, m, m), polynomial(f, m, &tail), ir_mul(f, e, ir_like(f, x, LN2_LOW)));
+  Value result = ir_fma(f, e, ir_like(f, x, LN2_HIGH), ir_add(f, m, small));
+  Value zero = ir_like(f, x, 0), infinity = ir_like(f, x, INFINITY);
+  Value outside = ir_select(f, ir_equal(f, x, zero), ir_like(f, x, -INFINITY), ir_like(f, x, NAN));
+  return ir_select(f, ir_less(f, zero, x), ir_select(f, ir_less(f, x, infinity), result, infinity), outside);
+}
+
+// x * p(x^2) / q(x^2), for an odd function that reaches 1 before `limit`.
+static Value saturating(Function *f, Value x, double limit, const Polynomial *p, const Polynomial *q) {
+  x = clamp(f, x, -limit, limit);
+  Value square = ir_mul(f, x, x);
+  return clamp(f, ir_binary(f, IR_DIV, ir_mul(f, x, polynomial(f, square, p)), polynomial(f, square, q)), -1,
+               1);
+}
+
+Value math_tanh(Function *f, Value x) {
+  static const Polynomial p = {5, {1, 0.133797174, 0.0034940339, 2.05834716e-05, 1.33190604e-08}};
+  static const Polynomial q = {5, {1, 0.467130326, 0.0258710706, 0.000328309182, 7.76201435e-07}};
+  return saturating(f, x, 10, &p, &q);
+}
+
+Value math_erf(Function *f, Value x) {
+  static const Polynomial p = {
+      6, {1.12837915, 0.190407347, 0.0527488449, 0.00376565636, 0.000284883892, 2.05008404e-06}};
+  static const Polynomial q = {6, {1, 0.502076859, 0.114109481, 0.014969295, 0.0011625456, 3.80917428e-05}};
+  return saturating(f, x, 4.5, &p, &q);
+}
+
+// sin(x + half_turns * pi) = (-1)^n * sin(r), where r = x - (n - half_turns) * pi, all in f64.
+static Value sine(Function *f, Value x, double half_turns, const char *name) {
+  static const Polynomial tail = {6,
+                                  {1, -0.16666666631802668, 0.0083333313264407748, -0.00019840894470232216,
+                                   2.752663686085149e-06, -2.3909552306449085e-08}};
+  // The first part of pi has 31 bits, so its product with n is exact below this size.
+  const double largest = 0x1p20, pi_high = 0x1.921fb544p1, pi_low = 0x1.0b4611a626331p-33, rounder = 0x1.8p52;
+  Value wide = ir_convert(f, x, TG_F64);
+  Value turns = ir_fma(f, wide, ir_like(f, wide, M_1_PI), ir_like(f, wide, half_turns));
+  Value rounded = ir_add(f, turns, ir_like(f, wide, rounder));
+  Value n = ir_sub(f, ir_sub(f, rounded, ir_like(f, wide, rounder)), ir_like(f, wide, half_turns));
+  Value r = ir_sub(f, ir_sub(f, wide, ir_mul(f, n, ir_like(f, wide, pi_high))),
+                   ir_mul(f, n, ir_like(f, wide, pi_low)));
+  Value magnitude = ir_bitcast(f, ir_mul(f, r, polynomial(f, ir_mul(f, r, r), &tail)), TG_U64);
+  Value sign = shift(f, IR_SHIFT_LEFT, ir_bitcast(f, rounded, TG_U64), 63);
+  Value near = ir_convert(f, ir_bitcast(f, ir_binary(f, IR_XOR, magnitude, sign), TG_F64), TG_F32);
+
+  Value result = ir_variable_from(f, near),
+        is_far = ir_less(f, ir_like(f, x, largest), ir_unary(f, IR_ABS, x));
+  ir_if(f, ir_any(f, is_far));
+  ir_set(f, result, ir_select(f, is_far, math_by_lanes(f, name, x, NULL), near));
+  ir_end_if(f);
+  return ir_get(f, result);
+}
+
+Value math_sin(Function *f, Value x) { return sine(f, x, 0, "sin"); }
+Value math_cos(Function *f, Value x) { return sine(f, x, 0.5, "cos"); }
+
+Value math_by_lanes(Function *f, const char *name, Value a, Value b) {
+  if (a->type.dtype == TG_F32) name = arena_format(f->arena, "%sf", name);
+  int lanes = max_int(a->type.lanes, b ? b->type.lanes : 1);
+  if (lanes == 1) return ir_libm(f, name, a, b);
+  Value result = ir_variable_from(f, ir_splat(f, a, lanes));
+  Value lane = ir_loop(f, ir_index(f, 0), ir_index(f, lanes));
+  Value element = ir_libm(f, name, ir_extract(f, a, lane), b ? ir_extract(f, b, lane) : NULL);
+  ir_set(f, result, ir_insert(f, ir_get(f, result), lane, element));
+  ir_next(f);
+  return ir_get(f, result);
+}

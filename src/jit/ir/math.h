@@ -1,0 +1,15 @@
+// Elementary functions of f32 scalars and vectors, as inline polynomials. docs/architecture.md states
+// their errors, and tests hold them to it.
+#pragma once
+
+#include "jit/ir/ir.h"
+
+Value math_exp(Function *f, Value x);
+Value math_log(Function *f, Value x);
+Value math_tanh(Function *f, Value x);
+Value math_erf(Function *f, Value x);
+Value math_sin(Function *f, Value x);
+Value math_cos(Function *f, Value x);
+
+// Calls libm's function for each lane: `name` for f64, with an "f" after it for f32. `b` may be NULL.
+Value math_by_lanes(Function *f, const char *name, Value a, Value b);

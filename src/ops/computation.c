@@ -1,0 +1,128 @@
+#include "ops/computation.h"
+
+enum { DESCRIPTION_BYTES = 200 };
+
+static void add_checks(Arena *arena, Computation *computation, const Layer *layer, bool are_ceilings) {
+  const GuardList *guards = are_ceilings ? &layer->conditions.ceilings : &layer->conditions.guards;
+  char description[DESCRIPTION_BYTES];
+  if (guards->count) layer_describe(layer, description, sizeof description);
+  FOR_EACH (guard, guards) {
+    const char *text = arena_format(arena, "%s: %.300s", description, guard->meaning);
+    PUSH(arena, &computation->checks, (Requirement){guard->condition, text, .is_ceiling = are_ceilings});
+  }
+}
+
+void computation_add_conditions(Arena *arena, Computation *computation, const Layer *layer) {
+  add_checks(arena, computation, layer, true);
+  add_checks(arena, computation, layer, false);
+  // A variant is chosen before anything runs, so it cannot depend on sizes that come from data.
+  FOR_EACH (assumption, &layer->conditions.assumptions) {
+    if (!(*assumption)->has_sources) PUSH(arena, &computation->assumptions, *assumption);
+  }
+}
+
+static void refuse_second_assignment(Arena *arena, const Node *variable, const Layer *layer) {
+  char description[DESCRIPTION_BYTES];
+  layer_describe(layer, description, sizeof description);
+  raise_error(TG_ERROR_ARGUMENT,
+              "%s: the variable '%.200s' is already assigned another value in the same call", description,
+              layer_name(arena, variable->layer));
+}
+
+void computation_add_assignments(Arena *arena, Computation *computation, const LayerList *layers) {
+  Map values = {0};
+  FOR_EACH (layer, layers) {
+    FOR_EACH (assignment, &(*layer)->assignments) {
+      const Node *earlier = map_get(&values, assignment->variable);
+      if (earlier && earlier != assignment->value)
+        refuse_second_assignment(arena, assignment->variable, *layer);
+      if (!earlier) PUSH(arena, &computation->assignments, *assignment);
+      map_put(arena, &values, assignment->variable, assignment->value);
+    }
+  }
+}
+
+// The MEASURE nodes whose symbols the checks use.
+static NodeList measures_of_checks(Arena *arena, const Computation *computation) {
+  ExprList symbols = {0};
+  NodeList measures = {0};
+  FOR_EACH (check, &computation->checks) {
+    if (check->condition->has_sources) expr_collect_symbols(arena, check->condition, &symbols);
+  }
+  FOR_EACH (symbol, &symbols) {
+    if ((*symbol)->symbol->source) PUSH(arena, &measures, (Node *)(*symbol)->symbol->source);
+  }
+  return measures;
+}
+
+NodeList computation_live_nodes(Arena *arena, const Computation *computation) {
+  NodeList roots = measures_of_checks(arena, computation);
+  FOR_EACH (port, &computation->inputs) PUSH(arena, &roots, port->node);
+  FOR_EACH (port, &computation->outputs) PUSH(arena, &roots, port->node);
+  FOR_EACH (assignment, &computation->assignments) {
+    PUSH(arena, &roots, assignment->variable);
+    PUSH(arena, &roots, assignment->value);
+  }
+  return graph_live_nodes(arena, roots.items, roots.count);
+}
+
+// ---- Copying ----
+
+static LayerList copy_nodes(const Computation *computation, Copier *copier, RewriteRule *rule, void *data) {
+  NodeList nodes = computation_live_nodes(copier->arena, computation);
+  LayerList layers = {0};
+  FOR_EACH (node, &nodes) {
+    bool is_new_layer = !map_get(&copier->layers, (*node)->layer);
+    Layer *layer = copier_enter_layer(copier, (*node)->layer);
+    if (is_new_layer) PUSH(copier->arena, &layers, layer);
+    copier_enter_while(copier, *node);
+    Node *copy = rule ? rule(copier, *node, data) : NULL;
+    copier_enter_while(copier, NULL);
+    if (copy) {
+      copier_set(copier, *node, copy);
+    } else {
+      copier_copy(copier, *node);
+    }
+  }
+  return layers;
+}
+
+static Port copy_port(Copier *copier, Rewriter *plain, const Port *port) {
+  Port copy = {arena_format(&copier->to->arena, "%s", port->name), copier_get(copier, port->node),
+               port->declared};
+  copy.declared.pool = copier->to->pool;
+  for (int axis = 0; axis < copy.declared.rank; axis++)
+    copy.declared.sizes[axis] = expr_rewrite(plain, port->declared.sizes[axis]);
+  return copy;
+}
+
+// False for a condition that is certain, or has been seen.
+static bool is_new(Arena *arena, Map *seen, Expr condition) {
+  return !expr_is(condition, 1) && map_add(arena, seen, condition);
+}
+
+Computation computation_copy(const Computation *computation, Copier *copier, RewriteRule *rule, void *data) {
+  Arena *arena = &copier->to->arena;
+  Rewriter plain = {.arena = copier->arena, .pool = copier->to->pool};
+  Computation copy = {.graph = copier->to};
+  LayerList layers = copy_nodes(computation, copier, rule, data);
+  FOR_EACH (port, &computation->inputs) PUSH(arena, &copy.inputs, copy_port(copier, &plain, port));
+  FOR_EACH (port, &computation->outputs) PUSH(arena, &copy.outputs, copy_port(copier, &plain, port));
+  FOR_EACH (assignment, &computation->assignments)
+    PUSH(arena, &copy.assignments,
+         (Assignment){copier_get(copier, assignment->variable), copier_get(copier, assignment->value)});
+  Map checked = {0}, assumed = {0};
+  FOR_EACH (check, &computation->checks) {
+    Expr condition = expr_rewrite(check->condition->has_sources ? &copier->sizes : &plain, check->condition);
+    if (is_new(copier->arena, &checked, condition))
+      PUSH(arena, &copy.checks,
+           (Requirement){condition, arena_format(arena, "%s", check->text), check->is_assumption,
+                         check->is_ceiling});
+  }
+  FOR_EACH (assumption, &computation->assumptions) {
+    Expr condition = expr_rewrite(&copier->sizes, *assumption);
+    if (is_new(copier->arena, &assumed, condition)) PUSH(arena, &copy.assumptions, condition);
+  }
+  FOR_EACH (layer, &layers) computation_add_conditions(arena, &copy, *layer);
+  return copy;
+}

@@ -1,0 +1,39 @@
+// A computation is what a compiler takes: a graph, its inputs and outputs, and what its calls must meet.
+#pragma once
+
+#include "ops/copy.h"
+
+typedef struct {
+  const char *name;
+  Node *node;
+  Shape declared;  // of an input, before any symbol was assumed equal to another
+} Port;
+
+typedef struct {
+  Expr condition;
+  const char *text;    // "<layer>: <what the condition is for>"
+  bool is_assumption;  // the graph has been specialised for it
+  bool is_ceiling;
+} Requirement;
+
+typedef struct {
+  Graph *graph;
+  LIST(Port) inputs, outputs;
+  AssignmentList assignments;  // at most one a variable
+  LIST(Requirement) checks;    // in order: each may rely on those before it
+  ExprList assumptions;        // not exploited yet
+} Computation;
+
+// Adds a layer's guards and assumptions.
+void computation_add_conditions(Arena *arena, Computation *computation, const Layer *layer);
+// Adds those of layers, and raises if two give one variable different values.
+void computation_add_assignments(Arena *arena, Computation *computation, const LayerList *layers);
+NodeList computation_live_nodes(Arena *arena, const Computation *computation);
+
+// Makes the copy of a node, whose dependencies have been copied; NULL has it copied as it is.
+typedef Node *RewriteRule(Copier *copier, const Node *node, void *data);
+
+// Copies a computation into the copier's graph, whose arena then holds all of it. Declared shapes and the
+// checks made on entry escape the copier's assumptions, since they are what establishes them. `rule` may be
+// NULL.
+Computation computation_copy(const Computation *computation, Copier *copier, RewriteRule *rule, void *data);
