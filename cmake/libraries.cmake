@@ -16,6 +16,8 @@ function(tgjit_add_folders)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.c)
     add_library(tgjit_${folder} OBJECT ${sources})
     target_link_libraries(tgjit_${folder} PUBLIC tgjit_internal)
+    # The library defines the builders that the macros would wrap.
+    target_compile_definitions(tgjit_${folder} PRIVATE TG_NO_SOURCE_POSITIONS)
   endforeach()
 endfunction()
 
@@ -62,8 +64,6 @@ if(builds_compiler)
   target_link_libraries(tgjit_internal INTERFACE PkgConfig::JANSSON)
   target_include_directories(tgjit_jit SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIRS})
   target_link_libraries(tgjit_jit PUBLIC ${llvm_library})
-  # It defines the builders that the macros would wrap.
-  target_compile_definitions(tgjit_engine PRIVATE TG_NO_SOURCE_POSITIONS)
 
   list(TRANSFORM TGJIT_FOLDERS PREPEND tgjit_ OUTPUT_VARIABLE parts)
   tgjit_add_library(tgjit PARTS ${parts} LINKS ${llvm_library} PkgConfig::JANSSON)

@@ -101,6 +101,12 @@ TG_API tg_status tg_array_new(tg_array *array, tg_dtype dtype, const int64_t *si
 TG_API void tg_array_release(tg_array *array);
 /* The number of elements. */
 TG_API int64_t tg_array_count(const tg_array *array);
+/* One element, by its position in row-major order, converted as tg_cast would. Outside the array they read 0,
+ * and write nothing. */
+TG_API double tg_array_number(const tg_array *array, int64_t position);
+TG_API int64_t tg_array_integer(const tg_array *array, int64_t position);
+TG_API void tg_array_set_number(const tg_array *array, int64_t position, double value);
+TG_API void tg_array_set_integer(const tg_array *array, int64_t position, int64_t value);
 /* The elements as NumPy's print writes them, large arrays abridged. NULL on failure; see tg_text_free. */
 TG_API char *tg_array_text(const tg_array *array, tg_error *error);
 /* TG_OK when the shapes are equal and |actual - expected| <= absolute + relative * |expected| throughout, NaN

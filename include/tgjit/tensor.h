@@ -109,7 +109,7 @@ TG_API const char *tg_op_summary(const tg_op *op);
 TG_API const char *tg_op_operand_name(const tg_op *op, int index);
 /* The operands after these may be NULL or left out. */
 TG_API int tg_op_required_operands(const tg_op *op);
-/* Whether the last operand may be repeated, as in concat. */
+/* Whether the last operand may be repeated, as in concat. It may then be optional too, as in index. */
 TG_API bool tg_op_is_variadic(const tg_op *op);
 
 /* What an attribute holds. Integers and expressions stand for each other where the value allows, text is
@@ -136,6 +136,22 @@ TG_API bool tg_op_attribute_is_required(const tg_op *op, int index);
 TG_API double tg_op_attribute_default(const tg_op *op, int index);
 /* NULL past the last choice. */
 TG_API const char *tg_op_attribute_choice(const tg_op *op, int index, int choice);
+
+/* ---- NumPy's conventions, for bindings ---- */
+
+/* Whether the text "None" is taken for `axis`, and has the operation work on its flattened operands; and
+ * whether that is what NumPy does when no axis is given. tg_apply's own default is always an axis. */
+typedef enum tg_flattening {
+  TG_NEVER_FLATTENS = 0,
+  TG_FLATTENS = 1,
+  TG_FLATTENS_BY_DEFAULT = 2
+} tg_flattening;
+TG_API tg_flattening tg_op_flattening(const tg_op *op);
+/* The names of operands and attributes for which NumPy or PyTorch says `word`, such as "keep" for "keepdims",
+ * from index 0 on; NULL past the last. */
+TG_API const char *tg_op_synonym(const char *word, int index);
+/* The dtype that a list of floats should take beside these operands, of which any may be NULL. */
+TG_API tg_dtype tg_literal_dtype(tg_tensor *const *partners, int count);
 
 /* A named value for tg_apply, which the innermost scope owns. Each copies its arguments, except for an
  * array's elements, which must last until tg_apply. A faulty one poisons the result of tg_apply. */

@@ -154,3 +154,39 @@ ArrayType array_type_text(const tg_array *array) {
   snprintf(at, (size_t)(end - at), "]");
   return type;
 }
+
+// ---- Single elements ----
+
+// NULL outside the array.
+static char *element_at(const tg_array *array, int64_t position) {
+  if (!array || array_validate(array, NULL) || position < 0 || position >= tg_array_count(array)) return NULL;
+  int64_t offset = 0;
+  for (int axis = array->rank; axis--; position /= array->sizes[axis])
+    offset += position % array->sizes[axis] * array->strides[axis];
+  return (char *)array->data + offset * dtype_bytes(array->dtype);
+}
+
+static Scalar read_element(const tg_array *array, int64_t position, tg_dtype dtype) {
+  const char *element = element_at(array, position);
+  return element ? scalar_cast(scalar_load(array->dtype, element), array->dtype, dtype) : (Scalar){0};
+}
+
+static void write_element(const tg_array *array, int64_t position, tg_dtype dtype, Scalar value) {
+  char *element = element_at(array, position);
+  if (element) scalar_store(array->dtype, element, scalar_cast(value, dtype, array->dtype));
+}
+
+double tg_array_number(const tg_array *array, int64_t position) {
+  return read_element(array, position, TG_F64).f;
+}
+int64_t tg_array_integer(const tg_array *array, int64_t position) {
+  return read_element(array, position, TG_I64).i;
+}
+
+void tg_array_set_number(const tg_array *array, int64_t position, double value) {
+  write_element(array, position, TG_F64, (Scalar){.f = value});
+}
+
+void tg_array_set_integer(const tg_array *array, int64_t position, int64_t value) {
+  write_element(array, position, TG_I64, (Scalar){.i = value});
+}

@@ -3,6 +3,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/error.h"
+
 const DtypeTraits dtype_traits[DTYPE_COUNT] = {
     [TG_BOOL] = {"bool", 1, KIND_BOOL},   [TG_I8] = {"i8", 1, KIND_SIGNED},
     [TG_I16] = {"i16", 2, KIND_SIGNED},   [TG_I32] = {"i32", 4, KIND_SIGNED},
@@ -159,4 +161,26 @@ Scalar scalar_cast(Scalar value, tg_dtype from, tg_dtype to) {
   if (dtype_is_float(from) == dtype_is_float(to)) return scalar_narrow(to, value);
   if (dtype_is_float(to)) return scalar_narrow(to, (Scalar){.f = integer_to_float(value, from, to)});
   return to == TG_BOOL ? (Scalar){.u = value.f != 0} : saturate(value.f, to);
+}
+
+// ---- Promotion ----
+
+static tg_dtype wider(tg_dtype a, tg_dtype b) { return dtype_bytes(a) >= dtype_bytes(b) ? a : b; }
+
+static tg_dtype promote_mixed_signs(tg_dtype with_sign, tg_dtype without_sign) {
+  switch (without_sign) {
+    case TG_U8: return wider(with_sign, TG_I16);
+    case TG_U16: return wider(with_sign, TG_I32);
+    case TG_U32: return TG_I64;
+    default: raise_error(TG_ERROR_DTYPE, "no dtype holds both u64 and %s; cast one", dtype_name(with_sign));
+  }
+}
+
+tg_dtype promote_dtypes(tg_dtype a, tg_dtype b) {
+  if (a == b || b == TG_BOOL) return a;
+  if (a == TG_BOOL) return b;
+  if (dtype_is_float(a) != dtype_is_float(b)) return dtype_is_float(a) ? a : b;
+  if (dtype_is_half(a) && dtype_is_half(b)) return TG_F32;
+  if (dtype_is_signed(a) == dtype_is_signed(b)) return wider(a, b);
+  return dtype_is_signed(a) ? promote_mixed_signs(a, b) : promote_mixed_signs(b, a);
 }

@@ -25,6 +25,8 @@ static inline bool dtype_is_integer(tg_dtype dtype) {
 }
 // f16 and bf16, which are stored but never computed in: see ops/halves.h.
 static inline bool dtype_is_half(tg_dtype dtype) { return dtype == TG_F16 || dtype == TG_BF16; }
+// The table in docs/c-api.md. Raises for u64 with a signed integer, which no dtype holds.
+tg_dtype promote_dtypes(tg_dtype a, tg_dtype b);
 
 // One element, widened without loss: `f` for floats, `i` for signed integers, `u` for the rest.
 typedef union {

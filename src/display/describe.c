@@ -50,18 +50,18 @@ static const char *literal_of(Subject *s, LayerInput source) {
 
 // ---- Options ----
 
-static const char *option_value(Subject *s, const Layer *layer, const LayerOption *option, int i) {
+static const char *option_value(Subject *s, const Layer *layer, const Attribute *option, int i) {
   switch (option->kind) {
-    case OPTION_INTEGER: return arena_format(s->arena, "%" PRId64, option->integers[i]);
-    case OPTION_NUMBER:
+    case HOLDS_INTEGERS: return arena_format(s->arena, "%" PRId64, option->integers[i]);
+    case HOLDS_NUMBERS:
       return scalar_text(s->arena, layer->origin.opset ? TG_F32 : TG_F64, (Scalar){.f = option->numbers[i]});
-    case OPTION_EXPR: return size_text(&s->usual, option->exprs[i]);
-    case OPTION_TEXT: return option->texts[i];
+    case HOLDS_EXPRS: return size_text(&s->usual, option->exprs[i]);
+    case HOLDS_TEXTS: return option->texts[i];
     default: return arena_format(s->arena, "<%s>", option->encoded->what);
   }
 }
 
-static const char *option_text(Subject *s, const Layer *layer, const LayerOption *option) {
+static const char *option_text(Subject *s, const Layer *layer, const Attribute *option) {
   TextList values = {0};
   for (int i = 0; i < option->count && i < MOST_OPTION_VALUES; i++)
     PUSH(s->arena, &values, option_value(s, layer, option, i));
@@ -87,7 +87,7 @@ static EntryKind kind_of(Layer *layer) {
   if (!node || is_argument || layer->results.items[0].is_weak) return ENTRY_STEP;
   if (node->op == OP_INPUT) return ENTRY_INPUT;
   if (node->op == OP_VARIABLE) return ENTRY_VARIABLE;
-  bool is_given = !layer->options.count || layer->origin.is_random;
+  bool is_given = !layer->attributes.count || layer->origin.is_random;
   return is_given && node->is_static ? ENTRY_CONSTANT : ENTRY_STEP;
 }
 
@@ -129,7 +129,7 @@ static Entry *add_entry(Describer *d, Layer *layer) {
   }
   if (entry_is_parameter(entry)) count_parameter(d, layer);
   if (entry->kind != ENTRY_STEP) return entry;
-  FOR_EACH (option, &layer->options) PUSH(s->arena, &entry->options, option_text(s, layer, option));
+  FOR_EACH (option, &layer->attributes) PUSH(s->arena, &entry->options, option_text(s, layer, option));
   return entry;
 }
 

@@ -22,7 +22,7 @@ static Tracer tracer_new(Subject *s) {
 }
 
 static const Node *viewed(const Node *node) {
-  return node_class(node) == CLASS_MOVEMENT && node->op != OP_CONTIGUOUS ? node_untapped(node->operands[0])
+  return node_class(node) == CLASS_MOVEMENT && node->op != OP_CONTIGUOUS ? node_unmarked(node->operands[0])
                                                                          : NULL;
 }
 
@@ -55,7 +55,7 @@ static View trace(const Tracer *tracer, const Node *node, const Node *source, Te
         &s->usual, expr_not(expr_substitute_indices(step.valid, view.indices, node->shape.rank)));
     if (node->op == OP_PAD && !expr_is(outside, 0))
       PUSH(s->arena, paddings,
-           arena_format(s->arena, "%s where %s", fill_text(tracer, node_untapped(node->operands[1])),
+           arena_format(s->arena, "%s where %s", fill_text(tracer, node_unmarked(node->operands[1])),
                         expr_text(s->arena, outside)));
     view = view_compose(&view, &step);
   }

@@ -130,12 +130,12 @@ static Expr size_from_json(Arena *arena, ExprPool *pool, json_t *value) {
 
 // ---- Options ----
 
-static json_t *item_to_json(Arena *arena, const LayerOption *option, int i) {
+static json_t *item_to_json(Arena *arena, const Attribute *option, int i) {
   switch (option->kind) {
-    case OPTION_INTEGER: return json_own(arena, json_integer(option->integers[i]));
-    case OPTION_NUMBER: return number_to_json(arena, option->numbers[i]);
-    case OPTION_EXPR: return size_to_json(arena, option->exprs[i]);
-    case OPTION_TEXT: return text_to_json(arena, option->texts[i]);
+    case HOLDS_INTEGERS: return json_own(arena, json_integer(option->integers[i]));
+    case HOLDS_NUMBERS: return number_to_json(arena, option->numbers[i]);
+    case HOLDS_EXPRS: return size_to_json(arena, option->exprs[i]);
+    case HOLDS_TEXTS: return text_to_json(arena, option->texts[i]);
     default:
       return tagged(
           arena, "onnx",
@@ -143,18 +143,18 @@ static json_t *item_to_json(Arena *arena, const LayerOption *option, int i) {
   }
 }
 
-json_t *option_to_json(Arena *arena, const LayerOption *option) {
+json_t *attribute_to_json(Arena *arena, const Attribute *option) {
   if (!option->is_list) return item_to_json(arena, option, 0);
   json_t *list = json_own(arena, json_array());
   for (int i = 0; i < option->count; i++) json_push(list, item_to_json(arena, option, i));
   return list;
 }
 
-static OptionKind kind_of_item(const json_t *item) {
-  if (json_is_integer(item)) return OPTION_INTEGER;
-  if (json_is_real(item) || tag_of(item, "number")) return OPTION_NUMBER;
-  if (json_is_string(item) || tag_of(item, "hex")) return OPTION_TEXT;
-  if (json_object_get(item, "size")) return OPTION_EXPR;
+static AttributeKind kind_of_item(const json_t *item) {
+  if (json_is_integer(item)) return HOLDS_INTEGERS;
+  if (json_is_real(item) || tag_of(item, "number")) return HOLDS_NUMBERS;
+  if (json_is_string(item) || tag_of(item, "hex")) return HOLDS_TEXTS;
+  if (json_object_get(item, "size")) return HOLDS_EXPRS;
   raise_error(TG_ERROR_FORMAT, "expected an integer, a number, a size or text");
 }
 
@@ -162,19 +162,18 @@ static json_t *item_at(json_t *value, int i) {
   return json_is_array(value) ? json_array_get(value, (size_t)i) : value;
 }
 
-static LayerOption encoded_option(Arena *arena, const char *name, const char *hex) {
+static Attribute encoded_option(Arena *arena, const char *name, const char *hex) {
   Blob *blob = bytes_of_hex(arena, hex);
-  EncodedOption encoded = {"encoded", blob};
-  return (LayerOption){name, OPTION_ENCODED, false, 1,
-                       .encoded = COPY_ARRAY(arena, EncodedOption, &encoded, 1)};
+  EncodedValue encoded = {"encoded", blob};
+  return (Attribute){name, HOLDS_ENCODED, false, 1, .encoded = COPY_ARRAY(arena, EncodedValue, &encoded, 1)};
 }
 
 // Integers may stand among numbers, and among sizes.
-LayerOption option_from_json(Arena *arena, ExprPool *pool, const char *name, json_t *value) {
+Attribute attribute_from_json(Arena *arena, ExprPool *pool, const char *name, json_t *value) {
   if (tag_of(value, "onnx")) return encoded_option(arena, name, tag_of(value, "onnx"));
-  LayerOption option = {.name = name,
-                        .is_list = json_is_array(value),
-                        .count = json_is_array(value) ? (int)json_array_size(value) : 1};
+  Attribute option = {.name = name,
+                      .is_list = json_is_array(value),
+                      .count = json_is_array(value) ? (int)json_array_size(value) : 1};
   for (int i = 0; i < option.count; i++)
     if (kind_of_item(item_at(value, i)) > option.kind) option.kind = kind_of_item(item_at(value, i));
   void *items = NEW_ARRAY(arena, int64_t, option.count + 1U);
@@ -182,9 +181,9 @@ LayerOption option_from_json(Arena *arena, ExprPool *pool, const char *name, jso
   for (int i = 0; i < option.count; i++) {
     json_t *item = item_at(value, i);
     switch (option.kind) {
-      case OPTION_INTEGER: ((int64_t *)items)[i] = json_integer_value(item); break;
-      case OPTION_NUMBER: ((double *)items)[i] = number_from_json(item); break;
-      case OPTION_EXPR: ((Expr *)items)[i] = size_from_json(arena, pool, item); break;
+      case HOLDS_INTEGERS: ((int64_t *)items)[i] = json_integer_value(item); break;
+      case HOLDS_NUMBERS: ((double *)items)[i] = number_from_json(item); break;
+      case HOLDS_EXPRS: ((Expr *)items)[i] = size_from_json(arena, pool, item); break;
       default: ((const char **)items)[i] = text_from_json(arena, item);
     }
   }
@@ -196,8 +195,8 @@ LayerOption option_from_json(Arena *arena, ExprPool *pool, const char *name, jso
 json_t *array_type_to_json(Arena *arena, const tg_array *array) {
   json_t *object = tagged(arena, "dtype", dtype_name(array->dtype));
   json_put(object, "shape",
-           option_to_json(arena,
-                          &(LayerOption){NULL, OPTION_INTEGER, true, array->rank, .integers = array->sizes}));
+           attribute_to_json(
+               arena, &(Attribute){NULL, HOLDS_INTEGERS, true, array->rank, .integers = array->sizes}));
   return object;
 }
 

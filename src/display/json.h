@@ -20,8 +20,8 @@ json_t *json_optional(const json_t *object, const char *key, json_type type);
 json_t *text_to_json(Arena *arena, const char *text);
 const char *text_from_json(Arena *arena, json_t *value);
 
-json_t *option_to_json(Arena *arena, const LayerOption *option);
-LayerOption option_from_json(Arena *arena, ExprPool *pool, const char *name, json_t *value);
+json_t *attribute_to_json(Arena *arena, const Attribute *option);
+Attribute attribute_from_json(Arena *arena, ExprPool *pool, const char *name, json_t *value);
 
 // The dtype and the shape of a row-major array, and then its elements.
 json_t *array_type_to_json(Arena *arena, const tg_array *array);

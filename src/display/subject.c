@@ -3,7 +3,34 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "context/expr.h"
 #include "ops/draft.h"
+
+static LayerInput source_of(Subject *subject, const tg_tensor *tensor, const char *role, int index) {
+  if (!tensor) raise_error(TG_ERROR_ARGUMENT, "%s %d is NULL", role, index);
+  if (tensor->error) raise_again(tensor->error);
+  if (subject->graph && tensor->context->graph != subject->graph)
+    raise_error(TG_ERROR_ARGUMENT, "%s %d is of another context", role, index);
+  subject->graph = tensor->context->graph;
+  return tensor_source(tensor);
+}
+
+Subject subject_of(Arena *arena, tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
+                   int output_count) {
+  check_list(inputs, input_count, "inputs");
+  check_list(outputs, output_count, "outputs");
+  Subject subject = {.arena = arena};
+  for (int i = 0; i < output_count; i++) {
+    LayerInput source = source_of(&subject, outputs[i], "output", i);
+    PUSH(arena, &subject.outputs, (SubjectOutput){outputs[i]->name, source});
+  }
+  for (int i = 0; i < input_count; i++) {
+    PUSH(arena, &subject.inputs, source_of(&subject, inputs[i], "input", i).layer);
+    if (inputs[i]->node->op != OP_INPUT)
+      raise_error(TG_ERROR_ARGUMENT, "input %d was not made by tg_input", i);
+  }
+  return subject;
+}
 
 // ---- Layers in order ----
 
@@ -48,13 +75,13 @@ static void find_what_is_live(Subject *s) {
   s->nodes = graph_live_nodes(s->arena, nodes.items, nodes.count);
 }
 
-// Node.is_static ends at a tap.
+// Node.is_static ends at a marker.
 static void find_fixed_nodes(Subject *s) {
   FOR_EACH (live, &s->nodes) {
     const Node *node = *live;
     bool is_fixed = node->operand_count && shape_is_constant(&node->shape) &&
                     (node_class(node) == CLASS_ELEMENTWISE || node->op == OP_RESHAPE ||
-                     node->op == OP_PERMUTE || node->op == OP_EXPAND || node_untapped(*live) != node);
+                     node->op == OP_PERMUTE || node->op == OP_EXPAND || node_unmarked(*live) != node);
     for (int i = 0; is_fixed && i < node->operand_count; i++)
       is_fixed = map_get(&s->fixed, node->operands[i]);
     if (is_fixed || node->is_static) map_add(s->arena, &s->fixed, node);

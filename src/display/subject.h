@@ -1,8 +1,9 @@
 // What a display is about: named results of layers, and the sizes at which to show them.
 #pragma once
 
+#include "context/tensor.h"
 #include "display/outline.h"
-#include "ops/tap.h"
+#include "ops/marker.h"
 #include "tgjit/expr.h"
 
 typedef struct {
@@ -28,6 +29,10 @@ typedef struct {
   Map names;         // of layers, and of results that are literals
 } Subject;
 
+// Not opened yet; `inputs` need not be all of them. Raises the error of a poisoned tensor, and for tensors of
+// different contexts.
+Subject subject_of(Arena *arena, tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
+                   int output_count);
 // Raises for a binding that is negative, repeated, or names no symbol of the graph.
 void subject_open(Subject *subject);
 // Puts the bindings into the expressions of any pool.
@@ -38,7 +43,7 @@ static inline const LayerResult *result_of(LayerInput source) {
 }
 // NULL for a result that is no tensor, or that nobody asked for.
 static inline Node *result_node(LayerInput source) {
-  return result_of(source)->node ? node_untapped(result_of(source)->node) : NULL;
+  return result_of(source)->node ? node_unmarked(result_of(source)->node) : NULL;
 }
 // A layer's name, with "#" and its number where a later layer has the same.
 const char *subject_layer_name(const Subject *subject, const Layer *layer);

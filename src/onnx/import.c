@@ -7,24 +7,24 @@
 #include "onnx/operator.h"
 #include "onnx/record.h"
 #include "onnx/variables.h"
-#include "ops/tap.h"
+#include "ops/marker.h"
 
 // The names of one graph.
-struct Scope {
+struct Environment {
   Arena *arena;
   Graph *graph;
   Storage *storage;
   int64_t opset;
-  Scope *outer;
+  Environment *outer;
   NameMap values;
   NameMap initializers;  // each becomes a value when it is first read
 };
 
-typedef Node *LayerBody(Scope *scope, void *subject);
+typedef Node *LayerBody(Environment *environment, void *subject);
 
 // Runs `body` in the current layer, and names that layer in any error.
-static Node *build_in_layer(Scope *scope, LayerBody *body, void *subject) {
-  const Layer *layer = scope->graph->layer;
+static Node *build_in_layer(Environment *environment, LayerBody *body, void *subject) {
+  const Layer *layer = environment->graph->layer;
   tg_error error;
   Trap trap;
   if (TRAPPED(&trap, &error)) {
@@ -33,161 +33,163 @@ static Node *build_in_layer(Scope *scope, LayerBody *body, void *subject) {
     prefix_error(&error, "%s", description);
     raise_again(&error);
   }
-  Node *result = body(scope, subject);
+  Node *result = body(environment, subject);
   trap_leave(&trap);
   return result;
 }
 
-static Layer *begin_layer(Scope *scope, const char *op, const char *name) {
-  return graph_begin_layer(scope->graph, op, *name ? name : NULL, (SourcePosition){0});
+static Layer *begin_layer(Environment *environment, const char *op, const char *name) {
+  return graph_begin_layer(environment->graph, op, *name ? name : NULL, (SourcePosition){0});
 }
 
-static const OnnxValue *define(Scope *scope, OnnxValue value) {
-  if (name_map_get(&scope->values, value.name))
+static const OnnxValue *define(Environment *environment, OnnxValue value) {
+  if (name_map_get(&environment->values, value.name))
     raise_error(TG_ERROR_FORMAT, "the tensor '%s' is defined twice", value.name);
-  value.result = layer_add_result(scope->graph, value.layer,
+  value.result = layer_add_result(environment->graph, value.layer,
                                   (LayerResult){value.node, value.content ? NULL : value.name, false});
-  const OnnxValue *stored = COPY_ARRAY(scope->arena, OnnxValue, &value, 1);
-  name_map_put(scope->arena, &scope->values, value.name, stored);
+  const OnnxValue *stored = COPY_ARRAY(environment->arena, OnnxValue, &value, 1);
+  name_map_put(environment->arena, &environment->values, value.name, stored);
   return stored;
 }
 
-static Node *build_initializer(Scope *scope, void *tensor) {
-  return onnx_initializer(scope->storage, tensor, !scope->outer);
+static Node *build_initializer(Environment *environment, void *tensor) {
+  return onnx_initializer(environment->storage, tensor, !environment->outer);
 }
 
-static const OnnxValue *define_initializer(Scope *scope, OnnxTensor *tensor) {
-  Layer *reader = scope->graph->layer;
-  Layer *layer = begin_layer(scope, "initializer", tensor->name);
-  Node *node = build_in_layer(scope, build_initializer, tensor);
-  scope->graph->layer = reader;
-  return define(scope, (OnnxValue){tensor->name, node, layer, 0, NULL});
+static const OnnxValue *define_initializer(Environment *environment, OnnxTensor *tensor) {
+  Layer *reader = environment->graph->layer;
+  Layer *layer = begin_layer(environment, "initializer", tensor->name);
+  Node *node = build_in_layer(environment, build_initializer, tensor);
+  environment->graph->layer = reader;
+  return define(environment, (OnnxValue){tensor->name, node, layer, 0, NULL});
 }
 
-static const OnnxValue *look_up(Scope *scope, const char *name) {
-  for (; scope; scope = scope->outer) {
-    const OnnxValue *value = name_map_get(&scope->values, name);
+static const OnnxValue *look_up(Environment *environment, const char *name) {
+  for (; environment; environment = environment->outer) {
+    const OnnxValue *value = name_map_get(&environment->values, name);
     if (value) return value;
-    OnnxTensor *tensor = name_map_get(&scope->initializers, name);
-    if (tensor) return define_initializer(scope, tensor);
+    OnnxTensor *tensor = name_map_get(&environment->initializers, name);
+    if (tensor) return define_initializer(environment, tensor);
   }
   raise_error(TG_ERROR_FORMAT, "nothing in the graph makes the tensor '%s'", name);
 }
 
 // Has the current layer descend from the value's.
-static Content read_value(Scope *scope, const char *name) {
-  const OnnxValue *value = look_up(scope, name);
-  layer_add_input(scope->graph, scope->graph->layer, (LayerInput){value->layer, value->result});
+static Content read_value(Environment *environment, const char *name) {
+  const OnnxValue *value = look_up(environment, name);
+  layer_add_input(environment->graph, environment->graph->layer, (LayerInput){value->layer, value->result});
   return value->content ? *value->content : (Content){.tensor = value->node};
 }
 
-static void define_content(Scope *scope, const char *name, Content content) {
-  Graph *graph = scope->graph;
+static void define_content(Environment *environment, const char *name, Content content) {
+  Graph *graph = environment->graph;
   OnnxValue value = {name, content.tensor, graph->layer, 0, NULL};
   if (!content.tensor) {
     const Sequence *sequence = content.sequence;
     bool has_length = sequence && !sequence->hidden_start;
     value.node =
         nd_size_value(graph, TG_I64, has_length ? sequence_length(graph, sequence) : graph_integer(graph, 0));
-    value.content = COPY_ARRAY(scope->arena, Content, &content, 1);
+    value.content = COPY_ARRAY(environment->arena, Content, &content, 1);
   }
-  define(scope, value);
+  define(environment, value);
 }
 
-static void read_input(Scope *scope, Operation *op, int index) {
+static void read_input(Environment *environment, Operation *op, int index) {
   const char *name = op->node->inputs.items[index];
-  Content content = read_value(scope, name);
+  Content content = read_value(environment, name);
   if (!content.tensor && !op->row->passes_contents)
     raise_error(TG_ERROR_DTYPE, "its input '%s' must be a tensor", name);
   op->inputs[index] = content.tensor;
   op->input_sequences[index] = content.sequence;
 }
 
-static void define_output(Scope *scope, const Operation *op, int index) {
+static void define_output(Environment *environment, const Operation *op, int index) {
   const char *name = op->node->outputs.items[index];
   Node *node = op->outputs[index];
   if (!node && !op->has_content[index])
     raise_error(TG_ERROR_UNSUPPORTED, "output %d ('%s') is not supported", index, name);
   if (node && node->shape.rank > TG_MAX_RANK)
     raise_error(TG_ERROR_LIMIT, "rank %d is above the limit of %d", node->shape.rank, TG_MAX_RANK);
-  if (name_map_get(&scope->initializers, name))
+  if (name_map_get(&environment->initializers, name))
     raise_error(TG_ERROR_FORMAT, "its output '%s' is an initializer too", name);
-  define_content(scope, name,
-                 (Content){!node || node->is_static ? node : op_tap(node), op->output_sequences[index]});
+  define_content(environment, name,
+                 (Content){!node || node->is_static ? node : op_marker(node), op->output_sequences[index]});
 }
 
-static int depth_of(const Scope *scope) { return scope->outer ? 1 + depth_of(scope->outer) : 0; }
+static int depth_of(const Environment *environment) {
+  return environment->outer ? 1 + depth_of(environment->outer) : 0;
+}
 
-static Node *build_node(Scope *scope, void *subject) {
+static Node *build_node(Environment *environment, void *subject) {
   OnnxNode *node = subject;
-  Operation op = {.arena = scope->arena,
-                  .graph = scope->graph,
-                  .storage = scope->storage,
-                  .scope = scope,
-                  .opset = node->opset ? node->opset : scope->opset,
+  Operation op = {.arena = environment->arena,
+                  .graph = environment->graph,
+                  .storage = environment->storage,
+                  .environment = environment,
+                  .opset = node->opset ? node->opset : environment->opset,
                   .node = node,
                   .row = operator_find(node),
-                  .inputs = NEW_ARRAY(scope->arena, Node *, node->inputs.count),
+                  .inputs = NEW_ARRAY(environment->arena, Node *, node->inputs.count),
                   .input_count = node->inputs.count,
-                  .outputs = NEW_ARRAY(scope->arena, Node *, node->outputs.count),
+                  .outputs = NEW_ARRAY(environment->arena, Node *, node->outputs.count),
                   .output_count = node->outputs.count,
-                  .input_sequences = NEW_ARRAY(scope->arena, const Sequence *, node->inputs.count),
-                  .output_sequences = NEW_ARRAY(scope->arena, const Sequence *, node->outputs.count),
-                  .has_content = NEW_ARRAY(scope->arena, bool, node->outputs.count)};
+                  .input_sequences = NEW_ARRAY(environment->arena, const Sequence *, node->inputs.count),
+                  .output_sequences = NEW_ARRAY(environment->arena, const Sequence *, node->outputs.count),
+                  .has_content = NEW_ARRAY(environment->arena, bool, node->outputs.count)};
   if (node->opset) onnx_check_opset(node->opset);
-  Layer *layer = scope->graph->layer;
+  Layer *layer = environment->graph->layer;
   operator_check_inputs(op.row, node);
-  onnx_record_node(scope->storage, node, op.opset, depth_of(scope));
+  onnx_record_node(environment->storage, node, op.opset, depth_of(environment));
   for (int i = 0; i < op.input_count; i++) {
     if (*node->inputs.items[i])
-      read_input(scope, &op, i);
+      read_input(environment, &op, i);
     else
-      layer_add_input(scope->graph, layer, (LayerInput){0});
+      layer_add_input(environment->graph, layer, (LayerInput){0});
   }
   op.outputs[0] = op.row->build(&op);
   for (int i = 0; i < op.output_count; i++) {
     if (wants_output(&op, i))
-      define_output(scope, &op, i);
+      define_output(environment, &op, i);
     else
-      layer_add_result(scope->graph, layer, (LayerResult){0});
+      layer_add_result(environment->graph, layer, (LayerResult){0});
   }
   return op.outputs[0];
 }
 
-void onnx_scope_add_node(Scope *scope, OnnxNode *node) {
-  begin_layer(scope, node->op, onnx_node_name(node));
-  build_in_layer(scope, build_node, node);
+void onnx_scope_add_node(Environment *environment, OnnxNode *node) {
+  begin_layer(environment, node->op, onnx_node_name(node));
+  build_in_layer(environment, build_node, node);
 }
 
-const OnnxValue *onnx_scope_value(Scope *scope, const char *name) {
-  const OnnxValue *value = look_up(scope, name);
+const OnnxValue *onnx_scope_value(Environment *environment, const char *name) {
+  const OnnxValue *value = look_up(environment, name);
   if (value->content)
     raise_error(TG_ERROR_UNSUPPORTED, "only tensors are supported as outputs, and '%s' is none", name);
   return value;
 }
 
-static void build_nodes(Scope *scope, OnnxNodeList *nodes) {
-  FOR_EACH (node, nodes) onnx_scope_add_node(scope, *node);
+static void build_nodes(Environment *environment, OnnxNodeList *nodes) {
+  FOR_EACH (node, nodes) onnx_scope_add_node(environment, *node);
 }
 
-static void add_initializers(Scope *scope, OnnxGraph *graph) {
+static void add_initializers(Environment *environment, OnnxGraph *graph) {
   FOR_EACH (tensor, &graph->initializers)
-    name_map_put(scope->arena, &scope->initializers, (*tensor)->name, *tensor);
+    name_map_put(environment->arena, &environment->initializers, (*tensor)->name, *tensor);
 }
 
-Scope *onnx_open_scope(Storage *storage, const OnnxModel *model) {
-  Scope *scope = NEW(storage->arena, Scope);
-  *scope =
-      (Scope){.arena = storage->arena, .graph = storage->graph, .storage = storage, .opset = model->opset};
-  add_initializers(scope, model->graph);
-  return scope;
+Environment *onnx_open_scope(Storage *storage, const OnnxModel *model) {
+  Environment *environment = NEW(storage->arena, Environment);
+  *environment = (Environment){
+      .arena = storage->arena, .graph = storage->graph, .storage = storage, .opset = model->opset};
+  add_initializers(environment, model->graph);
+  return environment;
 }
 
 // Checks the graph as a whole, and returns the nodes to build.
-static OnnxNodeList open_graph(Scope *scope, OnnxGraph *graph) {
-  OnnxNodeList nodes = onnx_order_nodes(scope->arena, graph);
-  operators_require_support(scope->arena, &nodes);
-  add_initializers(scope, graph);
+static OnnxNodeList open_graph(Environment *environment, OnnxGraph *graph) {
+  OnnxNodeList nodes = onnx_order_nodes(environment->arena, graph);
+  operators_require_support(environment->arena, &nodes);
+  add_initializers(environment, graph);
   return nodes;
 }
 
@@ -196,18 +198,21 @@ const Content *import_subgraph(Operation *op, OnnxGraph *graph, const Content *i
   if (graph->inputs.count != input_count || graph->outputs.count != output_count)
     raise_error(TG_ERROR_FORMAT, "its subgraph needs %d inputs and %d outputs, and has %d and %d",
                 input_count, output_count, graph->inputs.count, graph->outputs.count);
-  Scope scope = {
-      .arena = op->arena, .graph = op->graph, .storage = op->storage, .opset = op->opset, .outer = op->scope};
+  Environment environment = {.arena = op->arena,
+                             .graph = op->graph,
+                             .storage = op->storage,
+                             .opset = op->opset,
+                             .outer = op->environment};
   Layer *layer = op->graph->layer;
-  OnnxNodeList nodes = open_graph(&scope, graph);
+  OnnxNodeList nodes = open_graph(&environment, graph);
   for (int i = 0; i < input_count; i++) {
-    begin_layer(&scope, "argument", graph->inputs.items[i].name)->origin.depth = depth_of(&scope);
-    define_content(&scope, graph->inputs.items[i].name, inputs[i]);
+    begin_layer(&environment, "argument", graph->inputs.items[i].name)->origin.depth = depth_of(&environment);
+    define_content(&environment, graph->inputs.items[i].name, inputs[i]);
   }
-  build_nodes(&scope, &nodes);
+  build_nodes(&environment, &nodes);
   op->graph->layer = layer;
   Content *outputs = NEW_ARRAY(op->arena, Content, output_count);
-  for (int i = 0; i < output_count; i++) outputs[i] = read_value(&scope, graph->outputs.items[i].name);
+  for (int i = 0; i < output_count; i++) outputs[i] = read_value(&environment, graph->outputs.items[i].name);
   return outputs;
 }
 
@@ -216,60 +221,63 @@ typedef struct {
   NameMap *dimension_names;
 } InputCursor;
 
-static Fixings *fixings_of(const Scope *scope) {
-  Steering *steering = scope->storage->source.steering;
-  return steering ? &steering->fixed : NULL;
+static Fixings *fixings_of(const Environment *environment) {
+  Specialization *specialization = environment->storage->source.specialization;
+  return specialization ? &specialization->fixed : NULL;
 }
 
-static Node *build_input(Scope *scope, void *subject) {
+static Node *build_input(Environment *environment, void *subject) {
   InputCursor *cursor = subject;
-  return onnx_input(scope->arena, scope->graph, cursor->port, cursor->dimension_names, fixings_of(scope));
+  return onnx_input(environment->arena, environment->graph, cursor->port, cursor->dimension_names,
+                    fixings_of(environment));
 }
 
-static bool takes_initializer(const Scope *scope, const OnnxPort *port) {
-  const Fixings *fixed = fixings_of(scope);
-  return name_map_get(&scope->initializers, port->name) &&
+static bool takes_initializer(const Environment *environment, const OnnxPort *port) {
+  const Fixings *fixed = fixings_of(environment);
+  return name_map_get(&environment->initializers, port->name) &&
          !(fixed && (find_fixed_input(fixed, port->name) || is_named_in(&fixed->fed_inputs, port->name)));
 }
 
-const OnnxValue *onnx_scope_add_input(Scope *scope, const OnnxPort *port, NameMap *dimension_names) {
-  bool is_fixed = fixings_of(scope) && find_fixed_input(fixings_of(scope), port->name);
-  if (takes_initializer(scope, port)) return NULL;
+const OnnxValue *onnx_scope_add_input(Environment *environment, const OnnxPort *port,
+                                      NameMap *dimension_names) {
+  bool is_fixed = fixings_of(environment) && find_fixed_input(fixings_of(environment), port->name);
+  if (takes_initializer(environment, port)) return NULL;
   if (!*port->name) raise_error(TG_ERROR_FORMAT, "an input of the graph has no name");
-  Layer *layer = begin_layer(scope, "input", port->name);
-  Node *node = build_in_layer(scope, build_input, &(InputCursor){port, dimension_names});
-  const OnnxValue *input = define(scope, (OnnxValue){port->name, node, layer, 0, NULL});
+  Layer *layer = begin_layer(environment, "input", port->name);
+  Node *node = build_in_layer(environment, build_input, &(InputCursor){port, dimension_names});
+  const OnnxValue *input = define(environment, (OnnxValue){port->name, node, layer, 0, NULL});
   return is_fixed ? NULL : input;
 }
 
-static OnnxValueList define_inputs(Scope *scope, OnnxGraph *graph) {
+static OnnxValueList define_inputs(Environment *environment, OnnxGraph *graph) {
   OnnxValueList inputs = {0};
-  NameMap dimension_names = onnx_dimension_names(scope->arena, graph);
+  NameMap dimension_names = onnx_dimension_names(environment->arena, graph);
   FOR_EACH (port, &graph->inputs) {
-    const OnnxValue *input = onnx_scope_add_input(scope, port, &dimension_names);
-    if (input) PUSH(scope->arena, &inputs, *input);
+    const OnnxValue *input = onnx_scope_add_input(environment, port, &dimension_names);
+    if (input) PUSH(environment->arena, &inputs, *input);
   }
-  if (fixings_of(scope)) onnx_check_fixed_names(graph, &dimension_names, fixings_of(scope));
+  if (fixings_of(environment)) onnx_check_fixed_names(graph, &dimension_names, fixings_of(environment));
   return inputs;
 }
 
 // Before version 4 of the format, every initializer had to be listed as an input.
-static DeclaredPorts optional_inputs(const Scope *scope, const OnnxModel *model) {
+static DeclaredPorts optional_inputs(const Environment *environment, const OnnxModel *model) {
   DeclaredPorts ports = {0};
   FOR_EACH (port, &model->graph->inputs) {
-    if (model->ir_version >= 4 && takes_initializer(scope, port) &&
+    if (model->ir_version >= 4 && takes_initializer(environment, port) &&
         dtype_is_valid(onnx_dtype_or_none(port->element_type)))
-      PUSH(scope->arena, &ports, onnx_declared_port(port));
+      PUSH(environment->arena, &ports, onnx_declared_port(port));
   }
   return ports;
 }
 
-static OnnxValueList define_variables(Scope *scope, OnnxGraph *graph) {
+static OnnxValueList define_variables(Environment *environment, OnnxGraph *graph) {
   OnnxValueList variables = {0};
-  Fixings *fixings = fixings_of(scope);
+  Fixings *fixings = fixings_of(environment);
   if (!fixings) return variables;
-  onnx_choose_variables(scope->storage, graph, fixings);
-  FOR_EACH (variable, &fixings->variables) PUSH(scope->arena, &variables, *look_up(scope, variable->name));
+  onnx_choose_variables(environment->storage, graph, fixings);
+  FOR_EACH (variable, &fixings->variables)
+    PUSH(environment->arena, &variables, *look_up(environment, variable->name));
   return variables;
 }
 
@@ -281,27 +289,28 @@ void onnx_check_opset(int64_t opset) {
 }
 
 Layer *onnx_import_node(Storage *storage, OnnxNode *node, int64_t opset, OnnxValueList *values) {
-  Scope scope = {.arena = storage->arena, .graph = storage->graph, .storage = storage, .opset = opset};
+  Environment environment = {
+      .arena = storage->arena, .graph = storage->graph, .storage = storage, .opset = opset};
   OnnxNodeList nodes = {&node, 1, 1};
   onnx_check_opset(opset);
-  operators_require_support(scope.arena, &nodes);
-  FOR_EACH (value, values) name_map_put(scope.arena, &scope.values, value->name, value);
-  Layer *layer = begin_layer(&scope, node->op, node->name);
-  build_in_layer(&scope, build_node, node);
+  operators_require_support(environment.arena, &nodes);
+  FOR_EACH (value, values) name_map_put(environment.arena, &environment.values, value->name, value);
+  Layer *layer = begin_layer(&environment, node->op, node->name);
+  build_in_layer(&environment, build_node, node);
   FOR_EACH (output, &node->outputs) {
-    if (**output) PUSH(scope.arena, values, *look_up(&scope, *output));
+    if (**output) PUSH(environment.arena, values, *look_up(&environment, *output));
   }
   return layer;
 }
 
 // False when a node needs a value that calls bring.
-static bool build_until_steered(Scope *scope, OnnxNodeList *nodes, tg_error *error) {
+static bool build_until_stopped(Environment *environment, OnnxNodeList *nodes, tg_error *error) {
   Trap trap;
   if (TRAPPED(&trap, error)) {
     if (error->code != TG_ERROR_VARIANT) raise_again(error);
     return false;
   }
-  build_nodes(scope, nodes);
+  build_nodes(environment, nodes);
   trap_leave(&trap);
   return true;
 }
@@ -310,19 +319,19 @@ OnnxImport onnx_try_import(Arena *arena, Graph *graph, OnnxSource source) {
   OnnxModel model = source_decode(arena, &source);
   if (!model.graph->outputs.count) raise_error(TG_ERROR_FORMAT, "the graph has no outputs");
   Storage storage = {.arena = arena, .graph = graph, .source = source};
-  Scope scope = {.arena = arena, .graph = graph, .storage = &storage, .opset = model.opset};
+  Environment environment = {.arena = arena, .graph = graph, .storage = &storage, .opset = model.opset};
   if (model.opset) onnx_check_opset(model.opset);
-  OnnxNodeList nodes = open_graph(&scope, model.graph);
+  OnnxNodeList nodes = open_graph(&environment, model.graph);
   // Only now, so that a model made of another domain's operators is told about those.
   if (!model.opset) raise_error(TG_ERROR_FORMAT, "the model imports no opset of the default domain");
-  OnnxImport result = {.inputs = define_inputs(&scope, model.graph)};
-  result.optional_inputs = optional_inputs(&scope, &model);
-  result.variables = define_variables(&scope, model.graph);
+  OnnxImport result = {.inputs = define_inputs(&environment, model.graph)};
+  result.optional_inputs = optional_inputs(&environment, &model);
+  result.variables = define_variables(&environment, model.graph);
   tg_error *stop = NEW(arena, tg_error);
-  if (!build_until_steered(&scope, &nodes, stop)) result.stop = stop;
+  if (!build_until_stopped(&environment, &nodes, stop)) result.stop = stop;
   FOR_EACH (port, &model.graph->outputs) {
     if (result.stop) PUSH(arena, &result.declared_outputs, onnx_declared_port(port));
-    if (!result.stop) PUSH(arena, &result.outputs, *onnx_scope_value(&scope, port->name));
+    if (!result.stop) PUSH(arena, &result.outputs, *onnx_scope_value(&environment, port->name));
   }
   return result;
 }

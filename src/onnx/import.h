@@ -35,11 +35,12 @@ Layer *onnx_import_node(Storage *storage, OnnxNode *node, int64_t opset, OnnxVal
 
 // ---- The main graph a step at a time, for a caller that goes on past errors. All raise. ----
 
-typedef struct Scope Scope;
+typedef struct Environment Environment;
 
 void onnx_check_opset(int64_t opset);
-Scope *onnx_open_scope(Storage *storage, const OnnxModel *model);
+Environment *onnx_open_scope(Storage *storage, const OnnxModel *model);
 // NULL for one that is a constant.
-const OnnxValue *onnx_scope_add_input(Scope *scope, const OnnxPort *port, NameMap *dimension_names);
-void onnx_scope_add_node(Scope *scope, OnnxNode *node);
-const OnnxValue *onnx_scope_value(Scope *scope, const char *name);
+const OnnxValue *onnx_scope_add_input(Environment *environment, const OnnxPort *port,
+                                      NameMap *dimension_names);
+void onnx_scope_add_node(Environment *environment, OnnxNode *node);
+const OnnxValue *onnx_scope_value(Environment *environment, const char *name);

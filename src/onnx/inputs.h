@@ -1,7 +1,7 @@
 // The declared types of a graph's inputs. Those of its outputs are often stale, and only stand in.
 #pragma once
 
-#include "onnx/steering.h"
+#include "onnx/specialization.h"
 
 // What exporters write for "unknown", which says nothing about equality.
 bool onnx_is_placeholder(const char *name);

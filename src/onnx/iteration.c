@@ -273,7 +273,7 @@ NodeList iterate(const Iteration *iteration) {
     return l.results;
   if (!guesses) assume_all_change(&l);
   while (!attempt(op, build_while, &l, &error)) {
-    // A body may be unsound at its first sizes, where a branch keeps it from running.
+    // A body may be invalid at its first sizes, where a branch keeps it from running.
     if (error.code && (error.code != TG_ERROR_SHAPE || l.group_count == l.axes.count)) raise_again(&error);
     if (error.code) assume_all_change(&l);
   }

@@ -36,7 +36,7 @@ bool shape_changes_in_open_while(Arena *arena, const Node *x);
 Node *as_condition(Node *x);
 Node *tensor_of(Content content, const char *role);
 
-// For a subgraph that `error` shows to be unsound at the sizes that it would get. Has the calls fail that get
+// For a subgraph that `error` shows to be invalid at the sizes that it would get. Has the calls fail that get
 // there, which are those in which `is_reached` holds. Raises the error if all do, or if it is of another
 // kind.
 void fail_where_reached(const Operation *op, Expr is_reached, const tg_error *error);

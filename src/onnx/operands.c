@@ -1,4 +1,5 @@
-// Reads the inputs that steer an operator, such as shapes, bounds and axes, as expressions or numbers.
+// Reads the inputs that decide what an operator builds, such as shapes, bounds and axes, as expressions or
+// numbers.
 #include "onnx/operator.h"
 #include "ops/reference.h"
 
@@ -80,15 +81,17 @@ Shape shape_from(const Operation *op, Node *x) {
 }
 
 int64_t known_size(const Operation *op, Expr size, const char *role) {
-  return expr_is_constant(size) ? size->value
-                                : steer_by_size(op->arena, op->storage->source.steering, size, role);
+  return expr_is_constant(size)
+             ? size->value
+             : specialize_on_size(op->arena, op->storage->source.specialization, size, role);
 }
 
 bool usually_holds(const Operation *op, Expr condition, const char *meaning) {
-  Steering *steering = condition->has_sources ? NULL : op->storage->source.steering;
-  if (expr_is_constant(condition) || (steering && steering->call)) return known_size(op, condition, meaning);
+  Specialization *specialization = condition->has_sources ? NULL : op->storage->source.specialization;
+  if (expr_is_constant(condition) || (specialization && specialization->call))
+    return known_size(op, condition, meaning);
   require(graph_conditions(op->graph), condition, "%s", meaning);
-  if (steering) PUSH(op->arena, &steering->guesses, condition);
+  if (specialization) PUSH(op->arena, &specialization->guesses, condition);
   return true;
 }
 
@@ -106,7 +109,7 @@ int64_t known_integer(const Operation *op, Node *x, const char *role) {
 FloatList known_floats(const Operation *op, Node *x, const char *role) {
   FloatList values = {0};
   for (int i = 0, count = list_length(op, x, role); i < count; i++) {
-    if (!x->is_static) steer_by_tensor(op->arena, op->storage->source.steering, x, role);
+    if (!x->is_static) specialize_on_tensor(op->arena, op->storage->source.specialization, x, role);
     PUSH(op->arena, &values, (float)static_element(op, x, i, TG_F32).f);
   }
   return values;

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "ops/composite/determinant.h"
-#include "ops/composite/selection.h"
+#include "composite/determinant.h"
+#include "composite/selection.h"
 
 static const Operator operators[] = {
 #define X(op, builder, least, most, names, ...) \

@@ -2,19 +2,19 @@
 #pragma once
 
 #include "base/integer.h"
+#include "composite/composite.h"
 #include "onnx/order.h"
 #include "onnx/sequence.h"
 #include "onnx/storage.h"
-#include "ops/composite/composite.h"
 
-typedef struct Scope Scope;
+typedef struct Environment Environment;
 typedef struct Operator Operator;
 
 typedef struct {
   Arena *arena;  // lasts until the import ends
   Graph *graph;
   Storage *storage;
-  Scope *scope;
+  Environment *environment;
   int64_t opset;
   OnnxNode *node;
   const Operator *row;
@@ -38,6 +38,7 @@ struct Operator {
   bool checks_omissions;   // the builder does, since optional inputs come before required ones
                            // For builders that serve several operators.
   Op primitive;
+  const char *operation;  // the public one that means the same
   Node *(*function)(Node *x);
   Node *(*reduction)(Node *x, AxisSet axes, bool keep);
 };
@@ -107,7 +108,7 @@ tg_dtype dtype_attribute(const Operation *op, const char *name, tg_dtype fallbac
 // The place of a word among words that stand between spaces, or -1.
 int word_position(const char *words, const char *word);
 
-// ---- Values that steer an operator ----
+// ---- Values that decide what an operator builds ----
 // `role` names the operand in errors, as in "the axes".
 
 // The elements of a short integer tensor. Those that come from data are measured during the call.
@@ -129,4 +130,4 @@ IntegerList axes_argument(const Operation *op, int input);
 // The same, resolved and checked, with the first `count` axes as the default.
 IntegerList listed_axes(const Operation *op, IntegerList given, int count, int rank);
 
-#include "onnx/operators/table.h"
+#include "onnx/operator_table.h"

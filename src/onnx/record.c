@@ -2,28 +2,28 @@
 
 #include <string.h>
 
-static LayerOption numbers_option(Arena *arena, const float *values, int count, bool is_list) {
+static Attribute numbers_option(Arena *arena, const float *values, int count, bool is_list) {
   double *numbers = NEW_ARRAY(arena, double, count);
   for (int i = 0; i < count; i++) numbers[i] = values[i];
-  return (LayerOption){NULL, OPTION_NUMBER, is_list, count, .numbers = numbers};
+  return (Attribute){NULL, HOLDS_NUMBERS, is_list, count, .numbers = numbers};
 }
 
-static LayerOption texts_option(Arena *arena, const Field *values, int count, bool is_list) {
+static Attribute texts_option(Arena *arena, const Field *values, int count, bool is_list) {
   const char **texts = NEW_ARRAY(arena, const char *, count);
   for (int i = 0; i < count; i++) {
     int length = (int)wire_bytes(values[i].payload);
     texts[i] = length ? arena_format(arena, "%.*s", length, (const char *)values[i].payload.at) : "";
   }
-  return (LayerOption){NULL, OPTION_TEXT, is_list, count, .texts = texts};
+  return (Attribute){NULL, HOLDS_TEXTS, is_list, count, .texts = texts};
 }
 
-static LayerOption option_of(Storage *storage, const OnnxAttribute *attribute) {
+static Attribute option_of(Storage *storage, const OnnxAttribute *attribute) {
   Arena *arena = storage->arena;
   const IntegerList *integers = &attribute->integers;
   switch (attribute->type) {
-    case ATTRIBUTE_INT: return (LayerOption){NULL, OPTION_INTEGER, false, 1, .integers = &attribute->integer};
+    case ATTRIBUTE_INT: return (Attribute){NULL, HOLDS_INTEGERS, false, 1, .integers = &attribute->integer};
     case ATTRIBUTE_INTS:
-      return (LayerOption){NULL, OPTION_INTEGER, true, integers->count, .integers = integers->items};
+      return (Attribute){NULL, HOLDS_INTEGERS, true, integers->count, .integers = integers->items};
     case ATTRIBUTE_FLOAT: return numbers_option(arena, &attribute->real, 1, false);
     case ATTRIBUTE_FLOATS: return numbers_option(arena, attribute->reals.items, attribute->reals.count, true);
     case ATTRIBUTE_STRING: return texts_option(arena, &attribute->string, 1, false);
@@ -31,12 +31,12 @@ static LayerOption option_of(Storage *storage, const OnnxAttribute *attribute) {
       return texts_option(arena, attribute->strings.items, attribute->strings.count, true);
     default: break;
   }
-  EncodedOption *encoded = NEW(arena, EncodedOption);
+  EncodedValue *encoded = NEW(arena, EncodedValue);
   Wire message = attribute->message;
-  *encoded = (EncodedOption){
+  *encoded = (EncodedValue){
       attribute->graph ? "graph" : "tensor",
       blob_part(arena, storage->source.bytes, (size_t)(message.at - message.file), wire_bytes(message))};
-  return (LayerOption){NULL, OPTION_ENCODED, false, 1, .encoded = encoded};
+  return (Attribute){NULL, HOLDS_ENCODED, false, 1, .encoded = encoded};
 }
 
 void onnx_record_node(Storage *storage, const OnnxNode *node, int64_t opset, int depth) {
@@ -44,25 +44,25 @@ void onnx_record_node(Storage *storage, const OnnxNode *node, int64_t opset, int
   layer->origin = (LayerOrigin){.opset = (int)opset, .depth = depth, .operand_count = node->inputs.count};
   if (strcmp(node->op, "Constant") == 0) return;  // its result has the value
   FOR_EACH (attribute, &node->attributes) {
-    LayerOption option = option_of(storage, attribute);
+    Attribute option = option_of(storage, attribute);
     option.name = attribute->name;
-    layer_add_option(storage->graph, layer, option);
+    layer_add_attribute(storage->graph, layer, option);
   }
 }
 
 // ---- The way back ----
 
-static OnnxAttribute plain_attribute(Arena *arena, const LayerOption *option) {
-  static const AttributeType types[][2] = {[OPTION_INTEGER] = {ATTRIBUTE_INT, ATTRIBUTE_INTS},
-                                           [OPTION_NUMBER] = {ATTRIBUTE_FLOAT, ATTRIBUTE_FLOATS},
-                                           [OPTION_TEXT] = {ATTRIBUTE_STRING, ATTRIBUTE_STRINGS}};
-  if (option->kind == OPTION_EXPR)
+static OnnxAttribute plain_attribute(Arena *arena, const Attribute *option) {
+  static const AttributeType types[][2] = {[HOLDS_INTEGERS] = {ATTRIBUTE_INT, ATTRIBUTE_INTS},
+                                           [HOLDS_NUMBERS] = {ATTRIBUTE_FLOAT, ATTRIBUTE_FLOATS},
+                                           [HOLDS_TEXTS] = {ATTRIBUTE_STRING, ATTRIBUTE_STRINGS}};
+  if (option->kind == HOLDS_EXPRS)
     raise_error(TG_ERROR_FORMAT, "the attribute '%s' cannot be symbolic", option->name);
   OnnxAttribute attribute = {.name = option->name, .type = types[option->kind][option->is_list]};
   for (int i = 0; i < option->count; i++) {
-    if (option->kind == OPTION_INTEGER) {
+    if (option->kind == HOLDS_INTEGERS) {
       PUSH(arena, &attribute.integers, attribute.integer = option->integers[i]);
-    } else if (option->kind == OPTION_NUMBER) {
+    } else if (option->kind == HOLDS_NUMBERS) {
       PUSH(arena, &attribute.reals, attribute.real = (float)option->numbers[i]);
     } else {
       attribute.string = (Field){0, WIRE_BYTES, wire_over(option->texts[i], strlen(option->texts[i]))};
@@ -72,14 +72,14 @@ static OnnxAttribute plain_attribute(Arena *arena, const LayerOption *option) {
   return attribute;
 }
 
-Blob *onnx_restore_attributes(Arena *arena, OnnxNode *node, const LayerOption *options, int count) {
+Blob *onnx_restore_attributes(Arena *arena, OnnxNode *node, const Attribute *options, int count) {
   size_t size = 0;
   for (int i = 0; i < count; i++)
-    size += options[i].kind == OPTION_ENCODED ? blob_bytes(options[i].encoded->blob) : 0;
+    size += options[i].kind == HOLDS_ENCODED ? blob_bytes(options[i].encoded->blob) : 0;
   Blob *blob = blob_allocate(arena, size + 1);
   Wire message = wire_over(blob_data(blob), 0);
-  for (const LayerOption *option = options; option < options + count; option++) {
-    if (option->kind != OPTION_ENCODED) {
+  for (const Attribute *option = options; option < options + count; option++) {
+    if (option->kind != HOLDS_ENCODED) {
       PUSH(arena, &node->attributes, plain_attribute(arena, option));
       continue;
     }

@@ -1,6 +1,6 @@
 #include "onnx/sequence.h"
 
-#include "ops/composite/composite.h"
+#include "composite/composite.h"
 
 const Sequence *sequence_of_list(Arena *arena, NodeList items) {
   return COPY_ARRAY(arena, Sequence, &(Sequence){.items = items}, 1);

@@ -1,17 +1,17 @@
 // Makes constants of a model's tensors, leaving their elements where they are stored if it can.
 #pragma once
 
-#include "onnx/steering.h"
+#include "onnx/specialization.h"
 #include "onnx/store.h"
 
 // A model as it is stored. With neither a folder nor a path, external data is refused.
 typedef struct {
   Blob *bytes;
-  const char *path;         // NULL for a model in memory
-  const char *data_folder;  // NULL for the folder of the path
-  Steering *steering;       // may be NULL
-  ModelStore *store;        // NULL until it is decoded
-  bool is_gathered;         // so it opens no more files
+  const char *path;                // NULL for a model in memory
+  const char *data_folder;         // NULL for the folder of the path
+  Specialization *specialization;  // may be NULL
+  ModelStore *store;               // NULL until it is decoded
+  bool is_gathered;                // so it opens no more files
 } OnnxSource;
 
 // Raises.

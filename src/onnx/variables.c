@@ -44,8 +44,9 @@ void onnx_choose_variables(Storage *storage, OnnxGraph *graph, Fixings *fixings)
 }
 
 Node *onnx_initializer(Storage *storage, OnnxTensor *tensor, bool may_be_variable) {
-  const Steering *steering = storage->source.steering;
-  Variable *variable = steering && may_be_variable ? find_variable(&steering->fixed, tensor->name) : NULL;
+  const Specialization *specialization = storage->source.specialization;
+  Variable *variable =
+      specialization && may_be_variable ? find_variable(&specialization->fixed, tensor->name) : NULL;
   if (!variable) return storage_constant(storage, tensor);
   Shape shape = shape_of_constants(storage->graph->pool, tensor->sizes.items, tensor->sizes.count);
   return op_variable(storage->graph, onnx_dtype(tensor->element_type), &shape, variable);

@@ -67,8 +67,8 @@ static int node_expressions(Node *node, Expr **fields) {
 static void explore_layer(Compactor *c, const Layer *layer) {
   FOR_EACH (input, &layer->inputs) reach_layer(c, input->layer);
   FOR_EACH (result, &layer->results) reach_node(c, result->node);
-  FOR_EACH (option, &layer->options) {
-    for (int i = 0; option->kind == OPTION_EXPR && i < option->count; i++) reach_expr(c, option->exprs[i]);
+  FOR_EACH (option, &layer->attributes) {
+    for (int i = 0; option->kind == HOLDS_EXPRS && i < option->count; i++) reach_expr(c, option->exprs[i]);
   }
   FOR_EACH (assignment, &layer->assignments) {
     reach_node(c, assignment->variable);
@@ -145,13 +145,13 @@ static Expr copy_expr(Compactor *c, Expr e) {
                                         .coefficients = e->coefficients});
 }
 
-static void copy_option(const Compactor *c, Layer *copy, LayerOption option) {
-  if (option.kind == OPTION_EXPR) {
+static void copy_option(const Compactor *c, Layer *copy, Attribute option) {
+  if (option.kind == HOLDS_EXPRS) {
     Expr *exprs = NEW_ARRAY(c->arena, Expr, option.count);
     for (int i = 0; i < option.count; i++) exprs[i] = copy_of(c, option.exprs[i]);
     option.exprs = exprs;
   }
-  layer_add_option(c->to, copy, option);
+  layer_add_attribute(c->to, copy, option);
 }
 
 static void copy_conditions(const Compactor *c, Conditions *to, const Conditions *from) {
@@ -167,7 +167,7 @@ static Layer *copy_layer(Compactor *c, const Layer *layer) {
   Graph *to = c->to;
   Layer *copy = graph_begin_layer(to, layer->op, layer->name, layer->position);
   copy->origin = layer->origin;
-  FOR_EACH (option, &layer->options) copy_option(c, copy, *option);
+  FOR_EACH (option, &layer->attributes) copy_option(c, copy, *option);
   copy_conditions(c, &copy->conditions, &layer->conditions);
   FOR_EACH (input, &layer->inputs) layer_add_input(to, copy, *input);
   FOR_EACH (result, &layer->results) layer_add_result(to, copy, *result);

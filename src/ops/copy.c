@@ -3,7 +3,7 @@
 #include "base/integer.h"
 #include "ops/fold/fold.h"
 #include "ops/fold/formula.h"
-#include "ops/tap.h"
+#include "ops/marker.h"
 
 Copier copier_new(Arena *arena, Graph *to) {
   return (Copier){.arena = arena, .to = to, .sizes = {.arena = arena, .pool = to->pool}};
@@ -82,7 +82,7 @@ static Node *copy_from_draft(Copier *copier, const Node *node, const Shape *shap
   for (int i = 0; i < node->operand_count; i++) operands[i] = copy_of(copier, node->operands[i]);
   Node draft = node_draft(copier->to, node->op, node->dtype, shape, operands, node->operand_count);
   draft.attributes = node->attributes;
-  if (copier->drops_taps && node->op == OP_CAST) draft.attributes.number = ROUNDING;
+  if (copier->drops_markers && node->op == OP_CAST) draft.attributes.number = ROUNDING;
   Expr *fields[MAX_ATTRIBUTE_EXPRESSIONS];
   for (int i = draft_expressions(&draft, fields); i--;) *fields[i] = expr_rewrite(&copier->sizes, *fields[i]);
   if (node->op == OP_FORMULA)
@@ -94,9 +94,9 @@ static Node *copy_from_draft(Copier *copier, const Node *node, const Shape *shap
 }
 
 static Node *copy_node(Copier *copier, const Node *node) {
-  if (copier->drops_taps && node->op == OP_DRAW)
+  if (copier->drops_markers && node->op == OP_DRAW)
     return op_scalar(copier->to, TG_U64, (Scalar){.u = copier->draws++});
-  if (copier->drops_taps && (node_is_tap(node) || node->op == OP_RULE))
+  if (copier->drops_markers && (node_is_marker(node) || node->op == OP_RULE))
     return copy_of(copier, node->operands[0]);
   const Attributes *attributes = &node->attributes;
   Shape shape = copier_shape(copier, &node->shape);

@@ -10,7 +10,8 @@ typedef struct {
   Graph *to;
   Rewriter sizes;  // applied to every expression
   Map nodes, layers;
-  bool drops_taps;  // a tap's copy is that of its operand, a draw's is its number, and nominal casts round
+  bool drops_markers;  // a marker's copy is that of its operand, a draw's is its number, and nominal casts
+                       // round
   uint64_t draws;
 } Copier;
 

@@ -22,7 +22,7 @@ typedef struct RuleUse RuleUse;
 typedef struct Point Point;
 typedef Node *PointRule(Point at);
 
-// How gradients pass an operation as a whole; see tap.h. It has one of the two functions.
+// How gradients pass an operation as a whole; see marker.h. It has one of the two functions.
 typedef struct {
   void (*apply)(const RuleUse *use, Node **gradients);
   PointRule *at_point;

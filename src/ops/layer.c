@@ -25,33 +25,34 @@ void layer_add_input(Graph *graph, Layer *layer, LayerInput input) {
   PUSH(&graph->arena, &layer->inputs, input);
 }
 
-static const char *const *copy_texts(Graph *graph, const char *const *texts, int count) {
-  const char **copies = NEW_ARRAY(&graph->arena, const char *, count);
-  for (int i = 0; i < count; i++) copies[i] = copy_string(graph, texts[i]);
+static const char *const *copy_texts(Arena *arena, const char *const *texts, int count) {
+  const char **copies = NEW_ARRAY(arena, const char *, count);
+  for (int i = 0; i < count; i++) copies[i] = arena_format(arena, "%s", texts[i]);
   return copies;
 }
 
-static const EncodedOption *copy_encoded(Graph *graph, const EncodedOption *encoded) {
-  blob_share(&graph->arena, encoded->blob);
-  return COPY_ARRAY(&graph->arena, EncodedOption, encoded, 1);
-}
-
-void layer_add_option(Graph *graph, Layer *layer, LayerOption option) {
-  Arena *arena = &graph->arena;
-  option.name = copy_string(graph, option.name);
-  switch (option.kind) {
-    case OPTION_INTEGER: option.integers = COPY_ARRAY(arena, int64_t, option.integers, option.count); break;
-    case OPTION_NUMBER: option.numbers = COPY_ARRAY(arena, double, option.numbers, option.count); break;
-    case OPTION_EXPR: option.exprs = COPY_ARRAY(arena, Expr, option.exprs, option.count); break;
-    case OPTION_TEXT: option.texts = copy_texts(graph, option.texts, option.count); break;
-    case OPTION_ENCODED: option.encoded = copy_encoded(graph, option.encoded); break;
+Attribute attribute_copy(Arena *arena, Attribute a) {
+  a.name = arena_format(arena, "%s", a.name);
+  if (a.kind == HOLDS_ENCODED) blob_share(arena, a.encoded->blob);
+  switch (a.kind) {
+    case HOLDS_INTEGERS: a.integers = COPY_ARRAY(arena, int64_t, a.integers, a.count); break;
+    case HOLDS_NUMBERS: a.numbers = COPY_ARRAY(arena, double, a.numbers, a.count); break;
+    case HOLDS_EXPRS: a.exprs = COPY_ARRAY(arena, Expr, a.exprs, a.count); break;
+    case HOLDS_TEXTS: a.texts = copy_texts(arena, a.texts, a.count); break;
+    case HOLDS_ENCODED: a.encoded = COPY_ARRAY(arena, EncodedValue, a.encoded, 1); break;
+    case HOLDS_HANDLES: a.handles = COPY_ARRAY(arena, tg_expr *, a.handles, a.count); break;
+    case HOLDS_ARRAY: a.array = COPY_ARRAY(arena, tg_array, a.array, 1); break;
   }
-  PUSH(arena, &layer->options, option);
+  return a;
 }
 
-const LayerOption *layer_option(const Layer *layer, const char *name) {
-  FOR_EACH (option, &layer->options) {
-    if (strcmp(option->name, name) == 0) return option;
+void layer_add_attribute(Graph *graph, Layer *layer, Attribute attribute) {
+  PUSH(&graph->arena, &layer->attributes, attribute_copy(&graph->arena, attribute));
+}
+
+const Attribute *layer_attribute(const Layer *layer, const char *name) {
+  FOR_EACH (attribute, &layer->attributes) {
+    if (strcmp(attribute->name, name) == 0) return attribute;
   }
   return NULL;
 }

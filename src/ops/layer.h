@@ -3,6 +3,7 @@
 
 #include "base/blob.h"
 #include "shape/shape.h"
+#include "tgjit/expr.h"
 
 typedef struct Graph Graph;
 typedef struct Layer Layer;
@@ -26,28 +27,40 @@ typedef struct {
   bool is_weak;      // a scalar, f64 or i64, that will take its partner's dtype
 } LayerResult;
 
-typedef enum { OPTION_INTEGER, OPTION_NUMBER, OPTION_EXPR, OPTION_TEXT, OPTION_ENCODED } OptionKind;
+typedef enum {
+  HOLDS_INTEGERS,
+  HOLDS_NUMBERS,
+  HOLDS_EXPRS,
+  HOLDS_TEXTS,
+  HOLDS_ENCODED,
+  // Only on the way to a layer:
+  HOLDS_HANDLES,  // expressions that outlast a collection
+  HOLDS_ARRAY,
+} AttributeKind;
 
 // A tensor or a subgraph of an ONNX node, as the AttributeProto that holds it.
 typedef struct {
   const char *what;  // "tensor" or "graph"
   Blob *blob;        // may be deferred
-} EncodedOption;
+} EncodedValue;
 
-// An attribute of the operation. Dtypes and choices are text. All of it lives in the graph.
+// An attribute of an operation, as a caller gives it, a builder reads it and a layer keeps it. In a layer,
+// dtypes and choices are text.
 typedef struct {
   const char *name;
-  OptionKind kind;
-  bool is_list;  // else it has one value
+  AttributeKind kind;
+  bool is_list;  // else it has one value, or none if it was left out
   int count;
   union {
     const int64_t *integers;
     const double *numbers;
     const Expr *exprs;
     const char *const *texts;
-    const EncodedOption *encoded;
+    const EncodedValue *encoded;
+    tg_expr *const *handles;
+    const tg_array *array;
   };
-} LayerOption;
+} Attribute;
 
 typedef struct {
   Node *variable, *value;
@@ -55,7 +68,7 @@ typedef struct {
 
 typedef LIST(Assignment) AssignmentList;
 
-// What it takes, beside the inputs and options, to build a layer again.
+// What it takes, beside the inputs and attributes, to build a layer again.
 typedef struct {
   int opset;                         // of an ONNX node; 0 for any other layer
   int depth;                         // how many subgraphs lie around the node
@@ -74,7 +87,7 @@ struct Layer {
   SourcePosition position;
   LayerOrigin origin;
   LIST(LayerInput) inputs;  // one an operand, in order
-  LIST(LayerOption) options;
+  LIST(Attribute) attributes;
   LIST(LayerResult) results;
   AssignmentList assignments;
   Conditions conditions;
@@ -83,10 +96,12 @@ struct Layer {
 // Starts a layer, to which the nodes and conditions that follow belong. Strings are copied.
 Layer *graph_begin_layer(Graph *graph, const char *op, const char *name, SourcePosition position);
 void layer_add_input(Graph *graph, Layer *layer, LayerInput input);
-// Copies the name and the values.
-void layer_add_option(Graph *graph, Layer *layer, LayerOption option);
+// With its name and its values, but for the elements of an array.
+Attribute attribute_copy(Arena *arena, Attribute attribute);
+// Adds a copy.
+void layer_add_attribute(Graph *graph, Layer *layer, Attribute attribute);
 // NULL when it has none of that name.
-const LayerOption *layer_option(const Layer *layer, const char *name);
+const Attribute *layer_attribute(const Layer *layer, const char *name);
 // Copies the name, and returns the result's number.
 int layer_add_result(Graph *graph, Layer *layer, LayerResult result);
 

@@ -77,11 +77,11 @@ typedef enum {
   X(ARGSORT,     "argsort",     COMBINING,   1,        ON_ALL,      100)                                     \
   X(MATMUL,      "matmul",      COMBINING,   2,        ON_NUMBERS,  1)                                       \
   X(CONV,        "conv",        COMBINING,   2,        ON_NUMBERS,  1)                                       \
-  X(TAP,         "tap",         CONTROL,     1,        ON_FLOATS,   0)  /* these four: see tap.h */          \
+  X(MARKER,      "marker",      CONTROL,     1,        ON_FLOATS,   0)  /* these four: see marker.h */       \
   X(STOP_GRADIENT, "stop_gradient", CONTROL, 1,        ON_FLOATS,   0)                                       \
   X(RULE,        "rule",        CONTROL,     VARIADIC, ON_ALL,      0)  /* operands..., results... */        \
   X(RULED,       "ruled",       CONTROL,     2,        ON_FLOATS,   0)  /* a result, its rule */             \
-  X(DRAW,        "draw",        CONTROL,     0,        ON_INTEGERS, 0)  /* see tap.h */                      \
+  X(DRAW,        "draw",        CONTROL,     0,        ON_INTEGERS, 0)  /* see marker.h */                   \
   X(MEASURE,     "measure",     CONTROL,     1,        ON_INTEGERS, 0)  /* binds a symbol to a value */      \
   X(CALLBACK,    "callback",    CONTROL,     VARIADIC, ON_ALL,      0)  /* operands..., like results... */   \
   X(RETURNED,    "returned",    CONTROL,     1,        ON_ALL,      0)  /* a result of a callback */         \

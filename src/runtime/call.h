@@ -96,7 +96,7 @@ bool call_use_plan(Call *call, const Plan *plan);
 void call_destroy(Call *call);
 
 // Binds the symbols, checks the guards and finds the outputs' shapes. TG_ERROR_VARIANT says that the call
-// is sound but breaks one of the plan's assumptions.
+// is valid but breaks one of the plan's assumptions.
 tg_status call_bind(Call *call, tg_error *error);
 // After call_bind has failed with TG_ERROR_GUARD. It tries many sizes, so it is for errors that are final.
 void advise_on_guard(const Call *call, tg_error *error);

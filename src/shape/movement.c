@@ -11,6 +11,16 @@ int resolve_axis(int64_t axis, int rank) {
   return (int)(axis < 0 ? axis + rank : axis);
 }
 
+AxisSet resolve_axes(const int64_t *axes, int count, int rank) {
+  AxisSet set = 0;
+  for (int i = 0; i < count; i++) {
+    AxisSet axis = one_axis(axes[i], rank);
+    if (set & axis) raise_error(TG_ERROR_ARGUMENT, "axis %" PRId64 " is given twice", axes[i]);
+    set |= axis;
+  }
+  return set;
+}
+
 void check_permutation(const int *order, int count, int rank) {
   if (count != rank)
     raise_error(TG_ERROR_SHAPE, "a permutation of %d axes does not fit rank %d", count, rank);

@@ -5,6 +5,12 @@
 
 // Counts a negative axis from the end; raises when it is out of range.
 int resolve_axis(int64_t axis, int rank);
+// Raises when an axis is out of range or given twice.
+AxisSet resolve_axes(const int64_t *axes, int count, int rank);
+static inline AxisSet all_axes(int rank) { return ((AxisSet)1 << rank) - 1; }
+static inline AxisSet one_axis(int64_t axis, int rank) { return (AxisSet)1 << resolve_axis(axis, rank); }
+// `first` and all after it.
+static inline AxisSet axes_from(int first, int rank) { return all_axes(rank) & ~all_axes(first); }
 // Raises unless `order` holds each of 0..rank-1 once.
 void check_permutation(const int *order, int count, int rank);
 // Resolves one size of -1, and requires sizes of at least 0 and equal element counts.

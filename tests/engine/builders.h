@@ -1,7 +1,7 @@
 // The composite operations' workbench, on the graph of a public context.
 #pragma once
 
-#include "engine/context/context.h"
+#include "context/context.h"
 #include "ops/composite/bench.h"
 #include "tgjit/ops.h"
 

@@ -1,6 +1,6 @@
 // Calls: their inputs, symbols and outputs, and carrying on after each kind of failure.
+#include "context/context.h"
 #include "engine/calls.h"
-#include "engine/context/context.h"
 #include "ops/build.h"
 
 TestSuite(call, .init = model_open, .fini = model_close);

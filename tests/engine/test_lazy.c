@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "engine/context/context.h"
+#include "context/context.h"
 #include "tgjit/tgjit.h"
 
 static tg_context *context;

@@ -2,7 +2,7 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "engine/context/context.h"
+#include "context/context.h"
 #include "tgjit/onnx.h"
 
 // (float[n] x) => (y) { y = Exp(x) }

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "engine/context/context.h"
+#include "context/context.h"
 #include "tgjit/lazy.h"
 #include "tgjit/onnx.h"
 #include "tgjit/onnx_graph.h"
@@ -97,7 +97,7 @@ static const float *run_short_of_memory(void) {
   return tg_call_output(call, 0)->data;
 }
 
-Test(onnx_options, a_steered_model_names_its_input_and_outlives_the_context) {
+Test(onnx_options, a_model_with_variants_names_its_input_and_outlives_the_context) {
   end_with_sum();
   tg_model *model = import_with((tg_onnx_options){0});
   cr_assert_eq(tg_model_input_count(model), 2);

@@ -1,7 +1,7 @@
 // The gradient rules that only imported models reach, against finite differences.
+#include "context/tensor.h"
 #include "differences.h"
-#include "engine/context/tensor.h"
-#include "ops/gradient/backward.h"
+#include "gradient/backward.h"
 
 TestSuite(primitive_derivatives, .init = model_open, .fini = model_close);
 

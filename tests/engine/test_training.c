@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "calls.h"
-#include "engine/context/context.h"
+#include "context/context.h"
 
 TestSuite(training, .init = model_open, .fini = model_close);
 

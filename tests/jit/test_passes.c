@@ -1,9 +1,9 @@
 // The passes, one at a time: what each leaves, and that their verifiers notice damage.
 #include <math.h>
 
+#include "composite/composite.h"
 #include "jit/harness.h"
 #include "jit/rewrite/rewrite.h"
-#include "ops/composite/composite.h"
 #include "ops/reference.h"
 #include "support/trapped_test.h"
 

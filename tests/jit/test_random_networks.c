@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/integer.h"
-#include "engine/context/context.h"
+#include "context/context.h"
 #include "support/model.h"
 #include "support/random_graph_steps.h"
 

@@ -1,8 +1,8 @@
 // Code for other processors is generated and verified, and uses their instructions.
+#include "composite/composite.h"
 #include "jit/cpu/format.h"
 #include "jit/cpu/schedule/multiply.h"
 #include "jit/harness.h"
-#include "ops/composite/composite.h"
 #include "support/trapped_test.h"
 
 static const char *assembly_of(Arena *arena, const Backend *backend, CodeList codes) {

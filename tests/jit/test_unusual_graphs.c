@@ -1,5 +1,5 @@
 // Graphs that are very deep or wide, and loops built from primitives.
-#include "engine/context/context.h"
+#include "context/context.h"
 #include "ops/build.h"
 #include "support/model.h"
 

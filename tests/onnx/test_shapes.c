@@ -23,7 +23,7 @@ static Folded fold(Bytes graph) {
   FOR_EACH (live, &nodes) {
     folded.measures += (*live)->op == OP_MEASURE;
     folded.other_nodes +=
-        (*live)->op != OP_INPUT && (*live)->op != OP_TAP && node_class(*live) != CLASS_MOVEMENT;
+        (*live)->op != OP_INPUT && (*live)->op != OP_MARKER && node_class(*live) != CLASS_MOVEMENT;
   }
   return folded;
 }

@@ -1,7 +1,7 @@
 // Writes small ONNX models, and imports them.
 #include "writer.h"
 
-#include "ops/tap.h"
+#include "ops/marker.h"
 
 #include <stdlib.h>
 
@@ -135,5 +135,5 @@ Outcome import_bytes(Bytes bytes) {
 Node *imported(Bytes bytes) {
   Outcome outcome = import_bytes(bytes);
   cr_assert_eq(outcome.error.code, TG_OK, "%s", outcome.error.message);
-  return node_untapped(outcome.model.outputs.items[0].node);
+  return node_unmarked(outcome.model.outputs.items[0].node);
 }

@@ -64,11 +64,11 @@ static bool build_compile_and_run(Bench *b) {
   return !tg_call_profile(b->call, &b->error);
 }
 
-static bool import_and_steer(Bench *b) {
-  if (!has_made(b, b->graph = steered_graph())) return false;
+static bool import_specialized(Bench *b) {
+  if (!has_made(b, b->graph = dispatched_graph())) return false;
   tg_model *model = tg_onnx_graph_import(b->context, b->graph, NULL, &b->error);
   return model && makes_call(b, tg_model_compile(model, NULL, &b->error)) &&
-         !steered_try(b->call, 0, &b->error) && !steered_try(b->call, 2, &b->error);
+         !dispatched_try(b->call, 0, &b->error) && !dispatched_try(b->call, 2, &b->error);
 }
 
 // If `flips`, y is x and `trips` further copies of it, negated.
@@ -110,7 +110,7 @@ static bool loop_and_branch(Bench *b) {
 }
 
 static bool check_onnx(Bench *b) {
-  if (!has_made(b, b->graph = steered_graph())) return false;
+  if (!has_made(b, b->graph = dispatched_graph())) return false;
   tg_onnx_report *report = tg_onnx_graph_check(b->graph, NULL, &b->error);
   CHECK(!report || tg_onnx_report_is_sound(report), "%s", tg_onnx_report_message(report, 0));
   tg_onnx_report_free(report);
@@ -303,7 +303,7 @@ void try_allocations(int rounds) {
   json_set_alloc_funcs(allocate_for_jansson, free);  // the whole process's, so tgjit leaves it alone
   int places = SWEEP(save_and_load_arrays) + SWEEP(check_onnx) + SWEEP(save_and_load_onnx) +
                SWEEP(save_and_load_json) + SWEEP(compute_lazily) + SWEEP(differentiate) +
-               SWEEP(apply_custom_ops) + SWEEP(train_and_checkpoint) + SWEEP(import_and_steer) +
+               SWEEP(apply_custom_ops) + SWEEP(train_and_checkpoint) + SWEEP(import_specialized) +
                SWEEP(loop_and_branch) + SWEEP(build_compile_and_run) + SWEEP(display) + SWEEP(export_object) +
                SWEEP(fill_the_cache);
   printf("%d allocations failed, each alone and with all after it\n", places);

@@ -18,13 +18,13 @@ typedef struct {
 static void call_every_variant(tg_program *program) {
   tg_error error;
   tg_call *call = tg_call_new(program);
-  for (int axis = 0; axis < 3; axis++) CHECK(!steered_try(call, axis, &error), "%s", error.message);
+  for (int axis = 0; axis < 3; axis++) CHECK(!dispatched_try(call, axis, &error), "%s", error.message);
   tg_call_free(call);
 }
 
 static void compile_variants(Shared *shared) {
   tg_context *context = tg_context_new(NULL);
-  tg_onnx_graph *graph = steered_graph();
+  tg_onnx_graph *graph = dispatched_graph();
   tg_program *program = tg_model_compile(tg_onnx_graph_import(context, graph, NULL, NULL), NULL, NULL);
   shared->steered = program;
   call_every_variant(program);

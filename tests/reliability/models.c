@@ -132,7 +132,7 @@ void counters_check_whole(const Counters *counters) {
 
 // ---- A steered model ----
 
-tg_onnx_graph *steered_graph(void) {
+tg_onnx_graph *dispatched_graph(void) {
   tg_onnx_graph *graph = tg_onnx_graph_new(21);
   tg_onnx_graph_add_input(graph, "x", TG_F32, "n, 2, 2");
   tg_onnx_graph_add_input(graph, "axes", TG_I64, "1");
@@ -143,7 +143,7 @@ tg_onnx_graph *steered_graph(void) {
   return graph;
 }
 
-tg_status steered_try(tg_call *call, int64_t axis, tg_error *error) {
+tg_status dispatched_try(tg_call *call, int64_t axis, tg_error *error) {
   static const float x[] = {0, 1, 2, 3, 4, 5, 6, 7},
                      sums[][4] = {{8, 12, 16, 20}, {4, 8, 20, 24}, {2, 10, 18, 26}};
   tg_call_set_input(call, "x", tg_array_wrap(x, TG_F32, TG_SIZES(2, 2, 2)));

@@ -78,12 +78,12 @@ void try_overlapping(int rounds) {
   printf("%d calls were under way at once, %d times\n", CALLERS, rounds);
 }
 
-static void call_steered(void *data, int number) {
+static void call_variant(void *data, int number) {
   const Shared *shared = data;
   tg_error error;
   tg_call *call = tg_call_new(shared->program);
   for (int round = 0; round < shared->rounds; round++) {
-    CHECK(!steered_try(call, (round + number) % 6 - 3, &error), "%s", error.message);
+    CHECK(!dispatched_try(call, (round + number) % 6 - 3, &error), "%s", error.message);
     CHECK(tg_program_statistic(shared->program, TG_STAT_VARIANTS) <= 6, "a variant was made twice");
   }
   tg_call_free(call);
@@ -92,13 +92,13 @@ static void call_steered(void *data, int number) {
 void try_variants(int rounds) {
   tg_error error;
   tg_context *context = tg_context_new(NULL);
-  tg_onnx_graph *graph = steered_graph();
+  tg_onnx_graph *graph = dispatched_graph();
   tg_model *model = tg_onnx_graph_import(context, graph, NULL, &error);
   Shared shared = {rounds, .program = model ? tg_model_compile(model, NULL, &error) : NULL};
   CHECK(shared.program, "%s", error.message);
   tg_onnx_graph_free(graph);
   tg_context_free(context);
-  run_threads(CALLERS, call_steered, &shared);
+  run_threads(CALLERS, call_variant, &shared);
   tg_program_free(shared.program);
   printf("%d threads made %d right calls each\n", CALLERS, rounds);
 }

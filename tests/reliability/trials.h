@@ -81,6 +81,6 @@ void counters_step(const Counters *counters);
 void counters_check_whole(const Counters *counters);
 
 // y = sum(x @ w, axes), where `axes` is an input and so steers variants.
-tg_onnx_graph *steered_graph(void);
+tg_onnx_graph *dispatched_graph(void);
 // Checks the answer if there is one. `axis` is from -3 to 2.
-tg_status steered_try(tg_call *call, int64_t axis, tg_error *error);
+tg_status dispatched_try(tg_call *call, int64_t axis, tg_error *error);

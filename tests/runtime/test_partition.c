@@ -27,7 +27,7 @@ static bool overlap(const Task *a, const Task *b) {
          b->column_begin < a->column_end;
 }
 
-static bool is_sound(const Grid *grid, const Task *task) {
+static bool is_valid(const Grid *grid, const Task *task) {
   return task->row_begin >= 0 && task->row_begin < task->row_end && task->row_end <= grid->rows &&
          task->column_begin >= 0 && task->column_begin < task->column_end &&
          task->column_end <= grid->columns && task->row_begin % grid->row_grain == 0 &&
@@ -41,7 +41,7 @@ static bool covers_once(const Grid *grid, int threads) {
   int64_t covered = 0;
   for (int part = 0; part < partition_count(partition); part++) {
     partition_part(grid, partition, part, &tasks[part]);
-    if (!is_sound(grid, &tasks[part])) return false;
+    if (!is_valid(grid, &tasks[part])) return false;
     for (int other = 0; other < part; other++)
       if (overlap(&tasks[other], &tasks[part])) return false;
     covered += area(&tasks[part]);

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/context/context.h"
+#include "context/context.h"
 #include "support/random_graph_steps.h"
 
 enum { MOST_SYMBOLS = 8 };

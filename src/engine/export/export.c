@@ -3,7 +3,7 @@
 
 #include "base/job.h"
 #include "base/options.h"
-#include "engine/context/context.h"
+#include "context/context.h"
 #include "engine/export/export.h"
 #include "engine/onnx/model.h"
 #include "engine/program/program.h"

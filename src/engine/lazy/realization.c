@@ -6,10 +6,10 @@
 
 #include "base/array.h"
 #include "base/memory.h"
+#include "context/expr.h"
 #include "engine/lazy/replay.h"
 #include "engine/lazy/stored.h"
 #include "engine/program/program.h"
-#include "engine/symbolic/expr.h"
 
 enum { MOST_PROGRAMS = 128, MOST_IDLE_BYTES = 64 << 20 };
 
@@ -177,6 +177,15 @@ static void free_kept(void *entry) {
   memory_free(kept);
 }
 
+static void free_all_kept(void *owner) {
+  tg_context *context = owner;
+  for (KeptProgram *kept = context->programs, *next = NULL; kept; kept = next) {
+    next = kept->next;
+    free_kept(kept);
+  }
+  context->programs = NULL;
+}
+
 // Keeps the latest program's working memory, and as much of the others' as is small. Under a memory limit
 // none stays, so that it counts only while it is used.
 static void trim(tg_context *context) {
@@ -268,18 +277,12 @@ static Elements *compute(const Realization *r) {
 }
 
 const Elements *realization_compute(const Realization *r) {
+  if (!r->context->programs_owner.cleanups)
+    arena_defer(&r->context->programs_owner, free_all_kept, r->context);
   // Several variables must be read at one moment, which takes a call.
   bool needs_program = r->count > 1 || !is_stored(r->tensors[0]);
   Elements *results = needs_program ? compute(r) : NEW(r->scratch, Elements);
   if (!needs_program) *results = stored_elements(r->scratch, r->tensors[0]->node, r->reading.share);
   for (int i = 0; i < r->count; i++) results[i].is_weak = r->tensors[i]->is_weak;
   return results;
-}
-
-void kept_programs_free(tg_context *context) {
-  for (KeptProgram *kept = context->programs, *next = NULL; kept; kept = next) {
-    next = kept->next;
-    free_kept(kept);
-  }
-  context->programs = NULL;
 }

@@ -1,14 +1,14 @@
 // One run that computes tensors of a context.
 #pragma once
 
-#include "engine/context/constant.h"
+#include "context/constant.h"
 #include "tgjit/lazy.h"
 #include "tgjit/program.h"
 
 typedef struct {
   tg_context *context;
   Arena *scratch;
-  tg_tensor *const *tensors;  // sound, and of that context
+  tg_tensor *const *tensors;  // valid, and of that context
   int count;
   tg_realize_options options;
   tg_read_options reading;
@@ -21,4 +21,3 @@ const Elements *realization_compute(const Realization *realization);
 tg_program *realization_compile(const Realization *realization, tg_tensor *const *inputs, int input_count,
                                 tg_tensor *const *outputs);
 // Frees the programs that realizations have kept.
-void kept_programs_free(tg_context *context);

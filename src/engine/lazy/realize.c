@@ -1,8 +1,8 @@
 // The public functions that compute the values of tensors.
 
 #include "base/array.h"
+#include "context/expr.h"
 #include "engine/lazy/realization.h"
-#include "engine/symbolic/expr.h"
 #include "tgjit/lazy.h"
 
 static const Elements *try_computing(Realization *realization, tg_error *error) {

@@ -6,10 +6,10 @@
 #include <string.h>
 
 #include "base/integer.h"
-#include "engine/ops/custom.h"
-#include "engine/ops/ops.h"
-#include "engine/symbolic/expr.h"
-#include "ops/tap.h"
+#include "context/expr.h"
+#include "context/operation.h"
+#include "engine/custom/custom.h"
+#include "ops/marker.h"
 #include "symbolic/polynomial.h"
 
 typedef struct {
@@ -23,7 +23,7 @@ typedef struct {
   Variable **stand_ins;
 } Replay;
 
-static tg_tensor *sound(tg_tensor *tensor) {
+static tg_tensor *checked(tg_tensor *tensor) {
   if (tensor->error) raise_again(tensor->error);
   return tensor;
 }
@@ -83,7 +83,7 @@ static tg_tensor *new_input(const Replay *r, tg_dtype dtype, const Expr *sizes, 
   tg_expr *handles[TG_MAX_RANK];
   for (int axis = 0; axis < rank; axis++) handles[axis] = wrap_expr(r->context, sizes[axis]);
   const char *name = arena_format(r->arena, "value_%d", r->context->graph->layer_count);
-  return sound(tg_input_sized(r->context, name, dtype, handles, rank));
+  return checked(tg_input_sized(r->context, name, dtype, handles, rank));
 }
 
 static tg_tensor *value_input(Replay *r, int value, int first_size) {
@@ -103,7 +103,7 @@ static Layer *replay_values(Replay *r, const TracedLayer *traced) {
     tg_tensor *input = r->inputs[traced->first_value + i];
     layer_add_input(graph, layer, tensor_source(input));
     layer_add_result(graph, layer,
-                     (LayerResult){op_tap(input->node), NULL, traced->layer->results.items[i].is_weak});
+                     (LayerResult){op_marker(input->node), NULL, traced->layer->results.items[i].is_weak});
   }
   return layer;
 }
@@ -150,18 +150,18 @@ static const char *resolved_subscripts(Replay *r, const char *at) {
 }
 
 static tg_attribute **attributes_of(Replay *r, const TracedLayer *traced) {
-  tg_attribute **attributes = NEW_ARRAY(r->arena, tg_attribute *, traced->layer->options.count);
+  tg_attribute **attributes = NEW_ARRAY(r->arena, tg_attribute *, traced->layer->attributes.count);
   int size = traced->first_size;
-  for (int i = 0; i < traced->layer->options.count; i++) {
-    LayerOption option = traced->layer->options.items[i];
-    if (option.kind == OPTION_EXPR) {
+  for (int i = 0; i < traced->layer->attributes.count; i++) {
+    Attribute option = traced->layer->attributes.items[i];
+    if (option.kind == HOLDS_EXPRS) {
       Expr *exprs = NEW_ARRAY(r->arena, Expr, option.count);
       for (int j = 0; j < option.count; j++) exprs[j] = size_at(r, size++);
       option.exprs = exprs;
     }
     attributes[i] = traced->subscripts ? tg_attribute_text(r->context, option.name,
                                                            resolved_subscripts(r, traced->subscripts))
-                                       : attribute_of_option(r->context, &option);
+                                       : attribute_handle(r->context, &option);
   }
   return attributes;
 }
@@ -172,7 +172,7 @@ static Layer *replay_full(Replay *r, const TracedLayer *traced) {
   for (int axis = 0; axis < original->shape.rank; axis++)
     sizes[axis] = wrap_expr(r->context, size_at(r, traced->first_size + axis));
   tg_tensor *value = tg_cast(value_input(r, traced->first_value, 0), original->dtype);
-  return sound(tg_broadcast_to_sized(value, sizes, original->shape.rank))->layer;
+  return checked(tg_broadcast_to_sized(value, sizes, original->shape.rank))->layer;
 }
 
 // A reshape of a reshape starts where that one did. With a symbol for every size, nothing cancels in what -1
@@ -197,8 +197,8 @@ static Layer *replay_operation(Replay *r, const TracedLayer *traced) {
   const CustomOp *custom = layer->origin.custom_op;
   int count = layer->inputs.count;
   tg_tensor *result =
-      sound(custom ? custom_op_apply(context, custom, operands, count, attributes, layer->options.count)
-                   : tg_apply(context, layer->op, operands, count, attributes, layer->options.count));
+      checked(custom ? custom_op_apply(context, custom, operands, count, attributes, layer->attributes.count)
+                     : tg_apply(context, layer->op, operands, count, attributes, layer->attributes.count));
   // The user's functions may have asked for a size as a number, or made a draw that the trace lacks.
   if (context->wanted_number || (context->draws && traced->kind != TRACED_DRAW))
     raise_error(TG_ERROR_UNSUPPORTED, "%s cannot be replayed", layer->op);

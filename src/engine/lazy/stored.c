@@ -4,7 +4,7 @@
 
 #include "base/array.h"
 #include "ops/draft.h"
-#include "ops/tap.h"
+#include "ops/marker.h"
 #include "tgjit/variable.h"
 
 static bool is_inert(const Layer *layer) {
@@ -24,14 +24,14 @@ static bool has_inert_history(const tg_tensor *tensor) {
 // Such as ones, which are filled in sooner than a kernel is compiled.
 static bool is_filled(Node *node, Scalar *value) {
   enum { MOST_FILLED = 1 << 24 };
-  return has_at_most(&node->shape, MOST_FILLED) && node_uniform_value(node_untapped(node), value);
+  return has_at_most(&node->shape, MOST_FILLED) && node_uniform_value(node_unmarked(node), value);
 }
 
 bool is_stored(const tg_tensor *tensor) {
   Scalar value;
   return tg_is_variable(tensor) ||
          (has_inert_history(tensor) &&
-          (node_untapped(tensor->node)->op == OP_CONSTANT || is_filled(tensor->node, &value)));
+          (node_unmarked(tensor->node)->op == OP_CONSTANT || is_filled(tensor->node, &value)));
 }
 
 static void fill(const tg_array *array, Scalar value) {

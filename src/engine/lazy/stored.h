@@ -1,7 +1,7 @@
 // Values that need no program: constants, variables, and tensors filled with one number.
 #pragma once
 
-#include "engine/context/constant.h"
+#include "context/constant.h"
 
 bool is_stored(const tg_tensor *tensor);
 // Raises. Those of such a tensor's node, in a blob that `owner` holds: a new one, unless it `shares`.

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "engine/ops/custom.h"
-#include "engine/symbolic/expr.h"
+#include "context/expr.h"
+#include "engine/custom/custom.h"
 #include "symbolic/syntax.h"
 
 static Arena *arena_of(const Trace *trace) { return trace->realization->scratch; }
@@ -87,20 +87,20 @@ static void add_subscripts(Trace *trace, TracedLayer *traced, const char *at) {
   add_text(trace, traced->subscripts);
 }
 
-static void add_option(Trace *trace, TracedLayer *traced, const LayerOption *option) {
+static void add_option(Trace *trace, TracedLayer *traced, const Attribute *option) {
   add_text(trace, option->name);
   add_word(trace, (uint64_t)option->count);
   switch (option->kind) {
-    case OPTION_INTEGER: add_bytes(trace, option->integers, (size_t)option->count * sizeof(int64_t)); break;
-    case OPTION_NUMBER:
+    case HOLDS_INTEGERS: add_bytes(trace, option->integers, (size_t)option->count * sizeof(int64_t)); break;
+    case HOLDS_NUMBERS:
       if (traced->kind == TRACED_FULL) add_scalar(trace, TG_F64, option->numbers);
       if (traced->kind != TRACED_FULL)
         add_bytes(trace, option->numbers, (size_t)option->count * sizeof(double));
       break;
-    case OPTION_EXPR:
+    case HOLDS_EXPRS:
       for (int i = 0; i < option->count; i++) add_size(trace, trace_evaluate(trace, option->exprs[i]));
       break;
-    case OPTION_TEXT:
+    case HOLDS_TEXTS:
       if (is_op(traced->layer, "index")) add_subscripts(trace, traced, option->texts[0]);
       for (int i = 0; !traced->subscripts && i < option->count; i++) add_text(trace, option->texts[i]);
       break;
@@ -124,8 +124,8 @@ static void add_operation(Trace *trace, TracedLayer *traced) {
     add_word(trace, (uint64_t)position);
     add_word(trace, (uint64_t)input->result);
   }
-  add_word(trace, (uint64_t)layer->options.count);
-  FOR_EACH (option, &layer->options) add_option(trace, traced, option);
+  add_word(trace, (uint64_t)layer->attributes.count);
+  FOR_EACH (option, &layer->attributes) add_option(trace, traced, option);
   if (traced->kind != TRACED_DRAW) return;
   add_scalar(trace, TG_U64, &layer->origin.seed);
   add_scalar(trace, TG_U64, &layer->origin.draw);
@@ -146,12 +146,12 @@ static void add_variable(Trace *trace, const Node *node) {
   PUSH(arena_of(trace), &trace->variables, node->attributes.variable);
 }
 
-static void add_weak_scalar(Trace *trace, const LayerOption *value) {
-  if (value->kind == OPTION_NUMBER) {
+static void add_weak_scalar(Trace *trace, const Attribute *value) {
+  if (value->kind == HOLDS_NUMBERS) {
     add_scalar(trace, TG_F64, value->numbers);
     return;
   }
-  int64_t integer = value->kind == OPTION_EXPR ? trace_evaluate(trace, value->exprs[0]) : value->integers[0];
+  int64_t integer = value->kind == HOLDS_EXPRS ? trace_evaluate(trace, value->exprs[0]) : value->integers[0];
   add_scalar(trace, TG_I64, &integer);
 }
 
@@ -190,7 +190,7 @@ static void add_layer(Trace *trace, TracedLayer *traced) {
   switch (traced->kind) {
     case TRACED_CONSTANTS: add_constants(trace, layer); break;
     case TRACED_VARIABLE: add_variable(trace, layer->results.items[0].node); break;
-    case TRACED_SCALAR: add_weak_scalar(trace, &layer->options.items[0]); break;
+    case TRACED_SCALAR: add_weak_scalar(trace, &layer->attributes.items[0]); break;
     default: add_operation(trace, traced);
   }
 }

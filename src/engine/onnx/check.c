@@ -1,13 +1,13 @@
 // Reports on ONNX graphs.
 #include "base/memory.h"
-#include "engine/display/display.h"
+#include "display/subject.h"
 #include "engine/onnx/model.h"
 
 enum { MOST_GUARDS = 30 };
 
 struct tg_onnx_report {
   Arena arena;
-  bool is_sound;
+  bool is_valid;
   LIST(OnnxFault) faults;
   NameList inputs, outputs, guards;
 };
@@ -21,7 +21,7 @@ static bool has_errors(const Findings *findings) {
   return false;
 }
 
-// Import has the last word on soundness, so the two cannot disagree.
+// Import has the last word on validity, so the two cannot disagree.
 Findings graph_findings(Arena *arena, const tg_onnx_graph *graph, const tg_onnx_options *options,
                         tg_model **model) {
   Blob *bytes = graph_bytes(arena, graph);
@@ -104,7 +104,7 @@ static void fill_report(Arena *scratch, void *data) {
   FOR_EACH (fault, &findings.faults)
     PUSH(arena, &report->faults,
          (OnnxFault){fault->kind, fault->is_warning, arena_format(arena, "%s", fault->message)});
-  report->is_sound = model;
+  report->is_valid = model;
   for (int i = 0; i < tg_model_input_count(model); i++) {
     const tg_tensor *input = tg_model_inputs(model)[i];
     PUSH(arena, &report->inputs, arena_format(arena, "%s: %s", input->name, node_type_text(input->node)));
@@ -127,7 +127,7 @@ void tg_onnx_report_free(tg_onnx_report *report) {
 
 // ---- Reading a report ----
 
-bool tg_onnx_report_is_sound(const tg_onnx_report *report) { return report && report->is_sound; }
+bool tg_onnx_report_is_sound(const tg_onnx_report *report) { return report && report->is_valid; }
 int tg_onnx_report_fault_count(const tg_onnx_report *report) { return report ? report->faults.count : 0; }
 
 static OnnxFault fault_at(const tg_onnx_report *report, int index) {

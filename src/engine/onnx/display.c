@@ -1,8 +1,8 @@
 // Displays of ONNX graphs. One that does not import is outlined from its names.
 #include <inttypes.h>
 
+#include "context/context.h"
 #include "display/text.h"
-#include "engine/context/context.h"
 #include "engine/onnx/model.h"
 #include "onnx/inputs.h"
 
@@ -102,7 +102,7 @@ static void write_names(Text *out, const void *findings) {
   render_tree(out, &outline);
 }
 
-// A model that calls steer has no layers to show either, but has no fault.
+// A model whose calls all need variants has no layers to show either, but has no fault.
 static void show(Arena *scratch, void *data) {
   Showing *job = data;
   tg_model *model = NULL;

@@ -3,10 +3,10 @@
 
 #include <string.h>
 
-#include "engine/context/tensor.h"
+#include "context/expr.h"
+#include "context/tensor.h"
 #include "engine/program/blueprint.h"
 #include "engine/program/program.h"
-#include "engine/symbolic/expr.h"
 #include "onnx/dimensions.h"
 #include "tgjit/onnx.h"
 
@@ -84,9 +84,9 @@ OnnxSource source_with_options(Arena *arena, Blob *bytes, const char *path, cons
   tg_onnx_options own;
   if (!copy_options(&own, sizeof own, options))
     raise_error(TG_ERROR_ARGUMENT, "the options' `size` must be sizeof(tg_onnx_options)");
-  Steering *steering = NEW(arena, Steering);
-  steering->fixed = fixings_of(arena, &own);
-  return (OnnxSource){bytes, path, own.data_folder, steering, .store = store_open(arena, bytes)};
+  Specialization *specialization = NEW(arena, Specialization);
+  specialization->fixed = fixings_of(arena, &own);
+  return (OnnxSource){bytes, path, own.data_folder, specialization, .store = store_open(arena, bytes)};
 }
 
 tg_model *model_new(tg_context *context, const OnnxImport *ports) {
@@ -113,17 +113,17 @@ static bool repeats_a_dimension(Arena *arena, const OnnxValueList *inputs) {
 }
 
 tg_model *model_import(tg_context *context, Arena *scratch, OnnxSource source) {
-  Steering *steering = source.steering;
+  Specialization *specialization = source.specialization;
   OnnxImport imported = onnx_try_import(scratch, context->graph, source);
-  if (!imported.stop && onnx_prove_dimension_names(scratch, &imported, &steering->fixed)) {
-    steering->fixed.variable_patterns.count = 0;  // the variables exist by now
-    steering->guesses.count = 0;
+  if (!imported.stop && onnx_prove_dimension_names(scratch, &imported, &specialization->fixed)) {
+    specialization->fixed.variable_patterns.count = 0;  // the variables exist by now
+    specialization->guesses.count = 0;
     imported = onnx_try_import(scratch, context->graph, source);
   }
   tg_model *model = model_new(context, &imported);
-  Blueprint blueprint = {source, steering->fixed, imported.declared_outputs,
-                         imported.stop ? (ExprList){0} : steering->guesses, imported.optional_inputs};
-  if (blueprint_is_steered(&blueprint) || imported.optional_inputs.count ||
+  Blueprint blueprint = {source, specialization->fixed, imported.declared_outputs,
+                         imported.stop ? (ExprList){0} : specialization->guesses, imported.optional_inputs};
+  if (blueprint_has_variants(&blueprint) || imported.optional_inputs.count ||
       repeats_a_dimension(scratch, &imported.inputs)) {
     if (!source.is_gathered) source_gather(scratch, &blueprint.source);
     model->blueprint = blueprint_copy(&context->arena, &blueprint);
@@ -233,6 +233,9 @@ tg_program *tg_model_compile(const tg_model *model, const tg_compile_options *op
               (int)(strrchr(cause, ';') - cause), cause);
     return NULL;
   }
-  return compile_steered(model->inputs, model->input_count, model->outputs,
-                         has_graph ? model->output_count : 0, model->blueprint, options, error);
+  tg_program *program =
+      compile_with_variants(model->inputs, model->input_count, model->outputs,
+                            has_graph ? model->output_count : 0, model->blueprint, options, error);
+  if (program) program->find_sibling = sibling_program;
+  return program;
 }

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "base/job.h"
+#include "engine/program/program.h"
 #include "onnx/check/check.h"
 #include "onnx/encode.h"
 #include "onnx/import.h"
 
 // A model's bytes, with what the options fix. Raises.
 OnnxSource source_with_options(Arena *arena, Blob *bytes, const char *path, const tg_onnx_options *options);
-// Raises. The source has a store and steering.
+// Raises. The source has a store and a specialization.
 tg_model *model_import(tg_context *context, Arena *scratch, OnnxSource source);
 // tg_onnx_load, for bytes that are at hand. `path` may be NULL.
 tg_model *model_load(tg_context *context, Blob *bytes, const char *path, const tg_onnx_options *options,
@@ -53,9 +54,11 @@ static inline const char *name_at(const NameList *names, int index) {
   return index >= 0 && index < names->count ? names->items[index] : NULL;
 }
 
-// All faults. `*model`, in a context that `arena` owns, is NULL unless the graph is sound. Raises.
+// All faults. `*model`, in a context that `arena` owns, is NULL unless the graph is valid. Raises.
 Findings graph_findings(Arena *arena, const tg_onnx_graph *graph, const tg_onnx_options *options,
                         tg_model **model);
 
 // Raises. It has the inputs, outputs and variables that are listed.
 tg_model *model_new(tg_context *context, const OnnxImport *ports);
+
+SiblingFinder sibling_program;

@@ -1,6 +1,6 @@
 // The public face of saving tensors as ONNX.
 #include "onnx/save/save.h"
-#include "engine/context/context.h"
+#include "context/context.h"
 #include "engine/onnx/model.h"
 #include "engine/program/program.h"
 #include "tgjit/onnx_graph.h"
@@ -18,9 +18,9 @@ static void refuse_assignments(Arena *arena, const Computation *computation) {
               layer_name(arena, computation->assignments.items[0].variable->layer));
 }
 
-static Computation without_taps(Arena *arena, const Computation *computation) {
+static Computation without_markers(Arena *arena, const Computation *computation) {
   Copier copier = copier_new(arena, graph_new(arena));
-  copier.drops_taps = true;
+  copier.drops_markers = true;
   return computation_copy(computation, &copier, NULL, NULL);
 }
 
@@ -33,7 +33,7 @@ static void save(Arena *arena, void *data) {
   Computation source = computation_of_tensors(arena, request->inputs, request->input_count, request->outputs,
                                               request->output_count);
   refuse_assignments(arena, &source);
-  Computation computation = without_taps(arena, &source);
+  Computation computation = without_markers(arena, &source);
   SaveRequest saved = {.path = request->path,
                        .nodes = computation_live_nodes(arena, &computation),
                        .external_data = options.external_data};

@@ -19,6 +19,6 @@ Blueprint *blueprint_copy(Arena *arena, const Blueprint *blueprint);
 tg_port declared_port(Arena *arena, const DeclaredPort *declared);
 
 // Whether a call's values or sizes choose among variants.
-static inline bool blueprint_is_steered(const Blueprint *blueprint) {
+static inline bool blueprint_has_variants(const Blueprint *blueprint) {
   return blueprint->outputs.count || blueprint->guesses.count;
 }

@@ -164,7 +164,7 @@ static tg_status bind_program(Call *call, tg_program *program, tg_error *error) 
   return plan ? bind_plan(call, plan, error) : status;
 }
 
-static tg_status bind_steered(tg_call *call, tg_error *error) {
+static tg_status bind_to_variant(tg_call *call, tg_error *error) {
   tg_status status = bind_plan(&call->call, call->program->plan, error);
   call->call.is_bound = false;
   bool has_symbols = !status || status == TG_ERROR_GUARD || status == TG_ERROR_VARIANT;
@@ -183,7 +183,7 @@ static bool is_still_bound(tg_call *call) {
 
 static tg_status bind_variant(tg_call *call, tg_error *error) {
   if (is_still_bound(call)) return TG_OK;
-  return call->program->variants ? bind_steered(call, error)
+  return call->program->variants ? bind_to_variant(call, error)
                                  : bind_program(&call->call, call->program, error);
 }
 

@@ -2,8 +2,7 @@
 #include <stdlib.h>
 
 #include "base/job.h"
-#include "engine/context/tensor.h"
-#include "engine/program/siblings.h"
+#include "context/tensor.h"
 #include "engine/program/variants.h"
 #include "ops/fold/fold.h"
 #include "runtime/forks.h"
@@ -145,8 +144,8 @@ static tg_status general_plan(tg_program *program, const Plan **plan, tg_error *
   return *plan ? TG_OK : error->code;
 }
 
-static const Compiler compiler = {general_plan,    variants_choose,    variant_fits_inputs,
-                                  variant_release, variants_statistic, sibling_program};
+static const Compiler compiler = {general_plan, variants_choose, variant_fits_inputs, variant_release,
+                                  variants_statistic};
 
 static const char *kept_text(Arena *arena, const char *text) {
   return text ? arena_format(arena, "%s", text) : NULL;
@@ -177,7 +176,7 @@ static void build_program(tg_program *program, Arena *scratch, const Request *re
   c.facts = parse_facts(scratch, &c.computation, options->facts);
   Plan *plan = program_compile(program, &c, program->blueprint);
   if (program->blueprint) store_detach(program->blueprint->source.store);
-  if (program->blueprint && blueprint_is_steered(program->blueprint)) program_add_variants(program, plan);
+  if (program->blueprint && blueprint_has_variants(program->blueprint)) program_add_variants(program, plan);
   program->plan = plan;
 }
 
@@ -219,9 +218,9 @@ tg_program *compile_without_assignments(tg_tensor *const *inputs, int input_coun
                  error);
 }
 
-tg_program *compile_steered(tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
-                            int output_count, const Blueprint *blueprint, const tg_compile_options *options,
-                            tg_error *error) {
+tg_program *compile_with_variants(tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
+                                  int output_count, const Blueprint *blueprint,
+                                  const tg_compile_options *options, tg_error *error) {
   return compile((Request){inputs, outputs, input_count, output_count, .blueprint = blueprint}, options,
                  error);
 }

@@ -61,7 +61,7 @@ static void pass_bindings(const tg_call *call, tg_call *detour) {
 
 tg_status take_detour(tg_call *call, tg_error *error) {
   tg_program *program = call->program, *sibling = NULL;
-  tg_status status = program->compiler->sibling(
+  tg_status status = program->find_sibling(
       program, &call->call, feeds_optional_inputs(call) ? call->is_fed : NULL, &sibling, error);
   if (status) return status;
   tg_call *detour = detour_to(call, sibling);

@@ -15,11 +15,11 @@ typedef struct Blueprint Blueprint;
 typedef struct Sibling {
   const struct Sibling *next;
   tg_program *program;
-  const bool *is_fed;  // as siblings.h has it
+  const bool *is_fed;  // as SiblingFinder has it
 } Sibling;
 
 // All that calls ask of the compiler. They reach it through this alone, so that call.c and program.c
-// link into libtgjit_runtime without it. variants.h and siblings.h describe all but the first.
+// link into libtgjit_runtime without it. variants.h describes all but the first.
 typedef struct {
   tg_status (*general_plan)(tg_program *program, const Plan **plan, tg_error *error);
   tg_status (*choose)(tg_program *program, const Call *call, Variant **held, tg_program **chosen,
@@ -27,9 +27,14 @@ typedef struct {
   bool (*fits_inputs)(const Variant *variant, const Call *call);
   void (*release)(Variant *variant);
   int64_t (*statistic)(Variants *variants, tg_statistic statistic, int64_t own);
-  tg_status (*sibling)(tg_program *program, const Call *call, const bool *is_fed, tg_program **sibling,
-                       tg_error *error);
 } Compiler;
+
+// A sibling is a program of the same model with other inputs: one for each set of optional inputs that calls
+// feed, and one in which dimensions of one name may differ. Each is compiled when the first such call comes,
+// and the program owns it. `is_fed` has a flag for each optional input; NULL asks for the separate dimensions
+// of `call`.
+typedef tg_status SiblingFinder(tg_program *program, const Call *call, const bool *is_fed,
+                                tg_program **sibling, tg_error *error);
 
 struct tg_program {
   const Compiler *compiler;  // NULL for one that was exported, which has all its plans and no computation
@@ -50,7 +55,9 @@ struct tg_program {
   tg_compile_options options;
   LIST(tg_port) optional_inputs;
   _Atomic(const Sibling *) siblings;
-  // Of a model that a call's values steer; else NULL. The program's own plan then binds the symbols.
+  SiblingFinder *find_sibling;
+  // Of a model among whose variants each call chooses; else NULL. The program's own plan then binds the
+  // symbols.
   Variants *variants;
 };
 
@@ -69,9 +76,9 @@ Computation computation_of_tensors(Arena *arena, tg_tensor *const *inputs, int i
 tg_program *compile_without_assignments(tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
                                         int output_count, const tg_compile_options *options, tg_error *error);
 // tg_compile for a model that may be imported again. If every call needs that, it has no outputs yet.
-tg_program *compile_steered(tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
-                            int output_count, const Blueprint *blueprint, const tg_compile_options *options,
-                            tg_error *error);
+tg_program *compile_with_variants(tg_tensor *const *inputs, int input_count, tg_tensor *const *outputs,
+                                  int output_count, const Blueprint *blueprint,
+                                  const tg_compile_options *options, tg_error *error);
 // For a program inside another: gives a zeroed one the other's options, and frees what it has come to hold.
 void program_init_like(tg_program *program, const tg_program *other);
 void program_destroy(tg_program *program);

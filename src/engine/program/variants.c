@@ -88,7 +88,7 @@ void variant_release(Variant *variant) {
 bool variant_fits_inputs(const Variant *variant, const Call *call) {
   FOR_EACH (key, &variant->key.inputs) {
     const InputBinding *input = &call->inputs[key->index];
-    uint64_t elements[MOST_STEERING_ELEMENTS];
+    uint64_t elements[MOST_FIXED_ELEMENTS];
     if (!input->is_set || input->array.dtype != key->value.dtype ||
         !array_same_shape(&input->array, &key->value))
       return false;
@@ -122,8 +122,9 @@ static bool needs_no_variant(const tg_program *program, const Call *call) {
   return program->variants->own_key && meets_conditions(program->variants->own_key, call);
 }
 
-static Key key_of(Arena *arena, Arena *scratch, const tg_program *program, const Steering *steering) {
-  const Fixings *ahead = &program->blueprint->fixed, *fixed = &steering->fixed;
+static Key key_of(Arena *arena, Arena *scratch, const tg_program *program,
+                  const Specialization *specialization) {
+  const Fixings *ahead = &program->blueprint->fixed, *fixed = &specialization->fixed;
   Rewriter copier = {.arena = scratch, .pool = expr_pool_new(arena)};
   ExprList conditions = {0};
   for (int i = ahead->symbols.count; i < fixed->symbols.count; i++) {
@@ -131,7 +132,7 @@ static Key key_of(Arena *arena, Arena *scratch, const tg_program *program, const
     PUSH(arena, &conditions,
          expr_equal(expr_symbol(copier.pool, symbol.name), expr_constant(copier.pool, symbol.value)));
   }
-  FOR_EACH (answer, &steering->answers) PUSH(arena, &conditions, expr_rewrite(&copier, *answer));
+  FOR_EACH (answer, &specialization->answers) PUSH(arena, &conditions, expr_rewrite(&copier, *answer));
   Key key = key_of_conditions(arena, copier.pool, conditions, program->plan);
   for (int i = ahead->inputs.count; i < fixed->inputs.count; i++) {
     tg_array value = fixed->inputs.items[i].value;
@@ -144,18 +145,19 @@ static Key key_of(Arena *arena, Arena *scratch, const tg_program *program, const
 // ---- Compiling ----
 
 static void fix_what_is_wanted(Arena *arena, const tg_program *program, const Call *call,
-                               Steering *steering) {
-  FOR_EACH (name, &steering->wanted_inputs) {
+                               Specialization *specialization) {
+  FOR_EACH (name, &specialization->wanted_inputs) {
     const tg_array *value = &call->inputs[tg_program_find_input(program, *name)].array;
-    if (tg_array_count(value) > MOST_STEERING_ELEMENTS)
+    if (tg_array_count(value) > MOST_FIXED_ELEMENTS)
       raise_error(TG_ERROR_LIMIT,
                   "input '%.200s' decides a rank, an axis or a window, so it may have at most %d elements",
-                  *name, MOST_STEERING_ELEMENTS);
-    fixings_add_input(arena, &steering->fixed, *name, value);
+                  *name, MOST_FIXED_ELEMENTS);
+    fixings_add_input(arena, &specialization->fixed, *name, value);
   }
-  FOR_EACH (name, &steering->wanted_symbols)
-    PUSH(arena, &steering->fixed.symbols, *find_fixed_symbol(steering->call, *name));
-  steering->wanted_inputs.count = steering->wanted_symbols.count = steering->answers.count = 0;
+  FOR_EACH (name, &specialization->wanted_symbols)
+    PUSH(arena, &specialization->fixed.symbols, *find_fixed_symbol(specialization->call, *name));
+  specialization->wanted_inputs.count = specialization->wanted_symbols.count = specialization->answers.count =
+      0;
 }
 
 // The variant takes the program's inputs as they were declared, even those that it has fixed.
@@ -188,14 +190,15 @@ static Computation computation_of_import(Arena *arena, Graph *graph, const tg_pr
 }
 
 static Computation import_for_call(Arena *scratch, const tg_program *program, const Call *call,
-                                   Steering *steering) {
+                                   Specialization *specialization) {
   OnnxSource source = program->blueprint->source;
-  source.steering = steering;
-  for (;; fix_what_is_wanted(scratch, program, call, steering)) {
+  source.specialization = specialization;
+  for (;; fix_what_is_wanted(scratch, program, call, specialization)) {
     Graph *graph = graph_new(scratch);
     OnnxImport import = onnx_try_import(scratch, graph, source);
     if (!import.stop) return computation_of_import(scratch, graph, program, &import);
-    if (!steering->wanted_inputs.count && !steering->wanted_symbols.count) raise_again(import.stop);
+    if (!specialization->wanted_inputs.count && !specialization->wanted_symbols.count)
+      raise_again(import.stop);
   }
 }
 
@@ -205,11 +208,11 @@ static size_t build_variant(Variant *variant, Arena *scratch, const tg_program *
   FixedSymbols symbols = {0};
   for (int i = 0; i < call->symbol_count; i++)
     PUSH(scratch, &symbols, (FixedSymbol){tg_program_symbol(program, i), call->symbol_values[i]});
-  Steering steering = {.call = &symbols};
-  fixings_add(scratch, &steering.fixed, &program->blueprint->fixed);
+  Specialization specialization = {.call = &symbols};
+  fixings_add(scratch, &specialization.fixed, &program->blueprint->fixed);
   Compilation c = {.scratch = scratch, .sibling = program->plan};
-  c.computation = import_for_call(scratch, program, call, &steering);
-  variant->key = key_of(&variant->program.arena, scratch, program, &steering);
+  c.computation = import_for_call(scratch, program, call, &specialization);
+  variant->key = key_of(&variant->program.arena, scratch, program, &specialization);
   if (program->options.facts)
     c.facts = expr_parse_list(scratch, c.computation.graph->pool, program->options.facts);
   for (int i = 0; i < variants->count; i++) PUSH(scratch, &c.relatives, variants->cached[i]->program.plan);

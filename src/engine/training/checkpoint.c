@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "engine/context/constant.h"
+#include "context/constant.h"
 #include "io/file.h"
 #include "io/safetensors.h"
 #include "runtime/forks.h"

@@ -1,86 +1,13 @@
-// Optimisers: the variables that they keep, and the operations that update one parameter.
+// Optimisers: the variables that they keep, and their steps.
 #include <math.h>
 
 #include "base/memory.h"
-#include "engine/training/training.h"
+#include "composite/update.h"
+#include "context/operation.h"
 #include "tgjit/lazy.h"
 #include "tgjit/training.h"
 
-// ---- Updates ----
-
-// The attributes of the two operations, in order.
-enum { WEIGHT_DECAY, MOMENTUM, NESTEROV };
-enum { BETA1 = 1, BETA2, EPSILON, DECOUPLED, MOST_SETTINGS };
-
-static void check_below(const char *name, double value, double limit) {
-  if (value >= 0 && value < limit) return;
-  raise_error(TG_ERROR_ARGUMENT, "'%s' must be at least 0 and %s, not %g", name,
-              limit == 1 ? "below 1" : "finite", value);
-}
-
-static void check_sgd(double weight_decay, double momentum, bool nesterov) {
-  check_below("weight_decay", weight_decay, INFINITY);
-  check_below("momentum", momentum, INFINITY);
-  if (nesterov && momentum == 0) raise_error(TG_ERROR_ARGUMENT, "'nesterov' needs a momentum");
-}
-
-static void check_adam(double weight_decay, double beta1, double beta2, double epsilon) {
-  check_below("weight_decay", weight_decay, INFINITY);
-  check_below("beta1", beta1, 1);
-  check_below("beta2", beta2, 1);
-  check_below("epsilon", epsilon, INFINITY);
-}
-
-static Node *float_variable(const Application *a, int operand) {
-  Node *variable = variable_operand(a, operand);
-  if (variable && !dtype_is_float(variable->dtype))
-    raise_error(TG_ERROR_DTYPE, "'%s' must hold floats", a->op->operands[operand]);
-  return variable;
-}
-
-static Update update_of(const Application *a) {
-  return (Update){float_variable(a, 0), a->operands[1], a->operands[2], a->values[WEIGHT_DECAY].number};
-}
-
-static Node *build_sgd_update(Application *a) {
-  Update update = update_of(a);
-  double momentum = a->values[MOMENTUM].number;
-  check_sgd(update.weight_decay, momentum, a->values[NESTEROV].integer);
-  if (momentum != 0 && !a->operands[3]) raise_error(TG_ERROR_ARGUMENT, "a momentum needs a 'velocity'");
-  return nd_sgd_update(&update, float_variable(a, 3), momentum, a->values[NESTEROV].integer);
-}
-
-static Node *build_adam_update(Application *a) {
-  Update update = update_of(a);
-  Adam adam = {variable_operand(a, 3),      float_variable(a, 4),    float_variable(a, 5),
-               a->values[BETA1].number,     a->values[BETA2].number, a->values[EPSILON].number,
-               a->values[DECOUPLED].integer};
-  check_adam(update.weight_decay, adam.beta1, adam.beta2, adam.epsilon);
-  return nd_adam_update(&update, &adam);
-}
-
 static const double DEFAULT_ADAMW_DECAY = 0.01;
-
-#define NUMBER(name, fallback) {name, TG_ATTRIBUTE_NUMBER, OPTIONAL, fallback}
-#define FLAG(name) {name, TG_ATTRIBUTE_FLAG, OPTIONAL, false}
-
-const tg_op update_ops[] = {
-    {"sgd_update",
-     build_sgd_update,
-     {"parameter", "gradient", "rate", "velocity"},
-     {NUMBER("weight_decay", 0), NUMBER("momentum", 0), FLAG("nesterov")},
-     .optional_operands = 1,
-     .apart = ~0U},
-    {"adam_update",
-     build_adam_update,
-     {"parameter", "gradient", "rate", "steps", "mean", "mean_square"},
-     {NUMBER("weight_decay", 0), NUMBER("beta1", 0.9), NUMBER("beta2", 0.999), NUMBER("epsilon", 1e-8),
-      FLAG("decoupled")},
-     .apart = ~0U},
-    {0},
-};
-
-// ---- Optimisers ----
 
 enum { MOST_STATES = 2 };
 
@@ -89,8 +16,7 @@ typedef struct {
   const char *name, *op;
   bool counts_steps;
   const char *states[MOST_STATES];  // the endings of their names; NULL past the last
-  Given settings[MOST_SETTINGS];
-  int setting_count;
+  double settings[MOST_SETTINGS];   // the attributes of its operation
 } Method;
 
 struct tg_optimizer {
@@ -210,8 +136,7 @@ static Method read_sgd(const void *options) {
                   "sgd_update",
                   false,
                   {own.momentum != 0 ? "velocity" : NULL},
-                  {given_number(own.weight_decay), given_number(own.momentum), given_integer(own.nesterov)},
-                  NESTEROV + 1};
+                  {own.weight_decay, own.momentum, own.nesterov}};
 }
 
 // 0 asks for the default, and TG_ZERO, which is -0, for 0.
@@ -227,15 +152,9 @@ static Method adam_method(const void *options, bool decoupled) {
   double decay = or_default(own.weight_decay, decoupled ? DEFAULT_ADAMW_DECAY : 0);
   double beta1 = or_default(own.beta1, defaults[BETA1].fallback),
          beta2 = or_default(own.beta2, defaults[BETA2].fallback);
-  double epsilon = or_default(own.epsilon, defaults[EPSILON].fallback);
+  double epsilon = or_default(own.epsilon, defaults[EPSILON_SETTING].fallback);
   check_adam(decay, beta1, beta2, epsilon);
-  return (Method){"adam",
-                  "adam_update",
-                  true,
-                  {"m", "v"},
-                  {given_number(decay), given_number(beta1), given_number(beta2), given_number(epsilon),
-                   given_integer(decoupled)},
-                  MOST_SETTINGS};
+  return (Method){"adam", "adam_update", true, {"m", "v"}, {decay, beta1, beta2, epsilon, decoupled}};
 }
 
 static Method read_adam(const void *options) { return adam_method(options, false); }
@@ -283,7 +202,14 @@ static tg_tensor *update_parameter(const tg_optimizer *optimizer, int parameter,
   for (int i = optimizer->parameter_count; i < first_state; i++) operands[count++] = variables[i];
   for (int i = first_state + parameter; i < optimizer->variables.count; i += optimizer->parameter_count)
     operands[count++] = variables[i];
-  return apply_op(method->op, operands, count, method->settings, method->setting_count);
+  const tg_op *op = tg_op_find(method->op);
+  static const int64_t flags[] = {false, true};
+  Attribute settings[MOST_SETTINGS];
+  for (int i = 0; i < MOST_SETTINGS; i++)
+    settings[i] = op->attributes[i].kind == TG_ATTRIBUTE_FLAG
+                      ? given_integers(&flags[method->settings[i] != 0], 1)
+                      : (Attribute){.kind = HOLDS_NUMBERS, .count = 1, .numbers = &method->settings[i]};
+  return apply_op(op, operands, count, settings, MOST_SETTINGS);
 }
 
 static tg_tensor *refuse_step(const tg_tensor *loss, tg_status code, const char *reason) {

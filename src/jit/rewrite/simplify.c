@@ -1,8 +1,8 @@
 // The first rewrite and the last: what a program is told of its sizes, and what it assumes of them.
 #include "base/integer.h"
+#include "composite/composite.h"
 #include "jit/rewrite/rewrite.h"
-#include "ops/composite/composite.h"
-#include "ops/tap.h"
+#include "ops/marker.h"
 
 enum { FEW_RESULTS = 8, REDUCTION_CHUNK = 16384 };
 
@@ -93,18 +93,18 @@ Copier copier_for_compiling(Arena *owner, Arena *scratch) {
   Graph *graph = graph_new(owner);
   graph->keeps_layouts = true;
   Copier copier = copier_new(scratch, graph);
-  copier.drops_taps = true;
+  copier.drops_markers = true;
   return copier;
 }
 
-// What taps have kept from folding into constants must do so before layouts are kept.
+// What markers have kept from folding into constants must do so before layouts are kept.
 static Computation with_constants_folded(Arena *arena, const Computation *source) {
   NodeList nodes = computation_live_nodes(arena, source);
   bool hides_constants = false;
-  FOR_EACH (node, &nodes) hides_constants |= node_is_tap(*node) && (*node)->operands[0]->is_static;
+  FOR_EACH (node, &nodes) hides_constants |= node_is_marker(*node) && (*node)->operands[0]->is_static;
   if (!hides_constants) return *source;
   Copier copier = copier_new(arena, graph_new(arena));
-  copier.drops_taps = true;
+  copier.drops_markers = true;
   return computation_copy(source, &copier, NULL, NULL);
 }
 

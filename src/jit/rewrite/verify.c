@@ -1,13 +1,13 @@
 // What must hold of a graph between passes.
 #include "jit/rewrite/rewrite.h"
 #include "ops/draft.h"
-#include "ops/tap.h"
+#include "ops/marker.h"
 
 static const char *fault_in(const Node *node) {
   const OpTraits *traits = &op_traits[node->op];
   if (traits->operand_count != VARIADIC && traits->operand_count != node->operand_count)
     return "it has the wrong number of operands";
-  if (node_is_tap(node) || node->op == OP_RULE || node->op == OP_DRAW)
+  if (node_is_marker(node) || node->op == OP_RULE || node->op == OP_DRAW)
     return "gradient markers are gone by now";
   if (node->op == OP_MATMUL && node->dtype != TG_F32 && node->dtype != TG_F64)
     return "a product is of f32 or f64 by now";

@@ -5,7 +5,7 @@
 
 typedef struct {
   Findings *findings;
-  Scope *scope;
+  Environment *environment;
   NameMap dimension_names;
 } Survey;
 
@@ -33,7 +33,7 @@ static void attempt(Survey *survey, Step *step, void *subject) {
 static void note_type(Survey *survey, const char *name) {
   Findings *findings = survey->findings;
   if (!*name || name_map_get(&findings->ambiguous, name)) return;
-  const Node *node = onnx_scope_value(survey->scope, name)->node;
+  const Node *node = onnx_scope_value(survey->environment, name)->node;
   name_map_put(findings->arena, &findings->types, name, node_type_text(node));
 }
 
@@ -47,13 +47,13 @@ static void try_initializer(Survey *survey, void *tensor) { note_type(survey, ((
 static void try_input(Survey *survey, void *subject) {
   const OnnxPort *port = subject;
   if (name_map_get(&survey->findings->ambiguous, port->name)) return;
-  onnx_scope_add_input(survey->scope, port, &survey->dimension_names);
+  onnx_scope_add_input(survey->environment, port, &survey->dimension_names);
   note_type(survey, port->name);
 }
 
 static void try_node(Survey *survey, void *subject) {
   OnnxNode *node = subject;
-  onnx_scope_add_node(survey->scope, node);
+  onnx_scope_add_node(survey->environment, node);
   FOR_EACH (output, &node->outputs) note_type(survey, *output);
 }
 

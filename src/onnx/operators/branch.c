@@ -106,7 +106,7 @@ static void take_branch(Operation *op, bool holds) {
   for (int i = 0; i < op->output_count; i++) set_content(op, i, outputs[i]);
 }
 
-// False when import must know which branch is taken. If one is unsound, the other is all there is to build.
+// False when import must know which branch is taken. If one is invalid, the other is all there is to build.
 static bool choose_in_call(Choice *choice) {
   tg_error error;
   for (; !attempt(choice->op, build_choice, choice, &error); choice->has_widened = false) {

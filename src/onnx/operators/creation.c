@@ -56,7 +56,7 @@ static Expr whole_number(Node *x) {
   if (node_uniform_value(x, &value))
     return value.f == floor(value.f) && fabs(value.f) <= 0x1p24 ? graph_integer(x->graph, (int64_t)value.f)
                                                                 : NULL;
-  while (x->op == OP_RESHAPE || x->op == OP_CAST || x->op == OP_TAP) {
+  while (x->op == OP_RESHAPE || x->op == OP_CAST || x->op == OP_MARKER) {
     if (dtype_is_half(x->dtype)) return NULL;
     x = x->operands[0];
     if (!dtype_is_float(x->dtype)) return node_formula(x);

@@ -2,9 +2,16 @@
 #include <float.h>
 #include <math.h>
 
+#include "context/operation.h"
 #include "onnx/operator.h"
 
 Node *onnx_unary(Operation *op) { return op_unary(op->row->primitive, op->inputs[0]); }
+
+Node *onnx_operation(Operation *op) {
+  Application use = {tg_op_find(op->row->operation), .graph = op->graph, .operands = op->inputs,
+                     .operand_count = op->input_count};
+  return use.op->build(&use);
+}
 
 Node *onnx_function(Operation *op) { return op->row->function(op->inputs[0]); }
 

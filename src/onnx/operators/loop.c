@@ -101,7 +101,7 @@ static bool build_loop(void *data) {
   return true;
 }
 
-static void skip_unsound_loop(const Loop *loop, const tg_error *error) {
+static void skip_invalid_loop(const Loop *loop, const tg_error *error) {
   Operation *op = loop->op;
   Node *count = scalar_input(op, 0), *condition = optional_input(op, 1);
   Expr turns = condition ? op_measure(as_condition(condition)) : graph_integer(op->graph, 1);
@@ -126,7 +126,7 @@ Node *onnx_loop(Operation *op) {
   for (tg_error error; !attempt(op, build_loop, &loop, &error);
        loop.only_appends = loop.has_widened = false) {
     if (loop.only_appends || loop.has_widened) continue;
-    skip_unsound_loop(&loop, &error);
+    skip_invalid_loop(&loop, &error);
     break;
   }
   return op->outputs[0];
@@ -180,7 +180,7 @@ static bool build_scan(void *data) {
   return true;
 }
 
-static NodeList scan_unless_unsound(const Scan *scan, const Iteration *iteration) {
+static NodeList scan_unless_invalid(const Scan *scan, const Iteration *iteration) {
   Operation *op = scan->op;
   Scanning scanning = {.iteration = iteration};
   tg_error error;
@@ -206,7 +206,7 @@ static NodeList run_scan(Scan scan, Node *const *inputs, Expr length) {
         nd_flip(x, entry_of(op, op->opset < 9 ? "directions" : "scan_input_directions", i) != 0);
   }
   iteration.count = nd_size_value(op->graph, TG_I64, node_size(scan.scanned[0], 0));
-  return scan_unless_unsound(&scan, &iteration);
+  return scan_unless_invalid(&scan, &iteration);
 }
 
 // Before opset 9, everything has a batch axis, and each row may have its own length.

@@ -1,8 +1,8 @@
 // Quantising, dequantising, and products and convolutions of quantised tensors.
 #include <inttypes.h>
 
+#include "composite/quantization.h"
 #include "onnx/operators/window.h"
-#include "ops/composite/quantization.h"
 
 // ---- Scales and zero points ----
 

@@ -8,8 +8,8 @@
 // WHILE.
 static Node *count_calls(const Operation *op) {
   Graph *graph = op->graph;
-  const Steering *steering = op->storage->source.steering;
-  Variable *count = steering ? steering->fixed.calls : variable_new(op->arena, sizeof(uint64_t));
+  const Specialization *specialization = op->storage->source.specialization;
+  Variable *count = specialization ? specialization->fixed.calls : variable_new(op->arena, sizeof(uint64_t));
   Node *innermost = graph->open_while;
   graph->open_while = NULL;
   Node *calls = op_variable(graph, TG_U64, &(Shape){.pool = graph->pool}, count);

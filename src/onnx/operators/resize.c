@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "onnx/operator.h"
-#include "ops/tap.h"
+#include "ops/marker.h"
 
 enum { INPUT_REGION = 1, INPUT_SCALES, INPUT_SIZES };
 
@@ -22,7 +22,7 @@ static IntegerList resized_axes(const Operation *op) {
 static Node *float_entry(const Operation *op, Node *list, const char *role, int length, int index) {
   if (!dtype_is_float(list->dtype))
     raise_error(TG_ERROR_DTYPE, "%s must be floats, not %s", role, node_type_text(list));
-  list = nd_conform_vector(node_untapped(list), role, graph_integer(op->graph, length));
+  list = nd_conform_vector(node_unmarked(list), role, graph_integer(op->graph, length));
   return nd_pick(list, 0, graph_integer(op->graph, index));
 }
 

@@ -1,6 +1,6 @@
 // Reading images at grids of points, and inside boxes.
+#include "composite/regions.h"
 #include "onnx/operator.h"
-#include "ops/composite/regions.h"
 
 // Opset 20 dropped the "bi" from the modes' names.
 Node *onnx_grid_sample(Operation *op) {

@@ -1,7 +1,7 @@
 // Operators whose results have sizes that depend on values.
-#include "ops/composite/selection.h"
+#include "composite/selection.h"
+#include "composite/regions.h"
 #include "onnx/operator.h"
-#include "ops/composite/regions.h"
 
 // Without an axis, the input is flattened.
 static Node *input_along_axis(const Operation *op) {

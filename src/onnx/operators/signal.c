@@ -1,8 +1,8 @@
 // Fourier transforms, and the windows and filter banks that go with them.
 #include <math.h>
 
+#include "composite/fourier.h"
 #include "onnx/operator.h"
-#include "ops/composite/fourier.h"
 
 // ---- Transforms ----
 

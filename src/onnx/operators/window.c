@@ -1,9 +1,9 @@
 // Convolutions and poolings.
 #include <inttypes.h>
 
+#include "composite/unpooling.h"
 #include "onnx/operator.h"
 #include "onnx/operators/window.h"
-#include "ops/composite/unpooling.h"
 
 // Reads `count` numbers of at least `least`; an absent attribute leaves them as they are.
 static bool read_list(const Operation *op, const char *name, int count, int64_t least, int64_t *values) {

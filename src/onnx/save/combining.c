@@ -1,10 +1,10 @@
 // Reductions, scans, sorting and matrix products.
 #include <math.h>
 
+#include "composite/composite.h"
 #include "onnx/save/writer.h"
-#include "ops/composite/composite.h"
 
-static Value reduced(Writer *w, const char *op, Value x, AxisSet axes) {
+static SavedTensor reduced(Writer *w, const char *op, SavedTensor x, AxisSet axes) {
   int64_t list[MAX_RANK];
   int count = 0;
   for (int axis = 0; axis < MAX_RANK; axis++)
@@ -14,8 +14,9 @@ static Value reduced(Writer *w, const char *op, Value x, AxisSet axes) {
 
 // A sum of magnitudes is NaN only where one of them is, which ReduceMin and ReduceMax may overlook. The
 // extreme of no elements is that of the wider dtype, and is brought back into range.
-static Value reduced_extremes(Writer *w, Op combine, Value x, AxisSet axes) {
-  Value keys = ordered(w, x), result = reduced(w, combine == OP_MIN ? "ReduceMin" : "ReduceMax", keys, axes);
+static SavedTensor reduced_extremes(Writer *w, Op combine, SavedTensor x, AxisSet axes) {
+  SavedTensor keys = ordered(w, x),
+              result = reduced(w, combine == OP_MIN ? "ReduceMin" : "ReduceMax", keys, axes);
   if (dtype_is_float(x.dtype)) {
     result = with_nans_of(w, reduced(w, "ReduceL1", keys, axes), result);
   } else if (dtype_bytes(x.dtype) < dtype_bytes(keys.dtype)) {
@@ -27,20 +28,21 @@ static Value reduced_extremes(Writer *w, Op combine, Value x, AxisSet axes) {
 
 // Combines the slices along an axis one after another. Gives the total, with a size of 1 on the axis, and,
 // if `keeps` them, the running totals stacked on a new first axis.
-static Value *accumulated(Writer *w, Op combine, Value x, const Shape *shape, int axis, bool keeps) {
+static SavedTensor *accumulated(Writer *w, Op combine, SavedTensor x, const Shape *shape, int axis,
+                                bool keeps) {
   Shape slice = *shape;
   slice.sizes[axis] = expr_constant(w->pool, 1);
-  Value identity = expanded(w, literal_scalar(w, x.dtype, scalar_identity(combine, x.dtype)), &slice);
+  SavedTensor identity = expanded(w, literal_scalar(w, x.dtype, scalar_identity(combine, x.dtype)), &slice);
   Repetition loop;
   repeat_begin(w, &loop, size_value(w, shape->sizes[axis]));
-  Value total = repeat_state(w, &loop, identity);
-  Value position = apply2(w, "Unsqueeze", loop.counter, literal_list(w, TG_SIZES(0)));
+  SavedTensor total = repeat_state(w, &loop, identity);
+  SavedTensor position = apply2(w, "Unsqueeze", loop.counter, literal_list(w, TG_SIZES(0)));
   total = write_combination(w, combine, total, apply_along(w, "Gather", axis, x, position));
-  return repeat_end(w, &loop, (Value[]){total, total}, 1 + keeps);
+  return repeat_end(w, &loop, (SavedTensor[]){total, total}, 1 + keeps);
 }
 
 // onnxruntime sums and multiplies integers as floats, which lose digits and do not wrap. CumSum is exact.
-static Value reduced_integers(Writer *w, Op combine, Value x, Shape shape, AxisSet axes) {
+static SavedTensor reduced_integers(Writer *w, Op combine, SavedTensor x, Shape shape, AxisSet axes) {
   Expr zero = expr_constant(w->pool, 0), one = expr_constant(w->pool, 1);
   for (int axis = 0; axis < shape.rank; axis++) {
     if (!has_axis(axes, axis)) continue;
@@ -56,7 +58,7 @@ static Value reduced_integers(Writer *w, Op combine, Value x, Shape shape, AxisS
   return x;
 }
 
-static Value write_reduce(Writer *w, const Node *node, Value x) {
+static SavedTensor write_reduce(Writer *w, const Node *node, SavedTensor x) {
   Op combine = node->attributes.combine;
   AxisSet axes = node->attributes.axes;
   if (!axes) return x;
@@ -66,10 +68,10 @@ static Value write_reduce(Writer *w, const Node *node, Value x) {
   return reduced(w, combine == OP_ADD ? "ReduceSum" : "ReduceProd", x, axes);
 }
 
-static Value write_scan(Writer *w, const Node *node, Value x) {
+static SavedTensor write_scan(Writer *w, const Node *node, SavedTensor x) {
   int axis = node->attributes.axis, rank = node->shape.rank;
   if (node->attributes.combine == OP_ADD) return apply2(w, "CumSum", widened(w, x), literal_integer(w, axis));
-  Value stack = accumulated(w, node->attributes.combine, x, &node->shape, axis, true)[1];
+  SavedTensor stack = accumulated(w, node->attributes.combine, x, &node->shape, axis, true)[1];
   Shape shape = shape_of(w->pool, &node->shape.sizes[axis], 1);
   int64_t order[MAX_RANK];
   for (int i = 0; i < rank; i++) {
@@ -79,24 +81,25 @@ static Value write_scan(Writer *w, const Node *node, Value x) {
   return permuted(w, reshaped(w, stack, &shape), order, rank);
 }
 
-static Value sorting_positions(Writer *w, const Node *node, Value keys) {
+static SavedTensor sorting_positions(Writer *w, const Node *node, SavedTensor keys) {
   int axis = node->attributes.axis;
   Message attributes = encode_int(w->arena, "axis", axis);
   message_append(&attributes, encode_int(w->arena, "largest", node->attributes.descending));
-  Value outputs[2] = {{fresh_name(w, NULL), keys.dtype}};
-  outputs[1] = (Value){fresh_name(w, NULL), TG_I64};
+  SavedTensor outputs[2] = {{fresh_name(w, NULL), keys.dtype}};
+  outputs[1] = (SavedTensor){fresh_name(w, NULL), TG_I64};
   write_node(w, "TopK", attributes, VALUES(keys, size_list(w, &node->shape.sizes[axis], 1)), outputs, 2);
   return outputs[1];
 }
 
 // TopK is stable, and says nothing of NaN. A second sort moves those to their end.
-static Value write_argsort(Writer *w, const Node *node, Value x) {
+static SavedTensor write_argsort(Writer *w, const Node *node, SavedTensor x) {
   int axis = node->attributes.axis;
-  Value keys = ordered(w, x);
+  SavedTensor keys = ordered(w, x);
   if (!dtype_is_float(x.dtype)) return sorting_positions(w, node, keys);
-  Value is_nan = test1(w, "IsNaN", keys);
-  Value first = sorting_positions(w, node, choose(w, is_nan, literal_number(w, keys.dtype, INFINITY), keys));
-  Value second =
+  SavedTensor is_nan = test1(w, "IsNaN", keys);
+  SavedTensor first =
+      sorting_positions(w, node, choose(w, is_nan, literal_number(w, keys.dtype, INFINITY), keys));
+  SavedTensor second =
       sorting_positions(w, node, apply_along(w, "GatherElements", axis, widened(w, is_nan), first));
   return apply_along(w, "GatherElements", axis, first, second);
 }
@@ -108,9 +111,9 @@ static bool is_one_matrix(const Writer *w, const Node *x) {
   return narrow.rank >= 2 && narrow.whole >> rows == 3 && !(narrow.varying & all_axes(rows));
 }
 
-static Value write_matmul(Writer *w, const Node *node, Value a) {
+static SavedTensor write_matmul(Writer *w, const Node *node, SavedTensor a) {
   const Node *b = node->operands[1];
-  Value right = {0};
+  SavedTensor right = {0};
   if (b->shape.rank > 2 && is_one_matrix(w, b)) {
     Shape matrix = shape_of(w->pool, b->shape.sizes + b->shape.rank - 2, 2);
     right = reshaped(w, narrow_of(w, b).value, &matrix);
@@ -121,9 +124,9 @@ static Value write_matmul(Writer *w, const Node *node, Value a) {
   return apply2(w, "MatMul", a, widened(w, right));
 }
 
-static Value combined(Writer *w, const Node *node) {
+static SavedTensor combined(Writer *w, const Node *node) {
   if (node->op == OP_CONV) return write_conv(w, node);
-  Value x = value_of(w, node->operands[0]);
+  SavedTensor x = value_of(w, node->operands[0]);
   switch (node->op) {
     case OP_REDUCE: return write_reduce(w, node, x);
     case OP_SCAN: return write_scan(w, node, x);
@@ -132,4 +135,6 @@ static Value combined(Writer *w, const Node *node) {
   }
 }
 
-Value write_combining(Writer *w, const Node *node) { return convert(w, combined(w, node), node->dtype); }
+SavedTensor write_combining(Writer *w, const Node *node) {
+  return convert(w, combined(w, node), node->dtype);
+}

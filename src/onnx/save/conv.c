@@ -4,13 +4,13 @@
 static bool is_plain_width(Expr width) { return expr_is_constant(width) && width->value >= 0; }
 
 // Only the rank and this axis of the shape matter, so the other axes may have been padded.
-static Value padded_axis(Writer *w, const Node *node, Value image, int i) {
+static SavedTensor padded_axis(Writer *w, const Node *node, SavedTensor image, int i) {
   const ConvOptions *conv = &node->attributes.conv;
   return padded(w, image, &node->operands[0]->shape, 2 + i, conv->before[i], conv->after[i],
                 literal_number(w, image.dtype, 0));
 }
 
-static Value as_conv(Writer *w, const Node *node, Value image, Value filters) {
+static SavedTensor as_conv(Writer *w, const Node *node, SavedTensor image, SavedTensor filters) {
   const ConvOptions *conv = &node->attributes.conv;
   int rank = node->shape.rank - 2;
   int64_t pads[2 * MAX_SPATIAL_RANK] = {0};
@@ -30,7 +30,7 @@ static Value as_conv(Writer *w, const Node *node, Value image, Value filters) {
 }
 
 // From [batch, channels, spatial...] to [batch, channels, taps..., positions...].
-static Value patches_of(Writer *w, const Node *node, Value image) {
+static SavedTensor patches_of(Writer *w, const Node *node, SavedTensor image) {
   const ConvOptions *conv = &node->attributes.conv;
   int rank = node->shape.rank - 2;
   int64_t order[2 + 2 * MAX_SPATIAL_RANK] = {0, 1};
@@ -49,19 +49,19 @@ static Expr count_from(const Node *x, int axis) {
   return shape_count(&rest);
 }
 
-static Value as_product(Writer *w, const Node *node, Value image, Value filters) {
+static SavedTensor as_product(Writer *w, const Node *node, SavedTensor image, SavedTensor filters) {
   Expr batch = node_size(node, 0), groups = expr_constant(w->pool, node->attributes.conv.groups);
   Expr rows = expr_div(node_size(node, 1), groups), depth = count_from(node->operands[1], 1);
-  Value left = reshaped(w, filters, &(Shape){w->pool, 3, {groups, rows, depth}});
+  SavedTensor left = reshaped(w, filters, &(Shape){w->pool, 3, {groups, rows, depth}});
   left = expanded(w, left, &(Shape){w->pool, 4, {batch, groups, rows, depth}});
-  Value right = reshaped(w, patches_of(w, node, image),
-                         &(Shape){w->pool, 4, {batch, groups, depth, count_from(node, 2)}});
+  SavedTensor right = reshaped(w, patches_of(w, node, image),
+                               &(Shape){w->pool, 4, {batch, groups, depth, count_from(node, 2)}});
   return reshaped(w, apply2(w, "MatMul", left, right), &node->shape);
 }
 
-Value write_conv(Writer *w, const Node *node) {
-  Value image = widened(w, value_of(w, node->operands[0])),
-        filters = widened(w, value_of(w, node->operands[1]));
+SavedTensor write_conv(Writer *w, const Node *node) {
+  SavedTensor image = widened(w, value_of(w, node->operands[0])),
+              filters = widened(w, value_of(w, node->operands[1]));
   bool has_kernel = image.dtype == TG_F32 && constant_count(&node->operands[1]->shape) > 0;
   return has_kernel ? as_conv(w, node, image, filters) : as_product(w, node, image, filters);
 }

@@ -1,9 +1,9 @@
 // Elementwise primitives. Each widens its operands, and rounds or wraps its result.
 #include <math.h>
 
+#include "composite/composite.h"
 #include "onnx/save/writer.h"
 #include "onnx/storage.h"
-#include "ops/composite/composite.h"
 
 // Those that mean the same as an operator, on floats at least.
 static const char *const operators[OP_COUNT] = {
@@ -25,43 +25,45 @@ static const char *const operators[OP_COUNT] = {
 static const char *const logical_operators[OP_COUNT] = {
     [OP_NOT] = "Not", [OP_AND] = "And", [OP_OR] = "Or", [OP_XOR] = "Xor"};
 
-static Value test_number(Writer *w, const char *op, Value x, double number) {
+static SavedTensor test_number(Writer *w, const char *op, SavedTensor x, double number) {
   return test2(w, op, x, literal_number(w, x.dtype, number));
 }
 
-static Value apply_number(Writer *w, const char *op, Value x, double number) {
+static SavedTensor apply_number(Writer *w, const char *op, SavedTensor x, double number) {
   return apply2(w, op, x, literal_number(w, x.dtype, number));
 }
 
-static Value zero_where(Writer *w, Value condition, Value x) {
+static SavedTensor zero_where(Writer *w, SavedTensor condition, SavedTensor x) {
   return choose(w, condition, literal_number(w, x.dtype, 0), x);
 }
 
-Value with_nans_of(Writer *w, Value marks, Value x) { return choose(w, test1(w, "IsNaN", marks), marks, x); }
+SavedTensor with_nans_of(Writer *w, SavedTensor marks, SavedTensor x) {
+  return choose(w, test1(w, "IsNaN", marks), marks, x);
+}
 
-Value write_combination(Writer *w, Op combine, Value a, Value b) {
-  Value (*widen)(Writer *, Value) = combine == OP_MIN || combine == OP_MAX ? ordered : widened;
-  Value first = widen(w, a), result = apply2(w, operators[combine], first, widen(w, b));
+SavedTensor write_combination(Writer *w, Op combine, SavedTensor a, SavedTensor b) {
+  SavedTensor (*widen)(Writer *, SavedTensor) = combine == OP_MIN || combine == OP_MAX ? ordered : widened;
+  SavedTensor first = widen(w, a), result = apply2(w, operators[combine], first, widen(w, b));
   return widen == ordered ? from_ordered(w, result, a.dtype) : convert(w, result, a.dtype);
 }
 
 // ---- Casts ----
 
-static Value saturated(Writer *w, Value x, tg_dtype dtype) {
-  Value real = widened(w, x);
+static SavedTensor saturated(Writer *w, SavedTensor x, tg_dtype dtype) {
+  SavedTensor real = widened(w, x);
   double limit = ldexp(1, 8 * dtype_bytes(dtype) - dtype_is_signed(dtype));
-  Value is_above = test_number(w, "GreaterOrEqual", real, limit);
+  SavedTensor is_above = test_number(w, "GreaterOrEqual", real, limit);
   real = zero_where(w, test2(w, "Or", is_above, test1(w, "IsNaN", real)), real);
   real = apply_number(w, "Max", real, dtype_is_signed(dtype) ? -limit : 0);
   return choose(w, is_above, literal_scalar(w, dtype, scalar_highest(dtype)), convert(w, real, dtype));
 }
 
-static Value cast(Writer *w, Value x, tg_dtype dtype) {
+static SavedTensor cast(Writer *w, SavedTensor x, tg_dtype dtype) {
   if (dtype_is_float(x.dtype) && dtype_is_integer(dtype)) return saturated(w, x, dtype);
   return convert(w, dtype_is_half(dtype) || dtype_is_half(x.dtype) ? convert(w, x, TG_F32) : x, dtype);
 }
 
-static Value bitcast(Writer *w, Value x, tg_dtype dtype) {
+static SavedTensor bitcast(Writer *w, SavedTensor x, tg_dtype dtype) {
   enum { OPSET_OF_BIT_CAST = 26 };
   if (dtype_is_integer(x.dtype) && dtype_is_integer(dtype)) return convert(w, x, dtype);
   w->opset = OPSET_OF_BIT_CAST;
@@ -76,64 +78,65 @@ static bool is_known_between(const Node *x, int64_t low, int64_t high) {
   return node_uniform_value(x, &value) && value.i >= low && value.i <= high;
 }
 
-static Value quotient_in(Writer *w, tg_dtype dtype, Value a, Value b) {
+static SavedTensor quotient_in(Writer *w, tg_dtype dtype, SavedTensor a, SavedTensor b) {
   if (dtype != TG_U64) return apply2(w, "Div", a, b);
-  Value dividend = convert(w, a, TG_U64);
+  SavedTensor dividend = convert(w, a, TG_U64);
   return convert(w, apply2(w, "Div", dividend, convert(w, b, TG_U64)), TG_I64);
 }
 
 // Dividing by 0 or by -1 may trap, and gives what multiplying does.
-static Value integer_division(Writer *w, const Node *node, Value a, Value b) {
+static SavedTensor integer_division(Writer *w, const Node *node, SavedTensor a, SavedTensor b) {
   bool is_safe = is_known_between(node->operands[1], 1, INT64_MAX);
-  Value is_zero = {0}, quotient = {0};
+  SavedTensor is_zero = {0}, quotient = {0};
   if (is_safe) {
     quotient = quotient_in(w, node->dtype, a, b);
   } else {
-    Value traps = is_zero = test_number(w, "Equal", b, 0);
+    SavedTensor traps = is_zero = test_number(w, "Equal", b, 0);
     if (dtype_is_signed(node->dtype)) traps = test2(w, "Or", traps, test_number(w, "Equal", b, -1));
     quotient = quotient_in(w, node->dtype, a, choose(w, traps, literal_number(w, b.dtype, 1), b));
     quotient = choose(w, traps, apply2(w, "Mul", a, b), quotient);
   }
   if (node->op == OP_DIV) return quotient;
-  Value remainder = apply2(w, "Sub", a, apply2(w, "Mul", quotient, b));
+  SavedTensor remainder = apply2(w, "Sub", a, apply2(w, "Mul", quotient, b));
   return is_safe ? remainder : zero_where(w, is_zero, remainder);
 }
 
-static Value shifted_bits(Writer *w, Op op, Value x, Value count) {
+static SavedTensor shifted_bits(Writer *w, Op op, SavedTensor x, SavedTensor count) {
   Message direction = encode_string(w->arena, "direction", op == OP_SHIFT_LEFT ? "LEFT" : "RIGHT");
-  Value bits = convert(w, x, TG_U64);
+  SavedTensor bits = convert(w, x, TG_U64);
   return convert(w, emit(w, "BitShift", TG_U64, direction, VALUES(bits, convert(w, count, TG_U64))), TG_I64);
 }
 
-static Value logical_shift(Writer *w, const Node *node, Value x, Value count) {
+static SavedTensor logical_shift(Writer *w, const Node *node, SavedTensor x, SavedTensor count) {
   if (is_known_between(node->operands[1], 0, 63)) return shifted_bits(w, node->op, x, count);
-  Value is_negative = test_number(w, "Less", count, 0);
-  Value empties = test2(w, "Or", is_negative, test_number(w, "Greater", count, 63));
+  SavedTensor is_negative = test_number(w, "Less", count, 0);
+  SavedTensor empties = test2(w, "Or", is_negative, test_number(w, "Greater", count, 63));
   return zero_where(w, empties, shifted_bits(w, node->op, x, zero_where(w, empties, count)));
 }
 
 // BitShift takes no signs, so a negative number goes right as its complement.
-static Value shift(Writer *w, const Node *node, Value x, Value count) {
+static SavedTensor shift(Writer *w, const Node *node, SavedTensor x, SavedTensor count) {
   x = convert(w, x, TG_I64);
   count = convert(w, count, TG_I64);
   if (node->op == OP_SHIFT_LEFT || !dtype_is_signed(node->dtype)) return logical_shift(w, node, x, count);
-  Value signs = apply1(w, "Neg", convert(w, test_number(w, "Less", x, 0), TG_I64));
+  SavedTensor signs = apply1(w, "Neg", convert(w, test_number(w, "Less", x, 0), TG_I64));
   return apply2(w, "BitwiseXor", logical_shift(w, node, apply2(w, "BitwiseXor", x, signs), count), signs);
 }
 
 // Pow goes through floats. This squares and multiplies, a bit of the exponent at a time.
-static Value integer_power(Writer *w, const Node *node) {
-  Value base = widened(w, value_of(w, node->operands[0]));
-  Value exponent = convert(w, value_of(w, node->operands[1]), TG_I64);
-  Value ones = expanded(w, literal_number(w, base.dtype, 1), &node->shape);
+static SavedTensor integer_power(Writer *w, const Node *node) {
+  SavedTensor base = widened(w, value_of(w, node->operands[0]));
+  SavedTensor exponent = convert(w, value_of(w, node->operands[1]), TG_I64);
+  SavedTensor ones = expanded(w, literal_number(w, base.dtype, 1), &node->shape);
   Repetition loop;
   repeat_begin(w, &loop, literal_integer(w, 8 * (int64_t)dtype_bytes(node->dtype)));
-  Value power = repeat_state(w, &loop, ones), square = repeat_state(w, &loop, base);
-  Value digit = apply_number(w, "BitwiseAnd", shifted_bits(w, OP_SHIFT_RIGHT, exponent, loop.counter), 1);
+  SavedTensor power = repeat_state(w, &loop, ones), square = repeat_state(w, &loop, base);
+  SavedTensor digit =
+      apply_number(w, "BitwiseAnd", shifted_bits(w, OP_SHIFT_RIGHT, exponent, loop.counter), 1);
   power = choose(w, convert(w, digit, TG_BOOL), apply2(w, "Mul", power, square), power);
   power = repeat_end(w, &loop, VALUES(power, apply2(w, "Mul", square, square)))[0];
   if (!dtype_is_signed(node->dtype)) return power;
-  Value is_no_unit = test1(w, "Not", test_number(w, "Equal", apply1(w, "Abs", base), 1));
+  SavedTensor is_no_unit = test1(w, "Not", test_number(w, "Equal", apply1(w, "Abs", base), 1));
   return zero_where(w, test2(w, "And", is_no_unit, test_number(w, "Less", exponent, 0)), power);
 }
 
@@ -141,37 +144,38 @@ static Value integer_power(Writer *w, const Node *node) {
 
 // onnxruntime has Erf for f32 alone. erf(x) = 2/sqrt(pi) exp(-x^2) x (1 + 2x^2/3 (1 + 2x^2/5 (1 + ...))),
 // whose terms do not cancel; past 6 it is 1.
-static Value double_erf(Writer *w, const Node *node) {
+static SavedTensor double_erf(Writer *w, const Node *node) {
   enum { TERMS = 110 };
-  Value x = apply_number(w, "Max", apply_number(w, "Min", value_of(w, node->operands[0]), 6), -6);
-  Value square = apply2(w, "Mul", x, x), ones = expanded(w, literal_number(w, TG_F64, 1), &node->shape);
+  SavedTensor x = apply_number(w, "Max", apply_number(w, "Min", value_of(w, node->operands[0]), 6), -6);
+  SavedTensor square = apply2(w, "Mul", x, x), ones = expanded(w, literal_number(w, TG_F64, 1), &node->shape);
   Repetition loop;
   repeat_begin(w, &loop, literal_integer(w, TERMS));
-  Value series = repeat_state(w, &loop, ones);
-  Value divisor = apply2(w, "Sub", literal_number(w, TG_F64, TERMS + 0.5), convert(w, loop.counter, TG_F64));
+  SavedTensor series = repeat_state(w, &loop, ones);
+  SavedTensor divisor =
+      apply2(w, "Sub", literal_number(w, TG_F64, TERMS + 0.5), convert(w, loop.counter, TG_F64));
   series = apply_number(w, "Add", apply2(w, "Mul", series, apply2(w, "Div", square, divisor)), 1);
   series = repeat_end(w, &loop, &series, 1)[0];
   series = apply2(w, "Mul", series, apply1(w, "Exp", apply1(w, "Neg", square)));
-  Value result = apply2(w, "Mul", series, apply_number(w, "Mul", x, M_2_SQRTPI));
+  SavedTensor result = apply2(w, "Mul", series, apply_number(w, "Mul", x, M_2_SQRTPI));
   return apply_number(w, "Max", apply_number(w, "Min", result, 1), -1);
 }
 
 // ---- All ----
 
 // Its operands and its result are widened.
-static Value arithmetic(Writer *w, const Node *node, Value a, Value b) {
+static SavedTensor arithmetic(Writer *w, const Node *node, SavedTensor a, SavedTensor b) {
   Op op = node->op;
   bool is_float = dtype_is_float(node->dtype);
   if (op == OP_SHIFT_LEFT || op == OP_SHIFT_RIGHT) return shift(w, node, a, b);
   if (!is_float && (op == OP_DIV || op == OP_REM)) return integer_division(w, node, a, b);
   if (op == OP_REM) return emit(w, "Mod", a.dtype, encode_int(w->arena, "fmod", 1), VALUES(a, b));
   if (op == OP_ABS && node->dtype == TG_U64) return a;
-  return emit(w, operators[op], a.dtype, NO_ATTRIBUTES, (Value[]){a, b}, node->operand_count);
+  return emit(w, operators[op], a.dtype, NO_ATTRIBUTES, (SavedTensor[]){a, b}, node->operand_count);
 }
 
-static Value computed(Writer *w, const Node *node, const Value *operands) {
+static SavedTensor computed(Writer *w, const Node *node, const SavedTensor *operands) {
   Op op = node->op;
-  Value a = operands[0], b = operands[node->operand_count - 1];
+  SavedTensor a = operands[0], b = operands[node->operand_count - 1];
   if (op == OP_CAST) return cast(w, a, node->dtype);
   if (op == OP_BITCAST) return bitcast(w, a, node->dtype);
   if (op == OP_WHERE) return choose(w, a, operands[1], b);
@@ -186,7 +190,7 @@ static Value computed(Writer *w, const Node *node, const Value *operands) {
   return convert(w, arithmetic(w, node, a, widened(w, b)), node->dtype);
 }
 
-static Narrow looped(const Node *node, Value value) {
+static Narrow looped(const Node *node, SavedTensor value) {
   AxisSet axes = all_axes(node->shape.rank);
   return (Narrow){value, node->shape.rank, axes, axes};
 }
@@ -196,7 +200,7 @@ Narrow write_elementwise(Writer *w, const Node *node) {
   if (node->op == OP_POW && !dtype_is_float(node->dtype))
     return looped(node, convert(w, integer_power(w, node), node->dtype));
   Narrow result = {0};
-  Value operands[3] = {{0}};
+  SavedTensor operands[3] = {{0}};
   for (int i = 0; i < node->operand_count; i++) {
     Narrow operand = narrow_of(w, node->operands[i]);
     operands[i] = operand.value;

@@ -19,12 +19,12 @@ static AxisSet long_axes(const Shape *shape) {
   return axes;
 }
 
-void set_value(Writer *w, const Node *node, Value value) {
+void set_value(Writer *w, const Node *node, SavedTensor value) {
   AxisSet axes = long_axes(&node->shape);
   set_narrow(w, node, (Narrow){value, node->shape.rank, axes, axes});
 }
 
-Value value_of(Writer *w, const Node *node) {
+SavedTensor value_of(Writer *w, const Node *node) {
   Narrow narrow = narrow_of(w, node);
   bool is_whole = narrow.rank == node->shape.rank && !(long_axes(&node->shape) & ~narrow.whole);
   return is_whole ? narrow.value : expanded(w, narrow.value, &node->shape);
@@ -46,7 +46,7 @@ static const void *present_elements(Arena *arena, Variable *variable) {
   return copy;
 }
 
-static Value write_elements(Writer *w, const Node *node) {
+static SavedTensor write_elements(Writer *w, const Node *node) {
   IntegerList sizes = {0};
   for (int axis = 0; axis < node->shape.rank; axis++) PUSH(w->arena, &sizes, node_size(node, axis)->value);
   if (node->op == OP_VARIABLE)
@@ -63,7 +63,7 @@ _Noreturn static void refuse(const Node *node) {
   raise_error(TG_ERROR_UNSUPPORTED, "%s: ONNX has no form for a %s", description, op_traits[node->op].name);
 }
 
-static Value write_whole(Writer *w, const Node *node) {
+static SavedTensor write_whole(Writer *w, const Node *node) {
   if (node->op == OP_CONSTANT || node->op == OP_VARIABLE) return write_elements(w, node);
   if (node->op == OP_LOOP_RESULT) return write_loop_result(w, node);
   if (node->op == OP_CARRIED) return write_carried(w, node);

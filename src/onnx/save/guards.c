@@ -26,19 +26,19 @@ void add_guard(Writer *w, Guard guard) {
   PUSH(w->arena, guards, guard);
 }
 
-Value guarded(Writer *w, const Node *loop, Value result) {
+SavedTensor guarded(Writer *w, const Node *loop, SavedTensor result) {
   GuardList *guards = guards_of(w, loop);
   if (!guards->count) return result;
   const char *layer = w->layer;
-  Value zero = literal_integer(w, 0);
+  SavedTensor zero = literal_integer(w, 0);
   FOR_EACH (guard, guards) {
-    Value index = convert(w, test1(w, "Not", condition_value(w, guard->condition)), TG_I64);
+    SavedTensor index = convert(w, test1(w, "Not", condition_value(w, guard->condition)), TG_I64);
     w->layer = guard->meaning;
-    Value picked = apply2(w, "Gather", literal_list(w, TG_SIZES(0)), index);
+    SavedTensor picked = apply2(w, "Gather", literal_list(w, TG_SIZES(0)), index);
     w->layer = layer;
     zero = apply2(w, "Add", zero, picked);
   }
   guards->count = 0;
-  Value shape = apply2(w, "Add", emit(w, "Shape", TG_I64, NO_ATTRIBUTES, &result, 1), zero);
+  SavedTensor shape = apply2(w, "Add", emit(w, "Shape", TG_I64, NO_ATTRIBUTES, &result, 1), zero);
   return emit(w, "Reshape", result.dtype, encode_int(w->arena, "allowzero", 1), VALUES(result, shape));
 }

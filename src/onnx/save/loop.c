@@ -2,24 +2,24 @@
 #include "onnx/save/writer.h"
 #include "onnx/storage.h"
 
-static void declare(Writer *w, int field, Value value, bool is_scalar) {
+static void declare(Writer *w, int field, SavedTensor value, bool is_scalar) {
   OnnxPort port = {
       .name = value.name, .has_shape = is_scalar, .element_type = onnx_element_type(value.dtype)};
   put_message(&w->body->graph, field, encode_port(w->arena, &port));
 }
 
-static Value body_input(Writer *w, tg_dtype dtype, bool is_scalar) {
-  Value input = {fresh_name(w, NULL), dtype};
+static SavedTensor body_input(Writer *w, tg_dtype dtype, bool is_scalar) {
+  SavedTensor input = {fresh_name(w, NULL), dtype};
   declare(w, GRAPH_INPUT, input, is_scalar);
   return input;
 }
 
 // A body's outputs must differ, and must be made inside it.
-static void body_output(Writer *w, Value value, bool is_scalar) {
+static void body_output(Writer *w, SavedTensor value, bool is_scalar) {
   declare(w, GRAPH_OUTPUT, write_copy(w, value, fresh_name(w, NULL)), is_scalar);
 }
 
-void repeat_begin(Writer *w, Repetition *loop, Value count) {
+void repeat_begin(Writer *w, Repetition *loop, SavedTensor count) {
   *loop = (Repetition){.body = {.outer = w->body, .graph.arena = w->arena}, .count = count};
   loop->begins = literal_number(w, TG_BOOL, 1);
   w->body = &loop->body;
@@ -28,20 +28,20 @@ void repeat_begin(Writer *w, Repetition *loop, Value count) {
   loop->goes_on = body_input(w, TG_BOOL, true);
 }
 
-Value repeat_state(Writer *w, Repetition *loop, Value initial) {
+SavedTensor repeat_state(Writer *w, Repetition *loop, SavedTensor initial) {
   PUSH(w->arena, &loop->initials, initial);
   return body_input(w, initial.dtype, false);
 }
 
-Value *repeat_end(Writer *w, Repetition *loop, const Value *values, int count) {
+SavedTensor *repeat_end(Writer *w, Repetition *loop, const SavedTensor *values, int count) {
   body_output(w, loop->goes_on, true);
-  Value *results = NEW_ARRAY(w->arena, Value, count);
+  SavedTensor *results = NEW_ARRAY(w->arena, SavedTensor, count);
   for (int i = 0; i < count; i++) {
     body_output(w, values[i], false);
-    results[i] = (Value){fresh_name(w, NULL), values[i].dtype};
+    results[i] = (SavedTensor){fresh_name(w, NULL), values[i].dtype};
   }
   w->body = loop->body.outer;
-  ValueList inputs = {0};
+  SavedTensors inputs = {0};
   PUSH(w->arena, &inputs, loop->count);
   PUSH(w->arena, &inputs, loop->begins);
   FOR_EACH (initial, &loop->initials) PUSH(w->arena, &inputs, *initial);
@@ -55,7 +55,7 @@ void write_loop(Writer *w, const Node *end) {
   const Node *head = end->operands[0];
   Node *const *pairs = end->operands + 1;
   int state_count = end->attributes.number, count = end->operand_count - 1 - state_count;
-  Value *values = NEW_ARRAY(w->arena, Value, count);
+  SavedTensor *values = NEW_ARRAY(w->arena, SavedTensor, count);
   for (ptrdiff_t i = 0; i < state_count; i++) values[i] = value_of(w, pairs[2 * i]->operands[1]);
   Repetition loop;
   repeat_begin(w, &loop, size_value(w, head->attributes.symbol->symbol->extent));
@@ -69,9 +69,9 @@ void write_loop(Writer *w, const Node *end) {
 }
 
 // A stack of no rows has no shape of its own.
-Value write_loop_result(Writer *w, const Node *node) {
+SavedTensor write_loop_result(Writer *w, const Node *node) {
   const Node *end = node->operands[0];
-  Value result = ((const Value *)map_get(&w->results, end))[node->attributes.number];
+  SavedTensor result = ((const SavedTensor *)map_get(&w->results, end))[node->attributes.number];
   return node->attributes.number < end->attributes.number ? result : reshaped(w, result, &node->shape);
 }
 
@@ -79,7 +79,7 @@ Value write_loop_result(Writer *w, const Node *node) {
 // Only elements are carried, so every value is a state, and those that pile up or change their shape are
 // flat.
 
-static Value carried_value(Writer *w, const Node *end, int number, const Node *node) {
+static SavedTensor carried_value(Writer *w, const Node *end, int number, const Node *node) {
   const Node *head = end->operands[0];
   bool keeps_shape = number < head->operand_count &&
                      shape_equal(&head->operands[number]->shape, &end->operands[1 + number]->shape);
@@ -90,13 +90,14 @@ void write_while(Writer *w, const Node *end) {
   const char *layer = w->layer;
   const Node *head = end->operands[0];
   int count = end->operand_count - 1;
-  Value *states = NEW_ARRAY(w->arena, Value, count), *nexts = NEW_ARRAY(w->arena, Value, count);
+  SavedTensor *states = NEW_ARRAY(w->arena, SavedTensor, count),
+              *nexts = NEW_ARRAY(w->arena, SavedTensor, count);
   for (int i = 0; i < count; i++)
     states[i] = i < head->operand_count
                     ? carried_value(w, end, i, head->operands[i])
                     : literal(w, end->operands[1 + i]->dtype, (IntegerList){(int64_t[]){0}, 1, 1}, "");
   Repetition loop;
-  repeat_begin(w, &loop, (Value){"", TG_I64});
+  repeat_begin(w, &loop, (SavedTensor){"", TG_I64});
   loop.begins = states[0];
   bind_symbol(w, head->attributes.symbol, loop.counter);
   for (int i = 0; i < count; i++) states[i] = repeat_state(w, &loop, states[i]);
@@ -111,7 +112,7 @@ void write_while(Writer *w, const Node *end) {
   map_put(w->arena, &w->results, end, repeat_end(w, &loop, nexts, count));
 }
 
-Value write_carried(Writer *w, const Node *node) {
-  const Value *values = map_get(&w->results, node->operands[0]);
+SavedTensor write_carried(Writer *w, const Node *node) {
+  const SavedTensor *values = map_get(&w->results, node->operands[0]);
   return reshaped(w, values[node->attributes.number], &node->shape);
 }

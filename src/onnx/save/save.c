@@ -18,8 +18,8 @@ static void declare(Writer *w, int field, const SavedPort *value) {
   put_message(&w->main.graph, field, encode_port(w->arena, &port));
 }
 
-static Value measured_size(Writer *w, const Node *input, int axis) {
-  Value shape = emit(w, "Shape", TG_I64, NO_ATTRIBUTES, VALUES(value_of(w, input)));
+static SavedTensor measured_size(Writer *w, const Node *input, int axis) {
+  SavedTensor shape = emit(w, "Shape", TG_I64, NO_ATTRIBUTES, VALUES(value_of(w, input)));
   return apply2(w, "Gather", shape, literal_integer(w, axis));
 }
 
@@ -29,7 +29,7 @@ static void bind_symbols(Writer *w, const SavedPorts *inputs) {
   SolvedSymbols solved = shapes_solve(w->arena, shapes, inputs->count);
   FOR_EACH (solution, &solved) {
     w->layer = solution->symbol->symbol->name;
-    Value value = measured_size(w, inputs->items[solution->shape].node, solution->axis);
+    SavedTensor value = measured_size(w, inputs->items[solution->shape].node, solution->axis);
     if (!expr_is(solution->rest, 0)) value = apply2(w, "Sub", value, size_value(w, solution->rest));
     if (solution->coefficient != 1)
       value = apply2(w, "Div", value, literal_integer(w, solution->coefficient));
@@ -40,7 +40,7 @@ static void bind_symbols(Writer *w, const SavedPorts *inputs) {
 static void write_inputs(Writer *w, const SavedPorts *inputs) {
   FOR_EACH (input, inputs) {
     declare(w, GRAPH_INPUT, input);
-    set_value(w, input->node, (Value){input->name, input->node->dtype});
+    set_value(w, input->node, (SavedTensor){input->name, input->node->dtype});
   }
   bind_symbols(w, inputs);
 }
@@ -52,7 +52,7 @@ static void write_outputs(Writer *w, const SavedPorts *outputs) {
   FOR_EACH (output, outputs) {
     w->layer = output->name;
     declare(w, GRAPH_OUTPUT, output);
-    Value value = value_of(w, output->node);
+    SavedTensor value = value_of(w, output->node);
     if (strcmp(value.name, output->name) == 0 || name_map_get(&written, output->name)) continue;
     value = guarded(w, NULL, value);
     write_copy(w, value, output->name);

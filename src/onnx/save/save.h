@@ -15,7 +15,7 @@ typedef struct {
   SavedPorts inputs, outputs;
   GuardList guards;
   NodeList
-      nodes;  // by id: all that the outputs and guards need. None is a tap, or an input that is not listed
+      nodes;  // by id: all that the outputs and guards need. None is a marker, or an input that is not listed
   bool external_data;  // even for a model that would fit in one file
 } SaveRequest;
 

@@ -9,18 +9,22 @@ typedef struct {
   Map indexed;  // from an expression with indices to its value
 } Formula;
 
-static Value evaluated(Formula *formula, Expr e);
+static SavedTensor evaluated(Formula *formula, Expr e);
 
-void bind_symbol(Writer *w, Expr symbol, Value value) {
-  map_put(w->arena, &w->body->sizes, symbol, COPY_ARRAY(w->arena, Value, &value, 1));
+void bind_symbol(Writer *w, Expr symbol, SavedTensor value) {
+  map_put(w->arena, &w->body->sizes, symbol, COPY_ARRAY(w->arena, SavedTensor, &value, 1));
 }
 
-static Value integer(Formula *formula, Expr e) { return convert(formula->w, evaluated(formula, e), TG_I64); }
-static Value truth(Formula *formula, Expr e) { return convert(formula->w, evaluated(formula, e), TG_BOOL); }
+static SavedTensor integer(Formula *formula, Expr e) {
+  return convert(formula->w, evaluated(formula, e), TG_I64);
+}
+static SavedTensor truth(Formula *formula, Expr e) {
+  return convert(formula->w, evaluated(formula, e), TG_BOOL);
+}
 
-static Value index_range(Formula *formula, Expr index) {
+static SavedTensor index_range(Formula *formula, Expr index) {
   Writer *w = formula->w;
-  Value range =
+  SavedTensor range =
       emit(w, "Range", TG_I64, NO_ATTRIBUTES,
            VALUES(literal_integer(w, 0), integer(formula, index->operands[0]), literal_integer(w, 1)));
   int64_t axes[MAX_RANK];
@@ -29,64 +33,64 @@ static Value index_range(Formula *formula, Expr index) {
   return count ? apply2(w, "Unsqueeze", range, literal_list(w, axes, count)) : range;
 }
 
-static Value term(Formula *formula, Expr sum, int i) {
-  Value value = integer(formula, sum->operands[i]);
+static SavedTensor term(Formula *formula, Expr sum, int i) {
+  SavedTensor value = integer(formula, sum->operands[i]);
   int64_t coefficient = sum->coefficients[i];
   return coefficient == 1 ? value
                           : apply2(formula->w, "Mul", value, literal_integer(formula->w, coefficient));
 }
 
-static Value sum_of_terms(Formula *formula, Expr sum) {
-  Value total = term(formula, sum, 0);
+static SavedTensor sum_of_terms(Formula *formula, Expr sum) {
+  SavedTensor total = term(formula, sum, 0);
   for (int i = 1; i < sum->operand_count; i++)
     total = apply2(formula->w, "Add", total, term(formula, sum, i));
   return sum->value ? apply2(formula->w, "Add", total, literal_integer(formula->w, sum->value)) : total;
 }
 
-static Value folded(Formula *formula, const char *op, Expr e, Value (*operand)(Formula *, Expr)) {
-  Value result = operand(formula, e->operands[0]);
+static SavedTensor folded(Formula *formula, const char *op, Expr e, SavedTensor (*operand)(Formula *, Expr)) {
+  SavedTensor result = operand(formula, e->operands[0]);
   for (int i = 1; i < e->operand_count; i++)
     result = apply2(formula->w, op, result, operand(formula, e->operands[i]));
   return result;
 }
 
 // Mod floors, as expressions do, and Div truncates. Neither takes a divisor of 0.
-static Value divided(Formula *formula, Expr e) {
+static SavedTensor divided(Formula *formula, Expr e) {
   Writer *w = formula->w;
   Expr dividend = e->operands[0], divisor = e->operands[1];
-  Value a = integer(formula, dividend), b = integer(formula, divisor), is_zero = {0};
+  SavedTensor a = integer(formula, dividend), b = integer(formula, divisor), is_zero = {0};
   if (divisor->bounds.low <= 0 && divisor->bounds.high >= 0) {
     is_zero = test2(w, "Equal", b, literal_integer(w, 0));
     b = choose(w, is_zero, literal_integer(w, 1), b);
   }
   if (e->kind == EXPR_MOD) return apply2(w, "Mod", a, b);
   if (dividend->bounds.low < 0 || divisor->bounds.low < 0) a = apply2(w, "Sub", a, apply2(w, "Mod", a, b));
-  Value quotient = apply2(w, "Div", a, b);
+  SavedTensor quotient = apply2(w, "Div", a, b);
   return is_zero.name ? choose(w, is_zero, literal_integer(w, 0), quotient) : quotient;
 }
 
-static Value compared_with_zero(Formula *formula, const char *op, Expr e) {
+static SavedTensor compared_with_zero(Formula *formula, const char *op, Expr e) {
   return test2(formula->w, op, integer(formula, e->operands[0]), literal_integer(formula->w, 0));
 }
 
-static Value selected(Formula *formula, Expr e) {
-  Value condition = truth(formula, e->operands[0]), then = integer(formula, e->operands[1]);
+static SavedTensor selected(Formula *formula, Expr e) {
+  SavedTensor condition = truth(formula, e->operands[0]), then = integer(formula, e->operands[1]);
   return choose(formula->w, condition, then, integer(formula, e->operands[2]));
 }
 
 // A symbol that nothing in the graph gives a value is the caller's to give.
-static Value symbol_input(Writer *w, Expr symbol) {
+static SavedTensor symbol_input(Writer *w, Expr symbol) {
   if (symbol->symbol->source)
     raise_error(TG_ERROR_INTERNAL, "the size '%s' is used before it is computed", symbol->symbol->name);
-  const Value value = {fresh_name(w, symbol->symbol->name), TG_I64};
+  const SavedTensor value = {fresh_name(w, symbol->symbol->name), TG_I64};
   OnnxPort port = {.name = value.name, .has_shape = true, .element_type = onnx_element_type(TG_I64)};
   put_message(&w->main.graph, GRAPH_INPUT, encode_port(w->arena, &port));
-  map_put(w->arena, &w->main.sizes, symbol, COPY_ARRAY(w->arena, Value, &value, 1));
+  map_put(w->arena, &w->main.sizes, symbol, COPY_ARRAY(w->arena, SavedTensor, &value, 1));
   return value;
 }
 
 // An i64, or a bool for a condition.
-static Value computed(Formula *formula, Expr e) {
+static SavedTensor computed(Formula *formula, Expr e) {
   switch (e->kind) {
     case EXPR_CONSTANT: return literal_integer(formula->w, e->value);
     case EXPR_SYMBOL: return symbol_input(formula->w, e);
@@ -106,22 +110,22 @@ static Value computed(Formula *formula, Expr e) {
   }
 }
 
-static Value evaluated(Formula *formula, Expr e) {
+static SavedTensor evaluated(Formula *formula, Expr e) {
   Writer *w = formula->w;
-  const Value *known = map_get(&formula->indexed, e);
+  const SavedTensor *known = map_get(&formula->indexed, e);
   for (const Body *body = w->body; body && !known; body = body->outer) known = map_get(&body->sizes, e);
   if (known) return *known;
-  Value value = computed(formula, e);
+  SavedTensor value = computed(formula, e);
   map_put(w->arena, e->indices ? &formula->indexed : &w->body->sizes, e,
-          COPY_ARRAY(w->arena, Value, &value, 1));
+          COPY_ARRAY(w->arena, SavedTensor, &value, 1));
   return value;
 }
 
-Value size_value(Writer *w, Expr size) { return integer(&(Formula){.w = w}, size); }
-Value condition_value(Writer *w, Expr condition) { return truth(&(Formula){.w = w}, condition); }
+SavedTensor size_value(Writer *w, Expr size) { return integer(&(Formula){.w = w}, size); }
+SavedTensor condition_value(Writer *w, Expr condition) { return truth(&(Formula){.w = w}, condition); }
 
-Value size_list(Writer *w, const Expr *sizes, int count) {
-  ValueList parts = {0};
+SavedTensor size_list(Writer *w, const Expr *sizes, int count) {
+  SavedTensors parts = {0};
   IntegerList run = {0};
   for (int i = 0; i < count; i++) {
     if (expr_is_constant(sizes[i])) {
@@ -130,7 +134,7 @@ Value size_list(Writer *w, const Expr *sizes, int count) {
     }
     if (run.count) PUSH(w->arena, &parts, literal_list(w, run.items, run.count));
     run.count = 0;
-    Value size = size_value(w, sizes[i]);
+    SavedTensor size = size_value(w, sizes[i]);
     PUSH(w->arena, &parts, apply2(w, "Unsqueeze", size, literal_list(w, TG_SIZES(0))));
   }
   if (run.count || !count) PUSH(w->arena, &parts, literal_list(w, run.items, run.count));
@@ -139,7 +143,7 @@ Value size_list(Writer *w, const Expr *sizes, int count) {
 }
 
 Narrow write_formula(Writer *w, const Shape *shape, Expr formula, tg_dtype dtype) {
-  Value value = evaluated(&(Formula){.w = w, .rank = shape->rank}, formula);
+  SavedTensor value = evaluated(&(Formula){.w = w, .rank = shape->rank}, formula);
   AxisSet axes = (AxisSet)formula->indices;
   return (Narrow){convert(w, value, dtype), axes ? shape->rank - __builtin_ctz(axes) : 0, axes, axes};
 }

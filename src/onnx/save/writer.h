@@ -13,14 +13,14 @@
 typedef struct {
   const char *name;
   tg_dtype dtype;
-} Value;
+} SavedTensor;
 
-typedef LIST(Value) ValueList;
+typedef LIST(SavedTensor) SavedTensors;
 
 // What a node has become. Primitives expand their operands and ONNX broadcasts them, so the value need only
 // broadcast to the node's shape.
 typedef struct {
-  Value value;
+  SavedTensor value;
   int rank;
   AxisSet whole;    // the node's axes that it is known to have in full
   AxisSet varying;  // those along which it may have more than one element
@@ -62,61 +62,62 @@ typedef struct {
 // `wanted`, or something like it that no tensor has yet. NULL makes a name up.
 const char *fresh_name(Writer *w, const char *wanted);
 // Writes a node whose outputs have been named.
-void write_node(Writer *w, const char *op, Message attributes, const Value *inputs, int input_count,
-                const Value *outputs, int output_count);
+void write_node(Writer *w, const char *op, Message attributes, const SavedTensor *inputs, int input_count,
+                const SavedTensor *outputs, int output_count);
 // The same for a node with one output, unless an equal one has been written.
-Value emit(Writer *w, const char *op, tg_dtype dtype, Message attributes, const Value *inputs, int count);
+SavedTensor emit(Writer *w, const char *op, tg_dtype dtype, Message attributes, const SavedTensor *inputs,
+                 int count);
 
 // A tensor of this name with the same elements.
-Value write_copy(Writer *w, Value x, const char *name);
+SavedTensor write_copy(Writer *w, SavedTensor x, const char *name);
 
-#define VALUES(...) TG_ITEMS(Value, __VA_ARGS__)
+#define VALUES(...) TG_ITEMS(SavedTensor, __VA_ARGS__)
 #define NO_ATTRIBUTES ((Message){0})
 
 // The result has the dtype of `a`, or else is bool.
-Value apply1(Writer *w, const char *op, Value a);
-Value apply2(Writer *w, const char *op, Value a, Value b);
-Value test1(Writer *w, const char *op, Value a);
-Value test2(Writer *w, const char *op, Value a, Value b);
-Value apply_along(Writer *w, const char *op, int axis, Value a, Value b);
-Value choose(Writer *w, Value condition, Value then, Value otherwise);
+SavedTensor apply1(Writer *w, const char *op, SavedTensor a);
+SavedTensor apply2(Writer *w, const char *op, SavedTensor a, SavedTensor b);
+SavedTensor test1(Writer *w, const char *op, SavedTensor a);
+SavedTensor test2(Writer *w, const char *op, SavedTensor a, SavedTensor b);
+SavedTensor apply_along(Writer *w, const char *op, int axis, SavedTensor a, SavedTensor b);
+SavedTensor choose(Writer *w, SavedTensor condition, SavedTensor then, SavedTensor otherwise);
 
 // ---- Constants (writer.c) ----
 
 // The elements must last until the file is written.
-Value add_weights(Writer *w, const char *name, tg_dtype dtype, IntegerList sizes, const void *data);
+SavedTensor add_weights(Writer *w, const char *name, tg_dtype dtype, IntegerList sizes, const void *data);
 // Copies a few elements, which it shares among equal constants.
-Value literal(Writer *w, tg_dtype dtype, IntegerList sizes, const void *data);
-Value literal_scalar(Writer *w, tg_dtype dtype, Scalar value);
-Value literal_number(Writer *w, tg_dtype dtype, double value);
-Value literal_integer(Writer *w, int64_t value);
-Value literal_list(Writer *w, const int64_t *values, int count);
+SavedTensor literal(Writer *w, tg_dtype dtype, IntegerList sizes, const void *data);
+SavedTensor literal_scalar(Writer *w, tg_dtype dtype, Scalar value);
+SavedTensor literal_number(Writer *w, tg_dtype dtype, double value);
+SavedTensor literal_integer(Writer *w, int64_t value);
+SavedTensor literal_list(Writer *w, const int64_t *values, int count);
 
 // ---- Dtypes (writer.c) ----
 
 // ONNX's Cast, which is only defined for floats that the new dtype can hold.
-Value convert(Writer *w, Value x, tg_dtype dtype);
+SavedTensor convert(Writer *w, SavedTensor x, tg_dtype dtype);
 // To f32, f64, i32 or i64, for which every operator has a kernel. A u64 keeps its bits.
-Value widened(Writer *w, Value x);
+SavedTensor widened(Writer *w, SavedTensor x);
 // The same, but it keeps its order; and back.
-Value ordered(Writer *w, Value x);
-Value from_ordered(Writer *w, Value x, tg_dtype dtype);
+SavedTensor ordered(Writer *w, SavedTensor x);
+SavedTensor from_ordered(Writer *w, SavedTensor x, tg_dtype dtype);
 
 // ---- Sizes (sizes.c) ----
 
-void bind_symbol(Writer *w, Expr symbol, Value value);
+void bind_symbol(Writer *w, Expr symbol, SavedTensor value);
 // An i64 of rank 0, or a bool, for an expression without indices.
-Value size_value(Writer *w, Expr size);
-Value condition_value(Writer *w, Expr condition);
-Value size_list(Writer *w, const Expr *sizes, int count);
+SavedTensor size_value(Writer *w, Expr size);
+SavedTensor condition_value(Writer *w, Expr condition);
+SavedTensor size_list(Writer *w, const Expr *sizes, int count);
 Narrow write_formula(Writer *w, const Shape *shape, Expr formula, tg_dtype dtype);
 
 // ---- What nodes have become (graph.c) ----
 
 Narrow narrow_of(const Writer *w, const Node *node);
 // With exactly the node's shape.
-Value value_of(Writer *w, const Node *node);
-void set_value(Writer *w, const Node *node, Value value);
+SavedTensor value_of(Writer *w, const Node *node);
+void set_value(Writer *w, const Node *node, SavedTensor value);
 // Writes nodes, given by id, with the bodies of their loops. Their inputs have values already.
 void write_nodes(Writer *w, const NodeList *nodes);
 void write_loop_body(Writer *w, const Node *loop);
@@ -126,47 +127,48 @@ void write_loop_body(Writer *w, const Node *loop);
 void add_guard(Writer *w, Guard guard);
 // `result`, once the guards of this loop's body have passed; NULL stands for the main graph. Only the first
 // result that is asked for waits for them.
-Value guarded(Writer *w, const Node *loop, Value result);
+SavedTensor guarded(Writer *w, const Node *loop, SavedTensor result);
 
 // ---- Loops (loop.c) ----
 
 typedef struct {
   Body body;
-  Value count, begins, counter, goes_on;
-  ValueList initials;
+  SavedTensor count, begins, counter, goes_on;
+  SavedTensors initials;
 } Repetition;
 
 // What is written until repeat_end is the body. `begins` and `goes_on` may be set to bools of rank 0.
-void repeat_begin(Writer *w, Repetition *loop, Value count);
+void repeat_begin(Writer *w, Repetition *loop, SavedTensor count);
 // `initial` comes from outside the body.
-Value repeat_state(Writer *w, Repetition *loop, Value initial);
+SavedTensor repeat_state(Writer *w, Repetition *loop, SavedTensor initial);
 // `values` holds each state's next value, and then those to stack. Returns their last values, and the stacks.
-Value *repeat_end(Writer *w, Repetition *loop, const Value *values, int count);
+SavedTensor *repeat_end(Writer *w, Repetition *loop, const SavedTensor *values, int count);
 void write_loop(Writer *w, const Node *end);
-Value write_loop_result(Writer *w, const Node *node);
+SavedTensor write_loop_result(Writer *w, const Node *node);
 void write_while(Writer *w, const Node *end);
-Value write_carried(Writer *w, const Node *node);
+SavedTensor write_carried(Writer *w, const Node *node);
 
 // ---- Primitives ----
 
 Narrow write_elementwise(Writer *w, const Node *node);
 // ADD, MUL, MIN or MAX, in any dtype.
-Value write_combination(Writer *w, Op combine, Value a, Value b);
+SavedTensor write_combination(Writer *w, Op combine, SavedTensor a, SavedTensor b);
 // NaN where `marks` holds it, else `x`.
-Value with_nans_of(Writer *w, Value marks, Value x);
+SavedTensor with_nans_of(Writer *w, SavedTensor marks, SavedTensor x);
 
-Value reshaped(Writer *w, Value x, const Shape *shape);
-Value flattened(Writer *w, Value x, const Shape *shape);
-Value expanded(Writer *w, Value x, const Shape *shape);
-Value permuted(Writer *w, Value x, const int64_t *order, int rank);
+SavedTensor reshaped(Writer *w, SavedTensor x, const Shape *shape);
+SavedTensor flattened(Writer *w, SavedTensor x, const Shape *shape);
+SavedTensor expanded(Writer *w, SavedTensor x, const Shape *shape);
+SavedTensor permuted(Writer *w, SavedTensor x, const int64_t *order, int rank);
 // `shape` is that of `x`.
-Value padded(Writer *w, Value x, const Shape *shape, int axis, Expr before, Expr after, Value fill);
+SavedTensor padded(Writer *w, SavedTensor x, const Shape *shape, int axis, Expr before, Expr after,
+                   SavedTensor fill);
 // In place of the axis, one of `count` windows, and after it one of `size` elements.
-Value windows_of(Writer *w, Value x, int axis, Expr count, Expr size, Expr stride, Expr dilation);
-Value write_movement(Writer *w, const Node *node);
-Value write_indexing(Writer *w, const Node *node);
-Value write_combining(Writer *w, const Node *node);
-Value write_conv(Writer *w, const Node *node);
+SavedTensor windows_of(Writer *w, SavedTensor x, int axis, Expr count, Expr size, Expr stride, Expr dilation);
+SavedTensor write_movement(Writer *w, const Node *node);
+SavedTensor write_indexing(Writer *w, const Node *node);
+SavedTensor write_combining(Writer *w, const Node *node);
+SavedTensor write_conv(Writer *w, const Node *node);
 
 // ---- The model (files.c) ----
 

@@ -9,20 +9,20 @@ static Scalar accumulate(Op combine, tg_dtype dtype, Scalar total, const char *e
   return scalar_apply(combine, wide, wide, (Scalar[]){total, scalar_load(dtype, element)});
 }
 
-void evaluate_reduce(const Task *task) {
-  Value *result = task->result;
-  const Value *x = task->operands[0];
+void evaluate_reduce(const Evaluation *task) {
+  Strided *result = task->result;
+  const Strided *x = task->operands[0];
   Op combine = task->node->attributes.combine;
   value_allocate(result);
   int64_t count = value_count(result);
   Scalar *totals = NEW_ARRAY(task->scratch, Scalar, count);
   for (int64_t i = 0; i < count; i++) totals[i] = scalar_identity(combine, x->dtype);
-  Value spread = *result;  // each element's total
+  Strided spread = *result;  // each element's total
   spread.dtype = TG_U64;
   value_wrap(&spread, totals);
   for (int axis = 0; axis < x->rank; axis++)
     if (has_axis(task->node->attributes.axes, axis)) spread.steps[axis] = 0;
-  for (Rows rows = rows_begin((const Value *[]){x, &spread}, 2); rows.length; rows_next(&rows)) {
+  for (Rows rows = rows_begin((const Strided *[]){x, &spread}, 2); rows.length; rows_next(&rows)) {
     for (int64_t i = 0; i < rows.length; i++) {
       Scalar *total = (Scalar *)row_element(&rows, 1, i);
       *total = accumulate(combine, x->dtype, *total, row_element(&rows, 0, i));
@@ -39,13 +39,14 @@ typedef struct {
   int64_t length, from_step, to_step;
 } Line;
 
-static void for_each_line(const Task *task, void (*visit)(const Task *, const Line *, void *), void *room) {
-  Value *result = task->result;
-  const Value *x = task->operands[0];
+static void for_each_line(const Evaluation *task, void (*visit)(const Evaluation *, const Line *, void *),
+                          void *room) {
+  Strided *result = task->result;
+  const Strided *x = task->operands[0];
   int axis = task->node->attributes.axis;
   value_allocate(result);
   if (!value_count(result)) return;
-  Value firsts = value_slice(x, axis, 0, 1);
+  Strided firsts = value_slice(x, axis, 0, 1);
   int64_t position[MAX_RANK] = {0};
   do {
     Line line = {value_element(x, position), value_element(result, position), x->sizes[axis], x->steps[axis],
@@ -54,7 +55,7 @@ static void for_each_line(const Task *task, void (*visit)(const Task *, const Li
   } while (advance(position, firsts.sizes, x->rank));
 }
 
-static void scan_line(const Task *task, const Line *line, void *room) {
+static void scan_line(const Evaluation *task, const Line *line, void *room) {
   (void)room;
   tg_dtype dtype = task->node->dtype;
   Scalar total = scalar_load(dtype, line->from);
@@ -64,7 +65,7 @@ static void scan_line(const Task *task, const Line *line, void *room) {
   }
 }
 
-void evaluate_scan(const Task *task) { for_each_line(task, scan_line, NULL); }
+void evaluate_scan(const Evaluation *task) { for_each_line(task, scan_line, NULL); }
 
 typedef struct {
   uint64_t key;
@@ -85,7 +86,7 @@ static int compare_ranked(const void *first, const void *second) {
   return (a->position > b->position) - (a->position < b->position);
 }
 
-static void sort_line(const Task *task, const Line *line, void *room) {
+static void sort_line(const Evaluation *task, const Line *line, void *room) {
   Ranked *ranked = room;
   tg_dtype dtype = task->operands[0]->dtype;
   for (int64_t i = 0; i < line->length; i++) {
@@ -97,7 +98,7 @@ static void sort_line(const Task *task, const Line *line, void *room) {
     scalar_store(TG_I64, line->to + i * line->to_step, (Scalar){.i = ranked[i].position});
 }
 
-void evaluate_argsort(const Task *task) {
+void evaluate_argsort(const Evaluation *task) {
   int64_t length = task->result->sizes[task->node->attributes.axis];
   for_each_line(task, sort_line, NEW_ARRAY(task->scratch, Ranked, length));
 }

@@ -6,19 +6,19 @@ static Scalar multiply_add(bool is_float, Scalar total, Scalar a, Scalar b) {
 }
 
 // The elements in row-major order, loaded once because each is used many times.
-static const Scalar *widened(Arena *arena, const Value *value) {
+static const Scalar *widened(Arena *arena, const Strided *value) {
   Scalar *scalars = NEW_ARRAY(arena, Scalar, value_count(value)), *next = scalars;
   for (Rows rows = rows_begin(&value, 1); rows.length; rows_next(&rows))
     for (int64_t i = 0; i < rows.length; i++) *next++ = scalar_load(value->dtype, row_element(&rows, 0, i));
   return scalars;
 }
 
-static void store_at(const Value *result, int64_t position, Scalar value) {
+static void store_at(const Strided *result, int64_t position, Scalar value) {
   scalar_store(result->dtype, result->data + position * dtype_bytes(result->dtype), value);
 }
 
-void evaluate_matmul(const Task *task) {
-  Value *result = task->result;
+void evaluate_matmul(const Evaluation *task) {
+  Strided *result = task->result;
   value_allocate(result);
   if (!value_count(result)) return;
   int last = result->rank - 1;
@@ -71,8 +71,8 @@ static Scalar apply_filter(const Conv *conv, const Scalar *image, const Scalar *
   return total;
 }
 
-static Conv describe_conv(const Task *task) {
-  const Value *image = task->operands[0], *filters = task->operands[1];
+static Conv describe_conv(const Evaluation *task) {
+  const Strided *image = task->operands[0], *filters = task->operands[1];
   Conv conv = {.options = &task->node->attributes.conv,
                .rank = image->rank - 2,
                .is_float = dtype_is_float(image->dtype),
@@ -89,8 +89,8 @@ static Conv describe_conv(const Task *task) {
   return conv;
 }
 
-void evaluate_conv(const Task *task) {
-  Value *result = task->result;
+void evaluate_conv(const Evaluation *task) {
+  Strided *result = task->result;
   value_allocate(result);
   if (!value_count(result)) return;
   Conv conv = describe_conv(task);

@@ -16,8 +16,8 @@ static bool is_linear_in(Expr e, int slot) {
   return e->kind == EXPR_SUM || uses == 1;
 }
 
-void evaluate_formula(const Task *task) {
-  Value *result = task->result;
+void evaluate_formula(const Evaluation *task) {
+  Strided *result = task->result;
   value_allocate(result);
   if (!value_count(result)) return;
   Expr formula = task->node->attributes.formula;
@@ -65,7 +65,7 @@ static void apply_to_run(const Node *node, Scalar runs[][RUN], int count) {
   }
 }
 
-void evaluate_elementwise(const Task *task) {
+void evaluate_elementwise(const Evaluation *task) {
   const Node *node = task->node;
   if (node->op == OP_BITCAST) {
     value_share(task->result, task->operands[0]);
@@ -73,7 +73,7 @@ void evaluate_elementwise(const Task *task) {
     return;
   }
   value_allocate(task->result);
-  const Value *values[4] = {task->result};
+  const Strided *values[4] = {task->result};
   for (int i = 0; i < node->operand_count; i++) values[1 + i] = task->operands[i];
   Scalar runs[3][RUN] = {{{0}}};
   for (Rows rows = rows_begin(values, 1 + node->operand_count); rows.length; rows_next(&rows)) {

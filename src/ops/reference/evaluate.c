@@ -9,15 +9,15 @@ typedef LIST(Slot *) SlotList;
 
 struct Slot {
   const Node *node;
-  Value value;
+  Strided value;
   Slot **operands;
-  const Value **operand_values;
+  const Strided **operand_values;
   const Slot *last_user;
-  bool is_kept;    // to the end: it is an output, or a loop reads it again and again
-  int symbol;      // MEASURE, LOOP: where its symbol is bound
-  uint64_t draw;   // DRAW
-  SlotList body;   // LOOP
-  Value *results;  // LOOP_END, CALLBACK
+  bool is_kept;      // to the end: it is an output, or a loop reads it again and again
+  int symbol;        // MEASURE, LOOP: where its symbol is bound
+  uint64_t draw;     // DRAW
+  SlotList body;     // LOOP
+  Strided *results;  // LOOP_END, CALLBACK
 };
 
 typedef struct {
@@ -26,7 +26,7 @@ typedef struct {
   Map slots;
   SlotList outermost;
   uint64_t draws;
-  LIST(Value *) values;  // all that may hold memory
+  LIST(Strided *) values;  // all that may hold memory
   ExprList symbols;
   LIST(int64_t) symbol_values;
 } Evaluator;
@@ -49,8 +49,8 @@ static int bind_symbol(Evaluator *evaluator, Expr symbol, int64_t value) {
   return evaluator->symbols.count - 1;
 }
 
-static Value *new_values(Evaluator *evaluator, int count) {
-  Value *values = NEW_ARRAY(&evaluator->arena, Value, count);
+static Strided *new_values(Evaluator *evaluator, int count) {
+  Strided *values = NEW_ARRAY(&evaluator->arena, Strided, count);
   for (int i = 0; i < count; i++) PUSH(&evaluator->arena, &evaluator->values, &values[i]);
   return values;
 }
@@ -61,7 +61,7 @@ static void add_slot(Evaluator *evaluator, const Node *node) {
   if (node->loop && !loop) raise_error(TG_ERROR_ARGUMENT, "an output is inside a loop");
   slot->node = node;
   slot->operands = NEW_ARRAY(arena, Slot *, node->operand_count);
-  slot->operand_values = NEW_ARRAY(arena, const Value *, node->operand_count);
+  slot->operand_values = NEW_ARRAY(arena, const Strided *, node->operand_count);
   for (int i = 0; i < node->operand_count; i++) {
     Slot *operand = map_get(&evaluator->slots, node->operands[i]);
     slot->operands[i] = operand;
@@ -99,10 +99,10 @@ static void plan(Evaluator *evaluator, Node *const *outputs, int output_count) {
 // ---- Single nodes ----
 
 // Empties a value, and gives it the node's dtype and sizes.
-static void size_like(const Evaluator *evaluator, Value *value, const Node *node) {
+static void size_like(const Evaluator *evaluator, Strided *value, const Node *node) {
   Bindings bindings = bindings_of(evaluator);
   value_release(value);
-  *value = (Value){.dtype = node->dtype, .rank = node->shape.rank};
+  *value = (Strided){.dtype = node->dtype, .rank = node->shape.rank};
   for (int axis = 0; axis < value->rank; axis++) {
     value->sizes[axis] = expr_evaluate(node_size(node, axis), &bindings);
     if (value->sizes[axis] < 0)
@@ -110,12 +110,12 @@ static void size_like(const Evaluator *evaluator, Value *value, const Node *node
   }
 }
 
-static void replace(Value *value, const Value *with) {
+static void replace(Strided *value, const Strided *with) {
   value_release(value);
   value_share(value, with);
 }
 
-static const void *input_elements(const ReferenceCall *call, const Node *input, const Value *expected) {
+static const void *input_elements(const ReferenceCall *call, const Node *input, const Strided *expected) {
   for (int i = 0; i < call->input_count; i++) {
     if (call->inputs[i] != input) continue;
     const Dense *given = &call->input_values[i];
@@ -130,14 +130,14 @@ static const void *input_elements(const ReferenceCall *call, const Node *input, 
   raise_error(TG_ERROR_ARGUMENT, "input '%s' has no value", input->attributes.name);
 }
 
-static void read_variable(Value *value, Variable *variable) {
+static void read_variable(Strided *value, Variable *variable) {
   value_allocate(value);
   variable_lock(variable, false);
   if (variable_bytes(variable)) memcpy(value->data, variable_data(variable), variable_bytes(variable));
   variable_unlock(variable);
 }
 
-static void read_constant(Value *value, const Node *constant) {
+static void read_constant(Strided *value, const Node *constant) {
   const Blob *deferred = deferred_elements(constant);
   if (deferred && !blob_resident(deferred)) {
     value_allocate(value);
@@ -147,7 +147,7 @@ static void read_constant(Value *value, const Node *constant) {
   }
 }
 
-static void evaluate_primitive(const ReferenceCall *call, const Task *task) {
+static void evaluate_primitive(const ReferenceCall *call, const Evaluation *task) {
   const Node *node = task->node;
   switch (node->op) {
     case OP_INPUT: value_wrap(task->result, input_elements(call, node, task->result)); break;
@@ -168,7 +168,8 @@ static void evaluate_primitive(const ReferenceCall *call, const Task *task) {
 
 static void run_primitive(Evaluator *evaluator, Slot *slot) {
   size_like(evaluator, &slot->value, slot->node);
-  Task task = {slot->node, slot->operand_values, &slot->value, bindings_of(evaluator), &evaluator->scratch};
+  Evaluation task = {slot->node, slot->operand_values, &slot->value, bindings_of(evaluator),
+                     &evaluator->scratch};
   evaluate_primitive(evaluator->call, &task);
   arena_free(&evaluator->scratch);
   for (int i = 0; i < slot->node->operand_count; i++) {
@@ -183,7 +184,7 @@ static void run_callback(const Evaluator *evaluator, const Slot *slot) {
   int operand_count = node->attributes.number, result_count = node->operand_count - operand_count;
   tg_array arrays[MAX_CALLBACK_ARRAYS];
   for (int i = 0; i < node->operand_count; i++) {
-    Value *value = &slot->results[(i + result_count) % node->operand_count];
+    Strided *value = &slot->results[(i + result_count) % node->operand_count];
     size_like(evaluator, value, node->operands[i]);
     value_allocate(value);
     value_copy(value, slot->operand_values[i]);
@@ -197,15 +198,15 @@ static void run_callback(const Evaluator *evaluator, const Slot *slot) {
 
 static void run_slots(Evaluator *evaluator, const SlotList *slots);
 
-static void allocate_stack(const Evaluator *evaluator, Value *stack, const Node *row, int64_t count) {
+static void allocate_stack(const Evaluator *evaluator, Strided *stack, const Node *row, int64_t count) {
   size_like(evaluator, stack, row);
   for (int axis = stack->rank++; axis > 0; axis--) stack->sizes[axis] = stack->sizes[axis - 1];
   stack->sizes[0] = count;
   value_allocate(stack);
 }
 
-static void store_row(const Value *stack, int64_t index, const Value *row) {
-  Value to = *row;
+static void store_row(const Strided *stack, int64_t index, const Strided *row) {
+  Strided to = *row;
   value_wrap(&to, stack->data + index * stack->steps[0]);
   value_copy(&to, row);
 }
@@ -215,7 +216,7 @@ static void run_loop(Evaluator *evaluator, const Slot *end) {
   const Slot *loop = end->operands[0];
   int state_count = end->node->attributes.number, kept_count = end->node->operand_count - 1 - 2 * state_count;
   Slot *const *pairs = end->operands + 1, *const *kept = pairs + 2 * (ptrdiff_t)state_count;
-  Value *states = end->results, *stacks = end->results + state_count;
+  Strided *states = end->results, *stacks = end->results + state_count;
   Bindings bindings = bindings_of(evaluator);
   int64_t count = expr_evaluate(loop->node->attributes.symbol->symbol->extent, &bindings);
   for (ptrdiff_t i = 0; i < state_count; i++) replace(&states[i], pairs[2 * i]->operand_values[1]);
@@ -230,15 +231,15 @@ static void run_loop(Evaluator *evaluator, const Slot *end) {
 }
 
 // Makes `pile` a vector of its elements and then those of `more`.
-static void pile_up(Value *pile, Value *spare, const Value *more) {
+static void pile_up(Strided *pile, Strided *spare, const Strided *more) {
   int64_t count = 1, before = pile->sizes[0];
   for (int axis = 0; axis < more->rank; axis++) count *= more->sizes[axis];
   value_release(spare);
-  *spare = (Value){.dtype = more->dtype, .rank = 1, .sizes = {before + count}};
+  *spare = (Strided){.dtype = more->dtype, .rank = 1, .sizes = {before + count}};
   value_allocate(spare);
   size_t width = (size_t)dtype_bytes(more->dtype);
   if (before) memcpy(spare->data, pile->data, (size_t)before * width);
-  Value to = *more;
+  Strided to = *more;
   value_wrap(&to, spare->data + (size_t)before * width);
   if (count) value_copy(&to, more);
   replace(pile, spare);
@@ -250,7 +251,7 @@ static void run_while(Evaluator *evaluator, const Slot *end) {
   int states = loop->node->operand_count, count = end->node->operand_count - 1;
   for (int i = 0; i < count; i++) {
     value_release(&end->results[i]);
-    end->results[i] = (Value){.dtype = end->node->operands[1 + i]->dtype, .rank = 1};
+    end->results[i] = (Strided){.dtype = end->node->operands[1 + i]->dtype, .rank = 1};
     if (i < states) replace(&end->results[i], loop->operand_values[i]);
   }
   for (int64_t step = 0; scalar_load(TG_BOOL, end->results[0].data).u; step++) {
@@ -276,7 +277,7 @@ static void run_slots(Evaluator *evaluator, const SlotList *slots) {
       case OP_MEASURE:
         set_symbol(evaluator, slot, scalar_load(TG_I64, slot->operand_values[0]->data).i);
         break;
-      case OP_TAP:
+      case OP_MARKER:
       case OP_STOP_GRADIENT:
       case OP_RULED: replace(&slot->value, slot->operand_values[0]); break;
       case OP_RULE: break;
@@ -304,8 +305,8 @@ static void run_slots(Evaluator *evaluator, const SlotList *slots) {
 // ---- Calls ----
 
 static Dense take_result(Evaluator *evaluator, Arena *arena, const Node *output) {
-  const Value *value = &((const Slot *)map_get(&evaluator->slots, output))->value;
-  Value *row_major = new_values(evaluator, 1);
+  const Strided *value = &((const Slot *)map_get(&evaluator->slots, output))->value;
+  Strided *row_major = new_values(evaluator, 1);
   size_like(evaluator, row_major, output);
   value_reshape(row_major, value);
   value_give(arena, row_major);

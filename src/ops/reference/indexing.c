@@ -5,14 +5,14 @@
 #include "ops/reference/value.h"
 
 // Walks `listed`, the result of a gather or the updates of a scatter, beside the index tensors.
-static Rows index_rows(const Task *task, const Value *listed) {
+static Rows index_rows(const Evaluation *task, const Strided *listed) {
   int rank = task->operands[0]->rank;
-  const Value *values[MAX_WALKED] = {listed};
+  const Strided *values[MAX_WALKED] = {listed};
   for (int i = 1; i <= rank; i++) values[i] = task->operands[i];
   return rows_begin(values, 1 + rank);
 }
 
-static char *indexed_element(const Task *task, const Value *indexed, const Rows *rows, int64_t i) {
+static char *indexed_element(const Evaluation *task, const Strided *indexed, const Rows *rows, int64_t i) {
   char *element = indexed->data;
   for (int axis = 0; axis < indexed->rank; axis++) {
     tg_dtype dtype = task->operands[1 + axis]->dtype;
@@ -27,7 +27,7 @@ static char *indexed_element(const Task *task, const Value *indexed, const Rows 
   return element;
 }
 
-void evaluate_gather(const Task *task) {
+void evaluate_gather(const Evaluation *task) {
   value_allocate(task->result);
   size_t bytes = (size_t)dtype_bytes(task->result->dtype);
   for (Rows rows = index_rows(task, task->result); rows.length; rows_next(&rows))
@@ -44,8 +44,8 @@ static void update(Op combine, tg_dtype dtype, char *element, const char *with) 
   scalar_store(dtype, element, scalar_apply(combine, dtype, dtype, operands));
 }
 
-void evaluate_scatter(const Task *task) {
-  Value *result = task->result;
+void evaluate_scatter(const Evaluation *task) {
+  Strided *result = task->result;
   value_allocate(result);
   value_copy(result, task->operands[0]);
   for (Rows rows = index_rows(task, task->operands[1 + result->rank]); rows.length; rows_next(&rows))

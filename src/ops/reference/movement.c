@@ -3,7 +3,7 @@
 #include "ops/reference/value.h"
 
 // The caller checks the guards; this keeps one who did not from reading outside a tensor.
-static void check_guarded(const Task *task, bool holds) {
+static void check_guarded(const Evaluation *task, bool holds) {
   if (!holds)
     raise_error(TG_ERROR_GUARD, "the sizes of a %s do not fit its operand", op_traits[task->node->op].name);
 }
@@ -13,14 +13,14 @@ static bool is_inside(int64_t first, int64_t last, int64_t size) {
 }
 
 // Keeps the result's sizes.
-static void look_into(Value *result, const Value *x) {
-  Value sized = *result;
+static void look_into(Strided *result, const Strided *x) {
+  Strided sized = *result;
   value_share(result, x);
   result->rank = sized.rank;
   for (int axis = 0; axis < sized.rank; axis++) result->sizes[axis] = sized.sizes[axis];
 }
 
-static void expand(const Task *task, Value *result, const Value *x) {
+static void expand(const Evaluation *task, Strided *result, const Strided *x) {
   look_into(result, x);
   for (int axis = 0; axis < x->rank; axis++) {
     check_guarded(task, x->sizes[axis] == 1 || x->sizes[axis] == result->sizes[axis]);
@@ -28,7 +28,7 @@ static void expand(const Task *task, Value *result, const Value *x) {
   }
 }
 
-static void slice(const Task *task, Value *result, const Value *x) {
+static void slice(const Evaluation *task, Strided *result, const Strided *x) {
   const Attributes *attributes = &task->node->attributes;
   int axis = attributes->axis;
   int64_t start = expr_evaluate(attributes->slice.start, &task->bindings);
@@ -39,7 +39,7 @@ static void slice(const Task *task, Value *result, const Value *x) {
   result->steps[axis] *= step;
 }
 
-static void window(const Task *task, Value *result, const Value *x) {
+static void window(const Evaluation *task, Strided *result, const Strided *x) {
   const Attributes *attributes = &task->node->attributes;
   int axis = attributes->axis;
   int64_t windows = result->sizes[axis], size = result->sizes[x->rank];
@@ -51,21 +51,21 @@ static void window(const Task *task, Value *result, const Value *x) {
   result->steps[x->rank] = x->steps[axis] * dilation;
 }
 
-static void pad(const Task *task, Value *result, const Value *x) {
+static void pad(const Evaluation *task, Strided *result, const Strided *x) {
   int axis = task->node->attributes.axis;
   int64_t before = expr_evaluate(task->node->attributes.pad_before, &task->bindings);
   value_allocate(result);
   value_fill(result, task->operands[1]->data);
   int64_t first = max_i64(before, 0), end = min_i64(before + x->sizes[axis], result->sizes[axis]);
   if (first >= end) return;
-  Value to = value_slice(result, axis, first, end - first);
-  Value from = value_slice(x, axis, first - before, end - first);
+  Strided to = value_slice(result, axis, first, end - first);
+  Strided from = value_slice(x, axis, first - before, end - first);
   value_copy(&to, &from);
 }
 
-void evaluate_movement(const Task *task) {
-  Value *result = task->result;
-  const Value *x = task->operands[0];
+void evaluate_movement(const Evaluation *task) {
+  Strided *result = task->result;
+  const Strided *x = task->operands[0];
   if (!value_count(result)) {
     value_wrap(result, NULL);
     return;
@@ -84,14 +84,14 @@ void evaluate_movement(const Task *task) {
   }
 }
 
-void evaluate_concat(const Task *task) {
+void evaluate_concat(const Evaluation *task) {
   int axis = task->node->attributes.axis;
   value_allocate(task->result);
   int64_t start = 0;
   for (int i = 0; i < task->node->operand_count; i++) {
-    const Value *part = task->operands[i];
+    const Strided *part = task->operands[i];
     check_guarded(task, start + part->sizes[axis] <= task->result->sizes[axis]);
-    Value to = value_slice(task->result, axis, start, part->sizes[axis]);
+    Strided to = value_slice(task->result, axis, start, part->sizes[axis]);
     value_copy(&to, part);
     start += part->sizes[axis];
   }

@@ -10,7 +10,7 @@ struct Storage {
   int references;
 };
 
-int64_t value_count(const Value *value) {
+int64_t value_count(const Strided *value) {
   int64_t count = 1;
   for (int axis = 0; axis < value->rank; axis++)
     if (value->sizes[axis] == 0) return 0;
@@ -20,7 +20,7 @@ int64_t value_count(const Value *value) {
   return count;
 }
 
-static bool value_is_row_major(const Value *value) {
+static bool value_is_row_major(const Strided *value) {
   if (!value_count(value)) return true;
   int64_t step = dtype_bytes(value->dtype);
   for (int axis = value->rank; axis--; step *= value->sizes[axis])
@@ -28,14 +28,14 @@ static bool value_is_row_major(const Value *value) {
   return true;
 }
 
-void value_wrap(Value *value, const void *data) {
+void value_wrap(Strided *value, const void *data) {
   static const char nothing;  // an empty array may have no address, on which no arithmetic is allowed
   int64_t step = value_count(value) ? dtype_bytes(value->dtype) : 0;
   for (int axis = value->rank; axis--; step *= value->sizes[axis]) value->steps[axis] = step;
   value->data = (char *)(data ? data : &nothing);
 }
 
-void value_allocate(Value *value) {
+void value_allocate(Strided *value) {
   Pages pages = {0};
   if (!pages_reserve(&pages, CACHE_LINE + (size_t)(value_count(value) * dtype_bytes(value->dtype))))
     raise_out_of_memory();
@@ -44,7 +44,7 @@ void value_allocate(Value *value) {
   value_wrap(value, pages.data + CACHE_LINE);
 }
 
-void value_share(Value *to, const Value *from) {
+void value_share(Strided *to, const Strided *from) {
   *to = *from;
   if (to->storage) to->storage->references++;
 }
@@ -56,19 +56,19 @@ static void release(void *resource) {
   pages_free(&pages);
 }
 
-void value_release(Value *value) {
+void value_release(Strided *value) {
   release(value->storage);
   value->storage = NULL;
 }
 
-void value_give(Arena *arena, Value *value) {
+void value_give(Arena *arena, Strided *value) {
   Storage *storage = value->storage;
   value->storage = NULL;
   if (storage) arena_defer(arena, release, storage);
 }
 
-Value value_slice(const Value *value, int axis, int64_t start, int64_t count) {
-  Value part = *value;
+Strided value_slice(const Strided *value, int axis, int64_t start, int64_t count) {
+  Strided part = *value;
   part.storage = NULL;
   part.sizes[axis] = count;
   if (count) part.data += start * value->steps[axis];
@@ -83,19 +83,19 @@ bool advance(int64_t *position, const int64_t *sizes, int rank) {
   return false;
 }
 
-char *value_element(const Value *value, const int64_t *position) {
+char *value_element(const Strided *value, const int64_t *position) {
   int64_t offset = 0;
   for (int axis = 0; axis < value->rank; axis++) offset += position[axis] * value->steps[axis];
   return value->data + offset;
 }
 
-static bool continues_last_axis(const Rows *rows, const Value *const *values, int axis) {
+static bool continues_last_axis(const Rows *rows, const Strided *const *values, int axis) {
   for (int i = 0; rows->rank && i < rows->count; i++)
     if (rows->outer_steps[rows->rank - 1][i] != values[i]->steps[axis] * values[0]->sizes[axis]) return false;
   return rows->rank > 0;
 }
 
-Rows rows_begin(const Value *const *values, int count) {
+Rows rows_begin(const Strided *const *values, int count) {
   Rows rows = {.count = count, .length = value_count(values[0]) > 0};
   for (int i = 0; i < count; i++) rows.starts[i] = values[i]->data;
   for (int axis = 0; rows.length && axis < values[0]->rank; axis++) {
@@ -132,8 +132,8 @@ static inline void copy_row(const Rows *rows, size_t bytes) {
 }
 
 // With a constant width, each element is one move.
-void value_copy(const Value *to, const Value *from) {
-  for (Rows rows = rows_begin((const Value *[]){to, from}, 2); rows.length; rows_next(&rows)) {
+void value_copy(const Strided *to, const Strided *from) {
+  for (Rows rows = rows_begin((const Strided *[]){to, from}, 2); rows.length; rows_next(&rows)) {
     switch (dtype_bytes(to->dtype)) {
       case 1: copy_row(&rows, 1); break;
       case 2: copy_row(&rows, 2); break;
@@ -143,9 +143,11 @@ void value_copy(const Value *to, const Value *from) {
   }
 }
 
-void value_fill(const Value *to, const void *element) { value_copy(to, &(Value){.data = (char *)element}); }
+void value_fill(const Strided *to, const void *element) {
+  value_copy(to, &(Strided){.data = (char *)element});
+}
 
-void value_reshape(Value *to, const Value *from) {
+void value_reshape(Strided *to, const Strided *from) {
   if (value_is_row_major(from)) {
     to->storage = from->storage;
     if (to->storage) to->storage->references++;
@@ -153,7 +155,7 @@ void value_reshape(Value *to, const Value *from) {
     return;
   }
   value_allocate(to);
-  Value in_source_shape = *from;
+  Strided in_source_shape = *from;
   value_wrap(&in_source_shape, to->data);
   value_copy(&in_source_shape, from);
 }

@@ -14,25 +14,25 @@ typedef struct {
   int64_t steps[MAX_RANK];  // in bytes
   char *data;
   Storage *storage;  // counted by references; NULL when the memory is an input's or a constant's
-} Value;
+} Strided;
 
-int64_t value_count(const Value *value);
+int64_t value_count(const Strided *value);
 // Points a value, whose dtype and sizes are set, at row-major memory.
-void value_wrap(Value *value, const void *data);
+void value_wrap(Strided *value, const void *data);
 // The same with new memory, which is not cleared.
-void value_allocate(Value *value);
+void value_allocate(Strided *value);
 // Gives `to`, which holds no storage, the memory of `from`.
-void value_share(Value *to, const Value *from);
-void value_release(Value *value);
+void value_share(Strided *to, const Strided *from);
+void value_release(Strided *value);
 // Hands the memory to an arena.
-void value_give(Arena *arena, Value *value);
+void value_give(Arena *arena, Strided *value);
 // Between values of the same sizes.
-void value_copy(const Value *to, const Value *from);
-void value_fill(const Value *to, const void *element);
+void value_copy(const Strided *to, const Strided *from);
+void value_fill(const Strided *to, const void *element);
 // Has `to`, which holds no storage, hold the elements of `from` in row-major order under its own sizes.
-void value_reshape(Value *to, const Value *from);
+void value_reshape(Strided *to, const Strided *from);
 // A part of the value, which borrows its memory.
-Value value_slice(const Value *value, int axis, int64_t start, int64_t count);
+Strided value_slice(const Strided *value, int axis, int64_t start, int64_t count);
 
 // Runs over values of the same sizes in row-major order, one evenly spaced row at a time:
 //   for (Rows rows = rows_begin(values, count); rows.length; rows_next(&rows))
@@ -45,7 +45,7 @@ typedef struct {
   int64_t sizes[MAX_RANK], position[MAX_RANK], outer_steps[MAX_RANK][MAX_WALKED];
 } Rows;
 
-Rows rows_begin(const Value *const *values, int count);
+Rows rows_begin(const Strided *const *values, int count);
 void rows_next(Rows *rows);
 static inline char *row_element(const Rows *rows, int value, int64_t i) {
   return rows->starts[value] + i * rows->steps[value];
@@ -53,25 +53,25 @@ static inline char *row_element(const Rows *rows, int value, int64_t i) {
 
 // Steps row-major through `sizes`; false when it comes back to all zeros.
 bool advance(int64_t *position, const int64_t *sizes, int rank);
-char *value_element(const Value *value, const int64_t *position);
+char *value_element(const Strided *value, const int64_t *position);
 
 // One node to evaluate. The result has its dtype and sizes, and no memory yet.
 typedef struct {
   const Node *node;
-  const Value *const *operands;
-  Value *result;
+  const Strided *const *operands;
+  Strided *result;
   Bindings bindings;
   Arena *scratch;  // freed after the node
-} Task;
+} Evaluation;
 
-void evaluate_formula(const Task *task);
-void evaluate_elementwise(const Task *task);
-void evaluate_movement(const Task *task);
-void evaluate_concat(const Task *task);
-void evaluate_gather(const Task *task);
-void evaluate_scatter(const Task *task);
-void evaluate_reduce(const Task *task);
-void evaluate_scan(const Task *task);
-void evaluate_argsort(const Task *task);
-void evaluate_matmul(const Task *task);
-void evaluate_conv(const Task *task);
+void evaluate_formula(const Evaluation *task);
+void evaluate_elementwise(const Evaluation *task);
+void evaluate_movement(const Evaluation *task);
+void evaluate_concat(const Evaluation *task);
+void evaluate_gather(const Evaluation *task);
+void evaluate_scatter(const Evaluation *task);
+void evaluate_reduce(const Evaluation *task);
+void evaluate_scan(const Evaluation *task);
+void evaluate_argsort(const Evaluation *task);
+void evaluate_matmul(const Evaluation *task);
+void evaluate_conv(const Evaluation *task);

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/integer.h"
-#include "ops/composite/composite.h"
+#include "composite/composite.h"
 #include "ops/reference.h"
 
 typedef struct {

@@ -1,4 +1,4 @@
-// NumPy's and PyTorch's names for the library's operations and their arguments.
+// NumPy's and PyTorch's names for the library's operations.
 #include "evaluate.h"
 
 const Alias function_aliases[] = {
@@ -34,7 +34,6 @@ const Alias function_aliases[] = {
     {"power", "pow"},
     {"prod", "product"},
     {"quit", "exit"},
-
     {"ravel", "flatten"},
     {"remainder", "mod"},
     {"right_shift", "shift_right"},
@@ -47,24 +46,4 @@ const Alias function_aliases[] = {
     {"true_divide", "div"},
     {"var", "variance"},
     {0},
-};
-
-// One holds where a function lacks a parameter of the first name and has one of the second.
-const Alias keyword_aliases[] = {
-    {"a_max", "high"},      {"a_min", "low"},
-    {"axes", "axis"},       {"axes", "order"},
-    {"axis", "axes"},       {"axis1", "a"},
-    {"axis2", "b"},         {"constant_values", "value"},
-    {"ddof", "correction"}, {"dilation", "dilations"},
-    {"dim", "axes"},        {"dim", "axis"},
-    {"eps", "epsilon"},     {"fill_value", "value"},
-    {"k", "diagonal"},      {"keep", "keepdims"},
-    {"keepdim", "keep"},    {"keepdim", "keepdims"},
-    {"keepdims", "keep"},   {"loc", "mean"},
-    {"lr", "rate"},         {"max", "high"},
-    {"min", "low"},         {"newshape", "shape"},
-    {"p", "rate"},          {"pad_width", "widths"},
-    {"repeats", "count"},   {"reps", "counts"},
-    {"scale", "deviation"}, {"size", "shape"},
-    {"stride", "strides"},  {0},
 };

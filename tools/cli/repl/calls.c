@@ -43,8 +43,8 @@ static int exact_parameter(const Signature *signature, const char *name) {
 
 int find_parameter(const Signature *signature, const char *keyword) {
   int found = exact_parameter(signature, keyword);
-  for (const Alias *alias = keyword_aliases; found < 0 && signature->takes_aliases && alias->alias; alias++)
-    if (strcmp(alias->alias, keyword) == 0) found = exact_parameter(signature, alias->name);
+  for (int i = 0; found < 0 && signature->takes_aliases && tg_op_synonym(keyword, i); i++)
+    found = exact_parameter(signature, tg_op_synonym(keyword, i));
   return found;
 }
 

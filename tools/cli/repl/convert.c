@@ -3,7 +3,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "../elements.h"
 #include "evaluate.h"
 
 // ---- Tensors to numbers ----
@@ -29,8 +28,8 @@ Value *to_shown(Session *session, Value *value) {
 }
 
 Value *array_element(Session *session, const tg_array *array, int64_t position) {
-  if (dtype_is_float(array->dtype)) return number_value(session, element_number(array, position));
-  int64_t integer = element_integer(array, position);
+  if (dtype_is_float(array->dtype)) return number_value(session, tg_array_number(array, position));
+  int64_t integer = tg_array_integer(array, position);
   if (array->dtype == TG_U64 && integer < 0) return number_value(session, (double)(uint64_t)integer);
   return array->dtype == TG_BOOL ? bool_value(session, integer) : integer_value(session, integer);
 }
@@ -153,13 +152,13 @@ bool is_literal(Session *session, const Value *value) {
 
 static void store_number(Session *session, const tg_array *array, int64_t position, Value *value) {
   if (dtype_is_float(array->dtype)) {
-    element_set_number(array, position, to_number(session, value));
+    tg_array_set_number(array, position, to_number(session, value));
     return;
   }
   bool is_bool = array->dtype == TG_BOOL;
   int64_t integer = is_bool ? to_truth(session, value) : call_builtin(session, "int", value, NULL)->integer;
-  element_set_integer(array, position, integer);
-  if (element_integer(array, position) != integer || (array->dtype == TG_U64 && integer < 0))
+  tg_array_set_integer(array, position, integer);
+  if (tg_array_integer(array, position) != integer || (array->dtype == TG_U64 && integer < 0))
     refuse(session, "%" PRId64 " does not fit in %s", integer, tg_dtype_name(array->dtype));
 }
 
@@ -217,9 +216,7 @@ Value *to_tensor(Session *session, Value *value) {
 
 Value *to_tensor_of(Session *session, Value *value, tg_dtype dtype) {
   bool is_plain = widest_kind(session, value, 0) != VALUE_TENSOR;
-  bool is_half = dtype == TG_F16 || dtype == TG_BF16;  // the library rounds to these
-  Value *tensor =
-      is_plain ? constant_of(session, value, is_half ? TG_F64 : dtype) : to_tensor(session, value);
+  Value *tensor = is_plain ? constant_of(session, value, dtype) : to_tensor(session, value);
   if (tg_tensor_dtype(tensor->tensor) == dtype && value->kind != VALUE_SYMBOLIC) return tensor;
   return tensor_value(session, tg_cast(tensor->tensor, dtype), lineage_of(session, &tensor, 1));
 }

@@ -120,7 +120,7 @@ typedef struct {
   const char *alias, *name;
 } Alias;
 
-extern const Alias function_aliases[], keyword_aliases[];
+extern const Alias function_aliases[];
 
 // ---- Histories (history.c) ----
 

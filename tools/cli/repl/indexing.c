@@ -62,39 +62,23 @@ void store_item(Session *session, Value *container, Value *key, Value *item) {
   compiled_free(&container->compiled);
 }
 
-// ---- Basic indexing ----
+// ---- Tensors ----
 
-static void write_bound(Session *session, FILE *out, Value *bound) {
-  if (is_given(bound)) fputs(tg_expr_text(to_expr(session, bound)), out);
+// The library's subscripts, and the operands that go with them.
+typedef struct {
+  FILE *text;
+  Value *operands;
+  bool is_open;
+} Subscripts;
+
+static void write_bound(Session *session, Subscripts *out, Value *bound) {
+  if (!is_given(bound)) return;
+  fputs(tg_expr_text(to_expr(session, bound)), out->text);
+  out->is_open |= lineage_of(session, &bound, 1).is_open;
 }
-
-// A tensor among the subscripts leaves its axis whole.
-static Value *apply_basic(Session *session, Value *x, const Value *subscripts) {
-  Writer *writer = writer_new(session);
-  Lineage lineage = lineage_of(session, &x, 1);
-  for (int i = 0; i < subscripts->count; i++) {
-    Value *subscript = subscripts->items[i];
-    fputs(i ? ", " : "", writer->stream);
-    if (subscript->kind == VALUE_TENSOR) {
-      fputs(":", writer->stream);
-    } else if (subscript->kind == VALUE_NONE || subscript->kind == VALUE_ELLIPSIS) {
-      fputs(kind_text(subscript), writer->stream);
-    } else if (subscript->kind != VALUE_SLICE) {
-      write_bound(session, writer->stream, subscript);
-    }
-    for (int part = 0; subscript->kind == VALUE_SLICE && part < 3; part++) {
-      if (part == 1 || (part == 2 && is_given(subscript->items[2]))) fputc(':', writer->stream);
-      write_bound(session, writer->stream, subscript->items[part]);
-    }
-    if (subscript->kind != VALUE_TENSOR) lineage.is_open |= lineage_of(session, &subscript, 1).is_open;
-  }
-  return tensor_value(session, tg_index(x->tensor, writer_text(writer)), lineage);
-}
-
-// ---- Advanced indexing ----
 
 // A mask stands for the coordinates of its true elements, a tensor for each of its axes.
-static void add_mask(Session *session, Value *subscripts, Value *mask, int64_t *mask_sizes) {
+static void write_mask(Session *session, Subscripts *out, Value *mask) {
   if (mask->lineage.is_open)
     refuse(session, "a mask that depends on inputs cannot be a subscript; use where(mask, x, 0)");
   const tg_array *array = to_array(session, mask);
@@ -106,110 +90,51 @@ static void add_mask(Session *session, Value *subscripts, Value *mask, int64_t *
       if (((const uint8_t *)array->data)[i])
         coordinates[count++] = i / array->strides[axis] % array->sizes[axis];
     tg_tensor *indices = tg_constant(session->context, tg_array_wrap(coordinates, TG_I64, &count, 1));
-    mask_sizes[subscripts->count] = array->sizes[axis];
-    container_add(subscripts, tensor_value(session, indices, (Lineage){0}));
+    container_add(out->operands, tensor_value(session, indices, (Lineage){0}));
+    fprintf(out->text, "%s@%" PRId64, axis ? ", " : "", array->sizes[axis]);
   }
 }
 
-static bool is_advanced(const Value *subscript) {
-  return subscript->kind == VALUE_TENSOR || subscript->kind == VALUE_RANGE || is_sequence(subscript);
-}
-
-enum { SUBSCRIPT_LIMIT = 2 * TG_MAX_RANK + 1 };
-
-// The subscripts that are tensors, with the axes that they index once the others have been applied.
-typedef struct {
-  Value *subscripts, *indices, *axes;
-  bool are_adjacent;
-} Selection;
-
-static void locate_indices(Session *session, const Value *x, Selection *selection,
-                           const int64_t *mask_sizes) {
-  const Value *subscripts = selection->subscripts;
-  int skipped = tg_tensor_rank(x->tensor), axis = 0, source_axis = 0, last = -1;
-  for (int i = 0; i < subscripts->count; i++)
-    skipped -= subscripts->items[i]->kind != VALUE_NONE && subscripts->items[i]->kind != VALUE_ELLIPSIS;
-  for (int i = 0; i < subscripts->count; i++) {
-    Value *subscript = subscripts->items[i];
-    int64_t size;
-    if (mask_sizes[i] >= 0 &&
-        (!tg_expr_is_constant(tg_tensor_size(x->tensor, source_axis), &size) || size != mask_sizes[i]))
-      refuse(session, "a mask of %" PRId64 " does not fit axis %d of %s", mask_sizes[i], source_axis,
-             tg_tensor_shape_text(x->tensor));
-    if (subscript->kind == VALUE_TENSOR) {
-      selection->are_adjacent &= last < 0 || last == i - 1;
-      last = i;
-      container_add(selection->indices, subscript);
-      container_add(selection->axes, integer_value(session, axis));
-    }
-    int step = subscript->kind == VALUE_ELLIPSIS ? skipped : 1;
-    axis += step;
-    source_axis += subscript->kind == VALUE_NONE ? 0 : step;
+static void write_indices(Session *session, Subscripts *out, Value *given) {
+  Value *indices =
+      is_sequence(given) && !given->count ? to_tensor_of(session, given, TG_I64) : to_tensor(session, given);
+  if (tg_tensor_dtype(indices->tensor) == TG_BOOL) {
+    write_mask(session, out, indices);
+    return;
   }
+  container_add(out->operands, indices);
+  fputc('@', out->text);
 }
 
-// As in NumPy, integers count as tensors once there is one.
-static Selection select_indices(Session *session, const Value *x, const Value *subscripts) {
-  Selection selection = {value_new(session, VALUE_TUPLE), value_new(session, VALUE_LIST),
-                         value_new(session, VALUE_LIST), true};
-  int64_t mask_sizes[SUBSCRIPT_LIMIT * TG_MAX_RANK];
-  for (int i = 0; i < SUBSCRIPT_LIMIT * TG_MAX_RANK; i++) mask_sizes[i] = -1;
-  for (int i = 0; i < subscripts->count; i++) {
-    Value *subscript = subscripts->items[i];
-    if (is_sequence(subscript) && !subscript->count) subscript = to_tensor_of(session, subscript, TG_I64);
-    if (is_advanced(subscript) || is_integral(subscript)) subscript = to_tensor(session, subscript);
-    if (subscript->kind == VALUE_TENSOR && tg_tensor_dtype(subscript->tensor) == TG_BOOL)
-      add_mask(session, selection.subscripts, subscript, mask_sizes);
-    else
-      container_add(selection.subscripts, subscript);
+static void write_subscript(Session *session, Subscripts *out, Value *subscript) {
+  ValueKind kind = subscript->kind;
+  if (kind == VALUE_TENSOR || kind == VALUE_RANGE || kind == VALUE_BOOL || is_sequence(subscript)) {
+    write_indices(session, out, subscript);
+  } else if (kind == VALUE_NONE || kind == VALUE_ELLIPSIS) {
+    fputs(kind_text(subscript), out->text);
+  } else if (kind != VALUE_SLICE) {
+    write_bound(session, out, subscript);
   }
-  locate_indices(session, x, &selection, mask_sizes);
-  return selection;
-}
-
-// The coordinates, broadcast against each other and stacked along a last axis.
-static Value *coordinates_of(Session *session, const Value *indices) {
-  Value *common = indices->items[0], *broadcast = value_new(session, VALUE_LIST);
-  for (int i = 1; i < indices->count; i++) common = operate(session, "add", common, indices->items[i], NULL);
-  for (int i = 0; i < indices->count; i++)
-    container_add(broadcast,
-                  operate(session, "broadcast_to", indices->items[i], shape_of(session, common), NULL));
-  return operate(session, "stack", broadcast, integer_value(session, -1), NULL);
-}
-
-// Moves the indexed axes to the front, and those of the coordinates back to where adjacent indices stood.
-static Value *gather(Session *session, Value *x, const Selection *selection) {
-  Value *order = to_items(session, selection->axes, VALUE_LIST),
-        *coordinates = coordinates_of(session, selection->indices);
-  for (int axis = 0, next = 0; axis < tg_tensor_rank(x->tensor); axis++) {
-    bool is_indexed = next < selection->axes->count && selection->axes->items[next]->integer == axis;
-    next += is_indexed;
-    if (!is_indexed) container_add(order, integer_value(session, axis));
+  for (int part = 0; kind == VALUE_SLICE && part < 3; part++) {
+    if (part == 1 || (part == 2 && is_given(subscript->items[2]))) fputc(':', out->text);
+    write_bound(session, out, subscript->items[part]);
   }
-  Value *result =
-      operate(session, "gather_nd", operate(session, "transpose", x, order, NULL), coordinates, NULL);
-  int64_t before = selection->axes->items[0]->integer, gathered = tg_tensor_rank(coordinates->tensor) - 1;
-  if (!selection->are_adjacent || !before) return result;
-  container_clear(order);
-  for (int axis = 0; axis < tg_tensor_rank(result->tensor); axis++)
-    container_add(order, integer_value(session, axis < before              ? axis + gathered
-                                                : axis < before + gathered ? axis - before
-                                                                           : axis));
-  return operate(session, "transpose", result, order, NULL);
 }
 
 static Value *index_tensor(Session *session, Value *x, Value *subscripts) {
-  if (subscripts->count > SUBSCRIPT_LIMIT) refuse(session, "there are too many subscripts");
-  bool has_advanced = false;
+  Writer *writer = writer_new(session);
+  Subscripts out = {writer->stream, .operands = container_add(value_new(session, VALUE_LIST), x)};
   for (int i = 0; i < subscripts->count; i++) {
-    if (subscripts->items[i]->kind == VALUE_BOOL) refuse(session, "True and False are not subscripts");
-    has_advanced |= is_advanced(subscripts->items[i]);
+    fputs(i ? ", " : "", out.text);
+    write_subscript(session, &out, subscripts->items[i]);
   }
-  if (!has_advanced) return apply_basic(session, x, subscripts);
-  Selection selection = select_indices(session, x, subscripts);
-  if (selection.subscripts->count > 1) x = apply_basic(session, x, selection.subscripts);
-  if (selection.indices->count > 1) return gather(session, x, &selection);
-  return operate(session, "take", x, selection.indices->items[0], selection.axes->items[0], NULL);
+  Lineage lineage = lineage_of(session, out.operands->items, out.operands->count);
+  lineage.is_open |= out.is_open;
+  tg_attribute *text = tg_attribute_text(session->context, "subscripts", writer_text(writer));
+  return tensor_value(
+      session,
+      tg_apply(session->context, "index", tensors_in(session, out.operands), out.operands->count, &text, 1),
+      lineage);
 }
 
 Value *with_elements(Session *session, Value *tensor, Value *subscripts, Value *value) {

@@ -230,7 +230,7 @@ static tg_array *reference_results(Session *session, const Trial *trial, const t
 static double largest_difference(const tg_array *a, const tg_array *b) {
   double largest = 0;
   for (int64_t i = 0; i < tg_array_count(a); i++)
-    largest = fmax(largest, fabs(element_number(a, i) - element_number(b, i)));
+    largest = fmax(largest, fabs(tg_array_number(a, i) - tg_array_number(b, i)));
   return largest;
 }
 

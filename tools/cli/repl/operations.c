@@ -114,23 +114,24 @@ static void supply_name(Session *session, Application *application, const char *
 
 static Value *operands_of(Session *session, const Application *application) {
   Value *operands = value_new(session, VALUE_LIST);
-  bool has_f64 = false;
   for (int i = 0; i < application->operand_count; i++) {
     Value *given = application->given[i];
+    if (!given && tg_op_is_variadic(application->op) && i >= tg_op_required_operands(application->op)) break;
     bool is_list = given && is_sequence(given) && tg_op_is_variadic(application->op) &&
                    i == application->operand_count - 1;
     for (int j = 0; j < (is_list ? given->count : 1); j++) {
-      Value *operand = is_list ? given->items[j] : given ? given : none_value(session);
-      has_f64 |= operand->kind == VALUE_TENSOR && tg_tensor_dtype(operand->tensor) == TG_F64;
-      container_add(operands, operand);
+      container_add(operands, is_list ? given->items[j] : given ? given : none_value(session));
     }
   }
-  // Beside an f64, the floats of a list must not pass through f32.
+  tg_tensor **partners = temporary(session, (size_t)operands->count, sizeof(tg_tensor *));
+  for (int i = 0; i < operands->count; i++)
+    partners[i] = operands->items[i]->kind == VALUE_TENSOR ? operands->items[i]->tensor : NULL;
+  tg_dtype of_floats = tg_literal_dtype(partners, operands->count);
   Value *tensors = value_new(session, VALUE_LIST);
   for (int i = 0; i < operands->count; i++) {
     Value *operand = operands->items[i], *tensor = is_given(operand) ? to_tensor(session, operand) : operand;
-    if (has_f64 && is_sequence(operand) && tg_tensor_dtype(tensor->tensor) == TG_F32)
-      tensor = to_tensor_of(session, operand, TG_F64);
+    if (of_floats != TG_F32 && is_sequence(operand) && tg_tensor_dtype(tensor->tensor) == TG_F32)
+      tensor = to_tensor_of(session, operand, of_floats);
     container_add(tensors, tensor);
   }
   return tensors;
@@ -225,25 +226,21 @@ static Value *apply(Session *session, const Application *application) {
   tg_attribute **attributes =
       temporary(session, (size_t)application->signature.count, sizeof(tg_attribute *));
   int count = 0;
-  for (int i = application->operand_count; i < application->signature.count; i++)
-    if (is_given(application->given[i]))
-      attributes[count++] = attribute_of(session, application->signature.parameters[i],
-                                         kind_at(application, i), application->given[i], &lineage);
+  for (int i = application->operand_count; i < application->signature.count; i++) {
+    const char *name = application->signature.parameters[i];
+    Value *given = application->given[i];
+    if (is_given(given)) {
+      attributes[count++] = attribute_of(session, name, kind_at(application, i), given, &lineage);
+    } else if (given && strcmp(name, "axis") == 0) {  // elsewhere None stands for the default
+      attributes[count++] = tg_attribute_text(session->context, name, "None");
+    }
+  }
   adjust_lineage(application->op, &lineage);
   tg_tensor *first =
       tg_apply(session->context, tg_op_name(application->op), tensors, operands->count, attributes, count);
   Value *results = results_of(session, first, lineage);
   bool is_split = is_named(application->op, "split") || is_named(application->op, "split_evenly");
   return results->count > 1 || is_split ? results : settle(session, application, results->items[0]);
-}
-
-// Elsewhere None stands for the default, but to NumPy it means the flattened tensor.
-static void check_axis(Session *session, const Application *application) {
-  int axis =
-      find_attribute(application->op, "axis") < 0 ? -1 : find_parameter(&application->signature, "axis");
-  if (axis >= 0 && application->given[axis] && !is_given(application->given[axis]))
-    refuse(session, "%s works along one axis; give its number, or flatten first for NumPy's axis=None",
-           application->signature.name);
 }
 
 Value *call_operation(Session *session, const tg_op *op, Arguments arguments) {
@@ -254,7 +251,6 @@ Value *call_operation(Session *session, const tg_op *op, Arguments arguments) {
   application->operand_count = operand_count(op);
   bind_positional(session, application, arguments.positional);
   bind_keywords(session, &application->signature, arguments.keywords, application->given);
-  check_axis(session, application);
   supply_name(session, application, arguments.target);
   return unwind_but(session, mark, apply(session, application));
 }

@@ -38,6 +38,7 @@ PyArray_Descr *descr_from_dtype(tg_dtype dtype) {
 }
 
 static PyMethodDef functions[] = {{"list_operations", list_operations, METH_NOARGS, NULL},
+                                  {"list_synonyms", list_synonyms, METH_O, NULL},
                                   {"numpy_from_capsule", numpy_from_capsule, METH_O, NULL},
                                   {0}};
 

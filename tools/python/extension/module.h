@@ -28,3 +28,4 @@ PyObject *text_from_name(const char *name);
 PyArray_Descr *descr_from_dtype(tg_dtype dtype);
 
 PyObject *list_operations(PyObject *module, PyObject *nothing);
+PyObject *list_synonyms(PyObject *module, PyObject *keyword);

@@ -50,6 +50,12 @@ static PyObject *constant(Visit *visit) {
   return from_results(visit, tg_constant_shared(visit->context, array), position);
 }
 
+static PyObject *literal_dtype(Visit *visit) {
+  Tensors partners;
+  if (!ARGUMENTS(visit, "T", &partners)) return NULL;
+  return text_from_name(tg_dtype_name(tg_literal_dtype(partners.items, partners.count)));
+}
+
 static PyObject *named(Visit *visit) {
   tg_tensor *tensor;
   const char *name;
@@ -206,8 +212,8 @@ static PyObject *compile(Visit *visit) {
   return program && program_adopt((Program *)function, program) ? Py_NewRef(Py_None) : NULL;
 }
 
-Visitor tensor_visitors[] = {VISITOR(apply),        VISITOR(constant),      VISITOR(named),
-                             VISITOR(seed),         VISITOR(simplify),      VISITOR(describe),
-                             VISITOR(find_sources), VISITOR(statistics),    VISITOR(realize),
-                             VISITOR(to_numpy),     VISITOR(to_dlpack),     VISITOR(compile),
-                             VISITOR(operands_of),  VISITOR(attributes_of), {.function = NULL}};
+Visitor tensor_visitors[] = {
+    VISITOR(apply),      VISITOR(constant),    VISITOR(literal_dtype), VISITOR(named),
+    VISITOR(seed),       VISITOR(simplify),    VISITOR(describe),      VISITOR(find_sources),
+    VISITOR(statistics), VISITOR(realize),     VISITOR(to_numpy),      VISITOR(to_dlpack),
+    VISITOR(compile),    VISITOR(operands_of), VISITOR(attributes_of), {.function = NULL}};

@@ -16,13 +16,10 @@ from tgjit._tensor import Tensor, apply, apply_all, as_tensor, sizes_text
 REQUIRED = inspect.Parameter.empty
 # Always a list, even of one.
 SEVERAL_RESULTS = {"gru", "lstm", "rnn", "split_evenly", "top_k"}
-# With axis=None these work on the flattened tensor, as in NumPy, and for the first that is the default.
-FLAT_BY_DEFAULT = {"argmax", "argmin", "cumprod", "cumsum", "repeat"}
-FLATTENING = FLAT_BY_DEFAULT | {"argsort", "concat", "sort", "take", "take_along_axis"}
 # Without an axis, NumPy's count all elements and the library's count rows.
 AMBIGUOUS_WITHOUT_AXIS = {"put", "take"}
 PAD_MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
-# NumPy's spellings, which are taken too.
+# The stubs list these of the library's synonyms.
 ALIASES = {"axes": "axis", "keep": "keepdims"}
 
 
@@ -35,6 +32,7 @@ def _flag(value: Any) -> int:
 
 Converter = Callable[[Any], int | float | str]
 _FLAG, _INTEGER, _DTYPE, _CHOICE = 1, 2, 7, 8
+_FLATTENS_BY_DEFAULT = 2
 # By tg_attribute_kind: the type in stubs, and what the library is given.
 _KINDS: dict[int, tuple[str, Converter]] = {
     _FLAG: ("bool", _flag),
@@ -80,6 +78,7 @@ class Operation:
         required: int,
         variadic: bool,
         attributes: list[Any],
+        flattening: int,
     ) -> None:
         self.name, self.summary, self.operands, self.variadic = name, summary, operands, variadic
         listed = [
@@ -89,7 +88,9 @@ class Operation:
             for at, operand in enumerate(operands)
         ]
         if variadic:
-            listed[-1] = Parameter(operands[-1], "Sequence[Operand]", REQUIRED)
+            listed[-1] = Parameter(
+                operands[-1], "Sequence[Operand]", REQUIRED if len(operands) == required else ()
+            )
         listed += [_attribute(*attribute) for attribute in attributes]
         listed.sort(
             key=lambda each: (
@@ -98,13 +99,13 @@ class Operation:
             )
         )
         self.parameters = {parameter.name: parameter for parameter in listed}
-        if name in FLATTENING:
+        if flattening:
             axis = self.parameters["axis"]
-            default = None if name in FLAT_BY_DEFAULT else axis.default
+            default = None if flattening == _FLATTENS_BY_DEFAULT else axis.default
             self.parameters["axis"] = axis._replace(annotation="int | None", default=default)
         self.aliases = {ALIASES[known]: known for known in ALIASES if known in self.parameters}
         self.required = [each.name for each in self.parameters.values() if each.default is REQUIRED]
-        self.is_method = bool(operands) and not variadic
+        self.is_method = len(operands) > variadic
 
     def bind(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any]:
         if len(arguments) > len(self.parameters):
@@ -113,8 +114,12 @@ class Operation:
             )
         given = dict(zip(self.parameters, arguments, strict=False))
         for keyword, value in keywords.items():
-            name = self.aliases.get(keyword, keyword)
-            if name not in self.parameters:
+            name = (
+                keyword
+                if keyword in self.parameters
+                else next(filter(self.parameters.get, _core.list_synonyms(keyword)), None)
+            )
+            if name is None:
                 raise TypeError(
                     f"{self.name}() has no argument {keyword!r}: it takes {', '.join(self.parameters)}"
                 )
@@ -126,13 +131,6 @@ class Operation:
                 raise TypeError(f"{self.name}() needs {name!r}")
         return given
 
-    def apply_flattened(self, given: dict[str, Any]) -> Tensor | list[Tensor]:
-        first, keeps = self.operands[0], _flag(given.pop("keep", False))
-        sources = [as_tensor(x) for x in (given[first] if self.variadic else [given[first]])]
-        flat = [x.reshape(-1) for x in sources]
-        result = self.apply(given | {first: flat if self.variadic else flat[0], "axis": 0})
-        return apply("reshape", (result,), {"shape": sizes_text([1] * sources[0].ndim)}) if keeps else result
-
     def check_spelling(self, given: dict[str, Any]) -> None:
         """Refuses what NumPy's function of this name would take otherwise."""
         if self.name in AMBIGUOUS_WITHOUT_AXIS and "axis" not in given and np.ndim(given["x"]) > 1:
@@ -141,17 +139,14 @@ class Operation:
             raise TypeError("write tgjit.pad(x, before, after, mode), or np.pad(x, widths, mode)")
 
     def apply(self, given: dict[str, Any]) -> Tensor | list[Tensor]:
-        if self.name in FLATTENING and given.get("axis", self.parameters["axis"].default) is None:
-            return self.apply_flattened(given)
         self.check_spelling(given)
         operands = [given.pop(name, None) for name in self.operands]
         if self.variadic:
-            operands.extend(operands.pop())
-        attributes = {}
+            operands.extend(() if (listed := operands.pop()) is None else listed)
+        has_no_axis = "axis" in self.parameters and given.get("axis", self.parameters["axis"].default) is None
+        attributes: dict[str, int | float | str] = {"axis": "None"} if has_no_axis else {}
         for name, value in given.items():
-            convert, default = self.parameters[name].convert, self.parameters[name].default
-            if value is None and name == "axis":
-                raise TypeError(f"{self.name}() works along one axis, by default {default}: flatten first")
+            convert = self.parameters[name].convert
             try:
                 if convert and value is not None:
                     attributes[name] = convert(value)

@@ -330,9 +330,9 @@ def _operand(value: Any, context: _core.Context, partners: Sequence[Any]) -> _co
         return apply(
             "scalar" if isinstance(value, float) else "integer", (), {"value": value}, context
         )._handle
-    # A list of floats must not lose digits on its way to an f64 partner.
-    if _is_plain(value) and any(isinstance(p, Tensor) and p._describe()[0] == "f64" for p in partners):
-        value = np.asarray(value)
+    if _is_plain(value) and (value := as_array(value)).dtype.kind == "f":
+        beside = [each._handle for each in partners if isinstance(each, Tensor)]
+        value = value.astype(numpy_dtype(_core.literal_dtype(context, beside)))
     with using(context):
         return tensor(value)._handle
 

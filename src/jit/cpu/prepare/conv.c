@@ -1,8 +1,8 @@
 // Convolutions as views and products. The windows of a channels-last image are rows that a product reads
 // where they lie, and its result is channels-last again.
 #include "base/integer.h"
+#include "composite/composite.h"
 #include "jit/cpu/prepare/prepare.h"
-#include "ops/composite/composite.h"
 
 // With fewer channels, one tap is too short a run for a product's inner loop.
 enum { FEW_CHANNELS = 8 };

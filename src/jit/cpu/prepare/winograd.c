@@ -6,7 +6,7 @@
 
 #include <math.h>
 
-#include "ops/composite/composite.h"
+#include "composite/composite.h"
 
 enum {
   TAPS = WINOGRAD_TAPS,

@@ -3,8 +3,8 @@
 // suffered are computed again, as plain sums. An ordinary image has none, and only pays for the search.
 #include <math.h>
 
+#include "composite/composite.h"
 #include "jit/cpu/prepare/winograd.h"
-#include "ops/composite/composite.h"
 
 // A magnitude is the bits of a float without its sign. These order as integers do, with NaN above infinity,
 // and their difference is the logarithm of a ratio.
