@@ -140,9 +140,7 @@ Node *nd_global_average_pool(Node *image) { return nd_mean(image, spatial_axes(i
 // ---- The public operations ----
 
 static PoolOptions pool_of(const Application *use) {
-  PoolOptions pool = {.window = window_of(use),
-                      .ceil_mode = integer_at(use, OWN + 1),
-                      .count_include_pad = integer_at(use, OWN + 2)};
+  PoolOptions pool = {.window = window_of(use), .ceil_mode = integer_at(use, OWN + 1)};
   int rank = spatial_rank(use->operands[0]), count = use->values[OWN].count;
   if (count > rank)
     raise_error(TG_ERROR_ARGUMENT, "the window has %d sizes for %d spatial axes", count, rank);
@@ -175,6 +173,7 @@ tg_tensor *tg_max_pool(tg_tensor *image, const int64_t *window, int count, const
 OPERATION(average_pool, "The mean of each window of [batch, channels, spatial...].", {"image"},
           {POOL, FLAG("count_include_pad", false)}) {
   PoolOptions options = pool_of(use);
+  options.count_include_pad = integer_at(use, OWN + 2);
   return nd_average_pool(use->operands[0], &options);
 }
 

@@ -321,7 +321,7 @@ print(y([[1, 1]]), m(x=[[1, 1]]), j([[1, 1]]).total, (m.y * 2)([[1, 1]]))
         ("arange(3) ** -1", 11, "no negative powers"),
         ("[lambda: i for i in range(2)]", 2, "in a comprehension"),
         ("for p in [ones(2)]: p -= 1", 23, "only a variable changes in place"),
-        ("concat([ones(1, 2)], axis=None)", 1, "flatten first"),
+        ("softmax(ones(1, 2), axis=None)", 1, "flatten first"),
         ('cast([1], "i8")', 1, "write int64 or int8"),
         ("h = 4 / 2; zeros([h])", 12, "// an integer"),
         ("np.resize(ones(2), [3])", 4, "means something else"),

@@ -84,7 +84,7 @@ def test_every_function_has_help(command):
 def test_commands_on_a_model(command, save):
     save(MODEL)
     listed = re.findall(r"^  :(\w+) \[EXPR, ", command("-e", ":help"), re.MULTILINE)
-    assert len(listed) == 11
+    assert len(listed) == 12
     shown = command("-e", 'm = load("model.onnx")\n' + "".join(f":{name} m\n" for name in listed))
     assert shown.startswith("m: model(x: f32[batch, seq]) -> y: f32[batch, seq], total: f32[batch, 1]   (new")
     assert "digraph" in shown

@@ -97,7 +97,7 @@ def test_symbolic_sizes():
         (lambda x: x[0, 0, 0], tgjit.Error, "too many"),
         (len, TypeError, "has no value"),
         (lambda x: x.numpy(), tgjit.Error, "'x'"),
-        (lambda x: x.sum(dim=0), TypeError, "takes x, axes, keep"),
+        (lambda x: x.sum(along=0), TypeError, "takes x, axes, keep"),
         (lambda x: tgjit.add(x), TypeError, "needs 'b'"),
         (lambda x: x.softmax(0.5), TypeError, "'axis'"),
         (lambda x: x + np.complex64([1]), tgjit.Error, "complex64"),

@@ -11,7 +11,7 @@ import numpy as np
 from tgjit import _core
 from tgjit._dtypes import NAMES, dtype_name
 from tgjit._sizes import size_text
-from tgjit._tensor import Tensor, apply, apply_all, as_tensor, sizes_text
+from tgjit._tensor import Tensor, apply_all, sizes_text
 
 REQUIRED = inspect.Parameter.empty
 # Always a list, even of one.

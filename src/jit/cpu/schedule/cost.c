@@ -56,14 +56,14 @@ static Expr columns_to_run(const Group *group) {
   return expr_min(group->columns, stored);
 }
 
-// Tasks begin at the corners of the register tiles, the widths of which are powers of two.
+// Tasks begin at the corners of the register tiles and of the maps' vectors. All widths are powers of two.
 static void choose_grains(const Emitter *e) {
   Kernel *kernel = e->kernel;
   FOR_EACH (nest, &e->group->nests) {
     if ((*nest)->kind != NEST_PRODUCT) continue;
     Tiling tiling = product_tiling(e->target, *nest);
     kernel->row_grain = tiling.rows;
-    kernel->column_grain = max_int(kernel->column_grain, tiling.width);
+    kernel->column_grain = max_int(max_int(kernel->column_grain, tiling.width), UNCUT_VECTORS * e->lanes);
   }
   if (kernel->row_grain) return;
   kernel->row_grain = nest_transposed_read_axis(e->group->nests.items[0]) >= 0 ? e->lanes : 1;

@@ -4,6 +4,8 @@
 #include "jit/backend.h"
 #include "jit/cpu/target.h"
 
+enum { UNCUT_VECTORS = 2 };  // columns are only ever cut at multiples of this many
+
 // A buffer, or the rows of it that a thread is at, in the thread's scratch.
 typedef struct {
   Value start;

@@ -158,9 +158,8 @@ static bool is_linear_along(const Nest *nest, int axis) {
 
 // Whether the span is sure to be a whole number of vectors this wide.
 static bool is_covered_by(Sweep *sweep, Span span, int registers) {
-  // An axis is only ever cut at multiples of two vectors.
   bool is_whole = ir_is_constant(span.from, 0) && span.to == whole_axis(&sweep->outer, sweep->axis).to;
-  return (registers <= 2 || is_whole) && divides_axis(sweep, registers * sweep->outer.e->lanes);
+  return (registers <= UNCUT_VECTORS || is_whole) && divides_axis(sweep, registers * sweep->outer.e->lanes);
 }
 
 void emit_sweep(const Site *outer, int axis, Span span, int registers, Body *body, void *data) {
