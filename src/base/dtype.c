@@ -71,8 +71,11 @@ static inline Scalar decode(tg_dtype dtype, uint64_t bits) {
     case TG_F16: return (Scalar){.f = from_f16((uint32_t)bits)};
     case TG_BF16: return (Scalar){.f = (Single){.bits = (uint32_t)bits << 16}.value};
     case TG_F32: return (Scalar){.f = (Single){.bits = (uint32_t)bits}.value};
-    default: return (Scalar){.u = bits};
+    case TG_I64:
+    case TG_U64:
+    case TG_F64: break;
   }
+  return (Scalar){.u = bits};
 }
 
 static inline uint64_t encode(tg_dtype dtype, Scalar value) {
@@ -81,8 +84,10 @@ static inline uint64_t encode(tg_dtype dtype, Scalar value) {
     case TG_F16: return to_f16((float)value.f);
     case TG_BF16: return to_bf16((float)value.f);
     case TG_F32: return (Single){(float)value.f}.bits;
-    default: return value.u;
+    case TG_I8 ... TG_U64:
+    case TG_F64: break;
   }
+  return value.u;
 }
 
 // Each copy has a constant length, so that it compiles to one move.

@@ -6,6 +6,7 @@
 #include "base/float_mode.h"
 
 static _Thread_local Trap *innermost_trap;
+static _Thread_local tg_error caught;
 
 static void format_error(tg_error *error, tg_status code, const char *format, va_list arguments) {
   if (!error) return;
@@ -47,6 +48,8 @@ jmp_buf *trap_enter(Trap *trap, tg_error *error) {
   return &trap->landing;
 }
 
+const tg_error *caught_error(void) { return &caught; }
+
 void trap_leave(Trap *trap) {
   innermost_trap = trap->outer;
   float_mode_leave(trap->float_depth);
@@ -54,7 +57,7 @@ void trap_leave(Trap *trap) {
 
 void raise_again(const tg_error *error) {
   Trap *trap = innermost_trap;
-  copy_error(trap->error, error);
+  copy_error(trap->error ? trap->error : &caught, error);
   trap_leave(trap);
   longjmp(trap->landing, 1);
 }

@@ -28,10 +28,13 @@ typedef struct Trap {
 //   Node *result = build(graph);
 //   trap_leave(&trap);
 //
-// Keep such functions tiny: a local that changes after TRAPPED has no defined value in the handler.
+// A local that changes after TRAPPED has no defined value in the handler. So keep such functions tiny, and
+// never pass a local of theirs as `error`: pass NULL, and ask for caught_error().
 #define TRAPPED(trap, error) setjmp(*trap_enter(trap, error))
 jmp_buf *trap_enter(Trap *trap, tg_error *error);
 void trap_leave(Trap *trap);
+// What this thread's last trap without an `error` caught.
+const tg_error *caught_error(void);
 
 // Every public function that can reach these sets a trap first.
 PRINTF_LIKE(2) _Noreturn void raise_error(tg_status code, const char *format, ...);

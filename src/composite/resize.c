@@ -134,8 +134,9 @@ static Node *nearest_to(const Resampling *r, Node *positions) {
     case NEAREST_HALF_UP: return nd_where(nd_less(excess, half), below, above);
     case NEAREST_FLOOR: return below;
     case NEAREST_CEIL: return above;
-    default: return nd_where(nd_less(op_unary(OP_FLOOR, real_scale(r)), half), above, below);
+    case NEAREST_CEIL_IF_SHRINKING: break;
   }
+  return nd_where(nd_less(op_unary(OP_FLOOR, real_scale(r)), half), above, below);
 }
 
 static Positions positions_of(const Resampling *r) {

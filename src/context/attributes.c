@@ -10,9 +10,8 @@
 
 // A handle of the attribute's own scope, since the caller may release the one that it gave.
 static tg_expr *copy_expr(tg_context *context, const tg_expr *expr) {
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) return poisoned_expr(context, &error);
+  if (TRAPPED(&trap, NULL)) return poisoned_expr(context, caught_error());
   tg_expr *copy = wrap_expr(context, unwrap_expr(context, expr));
   trap_leave(&trap);
   return copy;
@@ -46,9 +45,9 @@ static const tg_attribute faulty = {.error = &argument_error}, starved = {.error
 
 tg_attribute *attribute_handle(tg_context *context, const Attribute *attribute) {
   if (!context || !attribute->name) return (tg_attribute *)&faulty;
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) return (tg_attribute *)(error.code == TG_ERROR_MEMORY ? &starved : &faulty);
+  if (TRAPPED(&trap, NULL))
+    return (tg_attribute *)(caught_error()->code == TG_ERROR_MEMORY ? &starved : &faulty);
   tg_attribute *handle = NEW(&context->arena, tg_attribute);
   *handle = (tg_attribute){context, for_handle(context, *attribute)};
   trap_leave(&trap);
@@ -193,9 +192,9 @@ static Attribute read_value(tg_context *context, const Parameter *parameter, Att
 }
 
 Attribute read_attribute(tg_context *context, const Parameter *parameter, Attribute given) {
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) {
+  if (TRAPPED(&trap, NULL)) {
+    tg_error error = *caught_error();
     prefix_error(&error, "'%s'", parameter->name);
     raise_again(&error);
   }

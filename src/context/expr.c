@@ -123,9 +123,8 @@ static tg_expr *fulfil(const Request *request) {
 }
 
 static tg_expr *trapped(const Request *request) {
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) return poisoned_expr(request->context, &error);
+  if (TRAPPED(&trap, NULL)) return poisoned_expr(request->context, caught_error());
   tg_expr *result = fulfil(request);
   trap_leave(&trap);
   return result;

@@ -99,9 +99,8 @@ int tg_tensor_operand_count(const tg_tensor *tensor) {
 tg_tensor *tg_tensor_operand(const tg_tensor *tensor, int index) {
   if (index < 0 || index >= tg_tensor_operand_count(tensor)) return NULL;
   if (!tensor->layer->inputs.items[index].layer) return NULL;
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) return tensor_poisoned(tensor->context, &error);
+  if (TRAPPED(&trap, NULL)) return tensor_poisoned(tensor->context, caught_error());
   tg_tensor *operand = tensor_at(tensor->context, tensor->layer->inputs.items[index]);
   trap_leave(&trap);
   return operand;

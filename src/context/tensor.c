@@ -88,9 +88,8 @@ const char *tg_tensor_name(const tg_tensor *tensor) { return tensor ? tensor->na
 
 tg_expr *tg_tensor_size(const tg_tensor *tensor, int axis) {
   if (!node_of(tensor)) return poisoned_expr(tg_tensor_context(tensor), tensor_or_poison(tensor)->error);
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) return poisoned_expr(tensor->context, &error);
+  if (TRAPPED(&trap, NULL)) return poisoned_expr(tensor->context, caught_error());
   tg_expr *size =
       wrap_expr(tensor->context, node_size(tensor->node, resolve_axis(axis, tensor->node->shape.rank)));
   trap_leave(&trap);
@@ -111,9 +110,8 @@ const char *tg_tensor_shape_text(const tg_tensor *tensor) {
 
 tg_tensor *tg_named(tg_tensor *tensor, const char *name) {
   if (!node_of(tensor)) return tensor_pass_on(tensor);
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) return tensor_poisoned(tensor->context, &error);
+  if (TRAPPED(&trap, NULL)) return tensor_poisoned(tensor->context, caught_error());
   if (!name || !*name) raise_error(TG_ERROR_ARGUMENT, "named: the name is NULL or empty");
   tg_tensor *named = tensor_new(tensor->context, tensor_source(tensor), name);
   if (!named->layer->name) named->layer->name = arena_format(&tensor->context->graph->arena, "%s", name);
@@ -126,9 +124,8 @@ int tg_result_count(const tg_tensor *tensor) {
 }
 
 static tg_tensor *tensor_or_failure(tg_context *context, LayerInput source) {
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) return tensor_poisoned(context, &error);
+  if (TRAPPED(&trap, NULL)) return tensor_poisoned(context, caught_error());
   tg_tensor *tensor = tensor_new(context, source, NULL);
   trap_leave(&trap);
   return tensor;

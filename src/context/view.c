@@ -113,9 +113,8 @@ static tg_view *take_requested_step(const ViewRequest *request) {
 }
 
 static tg_view *trapped(const ViewRequest *request) {
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) return poisoned_view(request->context, &error);
+  if (TRAPPED(&trap, NULL)) return poisoned_view(request->context, caught_error());
   tg_view *view = (request->fulfil ? request->fulfil : take_requested_step)(request);
   trap_leave(&trap);
   return view;

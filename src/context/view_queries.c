@@ -29,9 +29,8 @@ bool tg_view_is_broadcast(const tg_view *view, int axis) {
 typedef Expr Query(const tg_view *view, int number);
 
 static tg_expr *ask(Query *query, const tg_view *view, int number) {
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) return poisoned_expr(view ? view->context : NULL, &error);
+  if (TRAPPED(&trap, NULL)) return poisoned_expr(view ? view->context : NULL, caught_error());
   check_view(view);
   tg_expr *answer = wrap_expr(view->context, query(view, number));
   trap_leave(&trap);
@@ -82,8 +81,9 @@ static Expr property(const tg_view *view, int which) {
     case GUARD: return guard_of(view);
     case FLAT_INDEX: return view->flat_index;
     case VALID: return view->view.valid;
-    default: return offset_of(view);
+    case OFFSET: break;
   }
+  return offset_of(view);
 }
 
 tg_expr *tg_view_size(const tg_view *view, int axis) { return ask(size_along, view, axis); }
@@ -129,9 +129,8 @@ tg_status tg_view_locate(const tg_view *view, const int64_t *indices, int rank, 
   if (!position) return set_error(error, TG_ERROR_ARGUMENT, "the place for the position is NULL");
   if (view->conditions.guards.count)
     return set_error(error, TG_ERROR_ARGUMENT, "the view has guards: resolve it first");
-  tg_error failure;
   Trap trap;
-  if (TRAPPED(&trap, &failure)) return copy_error(error, &failure);
+  if (TRAPPED(&trap, NULL)) return copy_error(error, caught_error());
   *position = locate(view, indices, rank, fill);
   trap_leave(&trap);
   return TG_OK;

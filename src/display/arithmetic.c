@@ -49,9 +49,9 @@ static const char *add_up(Subject *s) {
 
 const char *arithmetic_text(Subject *s) {
   if (!s->graph) return NULL;
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) {
+  if (TRAPPED(&trap, NULL)) {
+    tg_error error = *caught_error();
     if (error.code != TG_ERROR_LIMIT) raise_again(&error);
     return NULL;
   }

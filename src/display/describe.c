@@ -57,8 +57,11 @@ static const char *option_value(Subject *s, const Layer *layer, const Attribute 
       return scalar_text(s->arena, layer->origin.opset ? TG_F32 : TG_F64, (Scalar){.f = option->numbers[i]});
     case HOLDS_EXPRS: return size_text(&s->usual, option->exprs[i]);
     case HOLDS_TEXTS: return option->texts[i];
-    default: return arena_format(s->arena, "<%s>", option->encoded->what);
+    case HOLDS_HANDLES:
+    case HOLDS_ARRAY: raise_error(TG_ERROR_INTERNAL, "no layer keeps such an attribute");
+    case HOLDS_ENCODED: break;
   }
+  return arena_format(s->arena, "<%s>", option->encoded->what);
 }
 
 static const char *option_text(Subject *s, const Layer *layer, const Attribute *option) {

@@ -136,11 +136,12 @@ static json_t *item_to_json(Arena *arena, const Attribute *option, int i) {
     case HOLDS_NUMBERS: return number_to_json(arena, option->numbers[i]);
     case HOLDS_EXPRS: return size_to_json(arena, option->exprs[i]);
     case HOLDS_TEXTS: return text_to_json(arena, option->texts[i]);
-    default:
-      return tagged(
-          arena, "onnx",
-          hex_of(arena, blob_view(arena, option->encoded->blob), blob_bytes(option->encoded->blob)));
+    case HOLDS_HANDLES:
+    case HOLDS_ARRAY: raise_error(TG_ERROR_INTERNAL, "no layer keeps such an attribute");
+    case HOLDS_ENCODED: break;
   }
+  Blob *blob = option->encoded->blob;
+  return tagged(arena, "onnx", hex_of(arena, blob_view(arena, blob), blob_bytes(blob)));
 }
 
 json_t *attribute_to_json(Arena *arena, const Attribute *option) {
@@ -184,7 +185,8 @@ Attribute attribute_from_json(Arena *arena, ExprPool *pool, const char *name, js
       case HOLDS_INTEGERS: ((int64_t *)items)[i] = json_integer_value(item); break;
       case HOLDS_NUMBERS: ((double *)items)[i] = number_from_json(item); break;
       case HOLDS_EXPRS: ((Expr *)items)[i] = size_from_json(arena, pool, item); break;
-      default: ((const char **)items)[i] = text_from_json(arena, item);
+      case HOLDS_TEXTS: ((const char **)items)[i] = text_from_json(arena, item); break;
+      case HOLDS_ENCODED ... HOLDS_ARRAY: break;  // no item is of these kinds
     }
   }
   return option;

@@ -9,7 +9,8 @@ static const char *fence_reason(const Node *fence) {
     case OP_WHILE_END:
     case OP_LOOP_END: return "a loop or a branch ends";
     case OP_MEASURE: return "a size is read from data";
-    default: return "a callback runs";
+    case OP_CALLBACK: return "a callback runs";
+    default: raise_misplaced(fence->op);
   }
 }
 

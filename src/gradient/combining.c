@@ -27,7 +27,9 @@ Node *reduce_gradient(Node *y, Node *g, int operand) {
   switch (y->attributes.combine) {
     case OP_ADD: return op_expand(g, &x->shape);
     case OP_MUL: return nd_mul(g, product_of_others(x, y->attributes.axes));
-    default: return shared_among_extremes(x, y, g);
+    case OP_MIN:
+    case OP_MAX: return shared_among_extremes(x, y, g);
+    default: raise_misplaced(y->attributes.combine);
   }
 }
 
@@ -62,7 +64,9 @@ Node *scan_gradient(Node *y, Node *g, int operand) {
   switch (y->attributes.combine) {
     case OP_ADD: return nd_scan(OP_ADD, g, axis, false, true);
     case OP_MUL: return running_product_gradient(y->operands[operand], g, axis);
-    default: return running_extreme_gradient(y->operands[operand], y, g, axis);
+    case OP_MIN:
+    case OP_MAX: return running_extreme_gradient(y->operands[operand], y, g, axis);
+    default: raise_misplaced(y->attributes.combine);
   }
 }
 

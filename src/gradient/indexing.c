@@ -55,6 +55,8 @@ Node *scatter_gradient(Node *y, Node *g, int operand) {
     case OP_ADD: return of_updates ? read_like(y, g) : g;
     case OP_SCATTER: return replacing_gradient(y, g, of_updates);
     case OP_MUL: return multiplying_gradient(y, g, of_updates);
-    default: return extreme_gradient(y, g, of_updates);
+    case OP_MIN:
+    case OP_MAX: return extreme_gradient(y, g, of_updates);
+    default: raise_misplaced(y->attributes.combine);
   }
 }

@@ -109,9 +109,9 @@ const Backend *backend_named(Arena *arena, const char *cpu) {
 }
 
 static void verify(const Compilation *c) {
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) {
+  if (TRAPPED(&trap, NULL)) {
+    tg_error error = *caught_error();
     prefix_error(&error, "after the pass '%s'", pass_name(c->next_pass));
     raise_again(&error);
   }

@@ -4,9 +4,9 @@
 
 // NULL for a name that is no expression.
 static Expr try_parsing(ExprPool *pool, const char *name) {
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) {
+  if (TRAPPED(&trap, NULL)) {
+    tg_error error = *caught_error();
     if (error.code == TG_ERROR_MEMORY) raise_again(&error);
     return NULL;
   }

@@ -25,9 +25,9 @@ typedef Node *LayerBody(Environment *environment, void *subject);
 // Runs `body` in the current layer, and names that layer in any error.
 static Node *build_in_layer(Environment *environment, LayerBody *body, void *subject) {
   const Layer *layer = environment->graph->layer;
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) {
+  if (TRAPPED(&trap, NULL)) {
+    tg_error error = *caught_error();
     char description[300];
     layer_describe(layer, description, sizeof description);
     prefix_error(&error, "%s", description);

@@ -175,9 +175,9 @@ OnnxModel source_decode(Arena *arena, OnnxSource *source) {
 
 static void gather_tensor(Storage *storage, OnnxTensor *tensor) {
   if (!tensor->is_external) return;
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) {
+  if (TRAPPED(&trap, NULL)) {
+    tg_error error = *caught_error();
     if (error.code == TG_ERROR_MEMORY) raise_again(&error);
     return;
   }

@@ -63,7 +63,23 @@ int draft_expressions(Node *draft, Expr **fields) {
         fields[count++] = &attributes->conv.after[axis];
       }
       break;
-    default: break;
+    case OP_INPUT:
+    case OP_CONSTANT:
+    case OP_VARIABLE:
+    case ANY_ELEMENTWISE:
+    case OP_RESHAPE:
+    case OP_PERMUTE:
+    case OP_EXPAND:
+    case OP_CONTIGUOUS:
+    case OP_CONCAT:
+    case OP_GATHER:
+    case OP_SCATTER:
+    case OP_REDUCE:
+    case OP_SCAN:
+    case OP_ARGSORT:
+    case OP_MATMUL:
+    case OP_MARKER ... OP_CARRIED:
+    case OP_LOOP_STATE ... OP_LOOP_RESULT: break;
   }
   return count;
 }

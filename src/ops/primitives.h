@@ -98,8 +98,24 @@ typedef enum {
 #define X(identifier, ...) OP_##identifier,
   PRIMITIVES(X)
 #undef X
-      OP_COUNT
 } Op;
+enum { OP_COUNT = OP_LOOP_RESULT + 1 };
+
+// Labels, so that a switch which must know every primitive needs no default.
+// clang-format off
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define ANY_SOURCE          OP_INPUT ... OP_FORMULA
+#define ANY_ELEMENTWISE     OP_CAST ... OP_WHERE
+#define ANY_MOVEMENT        OP_RESHAPE ... OP_CONTIGUOUS
+#define ANY_INDEXING        OP_CONCAT ... OP_SCATTER
+#define ANY_COMBINING       OP_REDUCE ... OP_CONV
+#define ANY_CONTROL         OP_MARKER ... OP_LOOP_RESULT
+#define ANY_MARKING         OP_MARKER ... OP_DRAW
+#define ANY_BUT_ELEMENTWISE ANY_SOURCE: case OP_RESHAPE ... OP_LOOP_RESULT
+#define ANY_BUT_MOVEMENT    OP_INPUT ... OP_WHERE: case OP_CONCAT ... OP_LOOP_RESULT
+#define ANY_BUT_COMBINING   OP_INPUT ... OP_SCATTER: case ANY_CONTROL
+// NOLINTEND(bugprone-macro-parentheses)
+// clang-format on
 
 typedef struct {
   const char *name;
@@ -110,6 +126,9 @@ typedef struct {
 } OpTraits;
 
 extern const OpTraits op_traits[OP_COUNT];
+
+// For one that an earlier step should have dealt with.
+_Noreturn void raise_misplaced(Op op);
 
 // One elementwise primitive on single values, as the reference evaluator computes it. `dtype` is that
 // of the last operand, and `result_dtype` the result's.

@@ -118,8 +118,12 @@ static Expr bound_by_operands(Expr e, Side side) {
     case EXPR_NONZERO: return expr_not(bound_zero(e->operands[0], facing(side, !side.upper)));
     case EXPR_AND:
     case EXPR_OR: return bound_clauses(e, side);
-    default: return bound_choice(e, side);
+    case EXPR_CONSTANT: return e;
+    case EXPR_MIN:
+    case EXPR_MAX:
+    case EXPR_SELECT: break;
   }
+  return bound_choice(e, side);
 }
 
 static Expr bound(Expr e, Side side) {

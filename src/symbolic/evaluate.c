@@ -39,14 +39,8 @@ static int64_t compute_product(Evaluator *evaluator, Expr e) {
   return product;
 }
 
-static int64_t compute_binary(Evaluator *evaluator, Expr e) {
-  int64_t a = operand(evaluator, e, 0), b = operand(evaluator, e, 1);
-  switch (e->kind) {
-    case EXPR_DIV: return b == -1 ? narrow(evaluator, -(__int128)a) : floor_div(a, b);
-    case EXPR_MOD: return floor_mod(a, b);
-    case EXPR_MIN: return min_i64(a, b);
-    default: return max_i64(a, b);
-  }
+static int64_t compute_quotient(Evaluator *evaluator, int64_t a, int64_t b) {
+  return b == -1 ? narrow(evaluator, -(__int128)a) : floor_div(a, b);
 }
 
 static bool has_operand_that_is(Evaluator *evaluator, Expr e, bool truth) {
@@ -54,24 +48,6 @@ static bool has_operand_that_is(Evaluator *evaluator, Expr e, bool truth) {
     if ((operand(evaluator, e, i) != 0) == truth) return true;
   return false;
 }
-
-// Anything but a symbol or an index.
-static int64_t compute(Evaluator *evaluator, Expr e) {
-  switch (e->kind) {
-    case EXPR_CONSTANT: return e->value;
-    case EXPR_SUM: return compute_sum(evaluator, e);
-    case EXPR_PRODUCT: return compute_product(evaluator, e);
-    case EXPR_NONNEGATIVE: return operand(evaluator, e, 0) >= 0;
-    case EXPR_ZERO: return operand(evaluator, e, 0) == 0;
-    case EXPR_NONZERO: return operand(evaluator, e, 0) != 0;
-    case EXPR_AND: return !has_operand_that_is(evaluator, e, false);
-    case EXPR_OR: return has_operand_that_is(evaluator, e, true);
-    case EXPR_SELECT: return operand(evaluator, e, operand(evaluator, e, 0) ? 1 : 2);
-    default: return compute_binary(evaluator, e);
-  }
-}
-
-// ---- With bindings ----
 
 static int64_t value_of_symbol(const Evaluator *evaluator, Expr symbol) {
   if (evaluator->estimates) return evaluator->symbol_value;
@@ -87,11 +63,32 @@ static int64_t value_of_index(const Evaluator *evaluator, int slot) {
   raise_error(TG_ERROR_ARGUMENT, "the index i%d has no value", slot);
 }
 
+static int64_t compute(Evaluator *evaluator, Expr e) {
+  switch (e->kind) {
+    case EXPR_CONSTANT: return e->value;
+    case EXPR_SUM: return compute_sum(evaluator, e);
+    case EXPR_PRODUCT: return compute_product(evaluator, e);
+    case EXPR_NONNEGATIVE: return operand(evaluator, e, 0) >= 0;
+    case EXPR_ZERO: return operand(evaluator, e, 0) == 0;
+    case EXPR_NONZERO: return operand(evaluator, e, 0) != 0;
+    case EXPR_AND: return !has_operand_that_is(evaluator, e, false);
+    case EXPR_OR: return has_operand_that_is(evaluator, e, true);
+    case EXPR_SELECT: return operand(evaluator, e, operand(evaluator, e, 0) ? 1 : 2);
+    case EXPR_DIV: return compute_quotient(evaluator, operand(evaluator, e, 0), operand(evaluator, e, 1));
+    case EXPR_MOD: return floor_mod(operand(evaluator, e, 0), operand(evaluator, e, 1));
+    case EXPR_MIN: return min_i64(operand(evaluator, e, 0), operand(evaluator, e, 1));
+    case EXPR_MAX: return max_i64(operand(evaluator, e, 0), operand(evaluator, e, 1));
+    case EXPR_INDEX: return value_of_index(evaluator, e->slot);
+    case EXPR_SYMBOL: break;
+  }
+  return value_of_symbol(evaluator, e);
+}
+
+// ---- With bindings ----
+
 static Visited visit_for_value(Walk *walk, Expr e) {
   Evaluator *evaluator = walk->state;
   evaluator->walk = walk;
-  if (e->kind == EXPR_SYMBOL) return (Visited){.value = value_of_symbol(evaluator, e)};
-  if (e->kind == EXPR_INDEX) return (Visited){.value = value_of_index(evaluator, e->slot)};
   return (Visited){.value = compute(evaluator, e)};
 }
 

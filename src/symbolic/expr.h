@@ -34,6 +34,7 @@ typedef enum {
   EXPR_OR,           // two or more conditions, none an OR
   EXPR_SELECT,       // condition, then, otherwise
 } ExprKind;
+#define ANY_CONDITION EXPR_NONNEGATIVE... EXPR_OR  // NOLINT(bugprone-macro-parentheses): a label
 
 // Inclusive. INT64_MIN and INT64_MAX stand for no bound.
 typedef struct {

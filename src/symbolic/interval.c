@@ -80,28 +80,21 @@ Interval interval_below(Expr extent) {
   return (Interval){0, max_i64(saturate(high_of(extent->bounds) - 1), 0)};
 }
 
-static Interval of_binary(Expr e) {
-  Interval a = e->operands[0]->bounds, b = e->operands[1]->bounds;
-  switch (e->kind) {
-    case EXPR_DIV: return of_quotient(a, b, e->divisor_positive);
-    case EXPR_MOD: return of_remainder(a, b, e->divisor_positive);
-    case EXPR_MIN: return (Interval){min_i64(a.low, b.low), min_i64(a.high, b.high)};
-    default: return (Interval){max_i64(a.low, b.low), max_i64(a.high, b.high)};
-  }
-}
-
 Interval interval_of(Expr e) {
+  Interval a = e->operand_count ? e->operands[0]->bounds : point(0),
+           b = e->operand_count > 1 ? e->operands[1]->bounds : a;
   switch (e->kind) {
     case EXPR_CONSTANT: return point(e->value);
     case EXPR_SYMBOL: return e->bounds;
     case EXPR_INDEX: return interval_below(e->operands[0]);
     case EXPR_SUM: return of_sum(e);
     case EXPR_PRODUCT: return of_product(e);
-    case EXPR_DIV:
-    case EXPR_MOD:
-    case EXPR_MIN:
-    case EXPR_MAX: return of_binary(e);
+    case EXPR_DIV: return of_quotient(a, b, e->divisor_positive);
+    case EXPR_MOD: return of_remainder(a, b, e->divisor_positive);
+    case EXPR_MIN: return (Interval){min_i64(a.low, b.low), min_i64(a.high, b.high)};
+    case EXPR_MAX: return (Interval){max_i64(a.low, b.low), max_i64(a.high, b.high)};
     case EXPR_SELECT: return hull(e->operands[1]->bounds, e->operands[2]->bounds);
-    default: return (Interval){0, 1};
+    case ANY_CONDITION: break;
   }
+  return (Interval){0, 1};
 }

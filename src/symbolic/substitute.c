@@ -18,16 +18,10 @@ __attribute__((noinline)) static Expr rebuild_sum(ExprPool *pool, Expr e, Transf
 
 typedef Expr Binary(Expr a, Expr b);
 
-static Binary *operator_of(Expr e) {
-  switch (e->kind) {
-    case EXPR_PRODUCT: return expr_mul;
-    case EXPR_DIV: return e->divisor_positive ? expr_div_positive : expr_div;
-    case EXPR_MOD: return e->divisor_positive ? expr_mod_positive : expr_mod;
-    case EXPR_MIN: return expr_min;
-    case EXPR_MAX: return expr_max;
-    case EXPR_AND: return expr_and;
-    default: return expr_or;
-  }
+static Expr rebuild_with(Binary *combine, Expr e, Transform *transform, void *state) {
+  Expr result = transform(state, e->operands[0]);
+  for (int i = 1; i < e->operand_count; i++) result = combine(result, transform(state, e->operands[i]));
+  return result;
 }
 
 static Expr rebuild_select(Expr e, Expr condition, Transform *transform, void *state) {
@@ -37,20 +31,25 @@ static Expr rebuild_select(Expr e, Expr condition, Transform *transform, void *s
 }
 
 Expr expr_rebuild(ExprPool *pool, Expr e, Transform *transform, void *state) {
-  if (e->kind == EXPR_CONSTANT) return expr_constant(pool, e->value);
-  if (e->kind == EXPR_SUM) return rebuild_sum(pool, e, transform, state);
-  Expr result = transform(state, e->operands[0]);
+  bool is_positive = e->divisor_positive;
   switch (e->kind) {
-    case EXPR_INDEX: return expr_index(e->slot, result);
-    case EXPR_NONNEGATIVE: return expr_less_equal(pool->zero, result);
-    case EXPR_ZERO: return expr_equal(result, pool->zero);
-    case EXPR_NONZERO: return expr_not(expr_equal(result, pool->zero));
-    case EXPR_SELECT: return rebuild_select(e, result, transform, state);
-    default:
-      for (int i = 1; i < e->operand_count; i++)
-        result = operator_of(e)(result, transform(state, e->operands[i]));
-      return result;
+    case EXPR_CONSTANT: return expr_constant(pool, e->value);
+    case EXPR_SUM: return rebuild_sum(pool, e, transform, state);
+    case EXPR_PRODUCT: return rebuild_with(expr_mul, e, transform, state);
+    case EXPR_DIV: return rebuild_with(is_positive ? expr_div_positive : expr_div, e, transform, state);
+    case EXPR_MOD: return rebuild_with(is_positive ? expr_mod_positive : expr_mod, e, transform, state);
+    case EXPR_MIN: return rebuild_with(expr_min, e, transform, state);
+    case EXPR_MAX: return rebuild_with(expr_max, e, transform, state);
+    case EXPR_AND: return rebuild_with(expr_and, e, transform, state);
+    case EXPR_OR: return rebuild_with(expr_or, e, transform, state);
+    case EXPR_INDEX: return expr_index(e->slot, transform(state, e->operands[0]));
+    case EXPR_NONNEGATIVE: return expr_less_equal(pool->zero, transform(state, e->operands[0]));
+    case EXPR_ZERO: return expr_equal(transform(state, e->operands[0]), pool->zero);
+    case EXPR_NONZERO: return expr_not(expr_equal(transform(state, e->operands[0]), pool->zero));
+    case EXPR_SELECT: return rebuild_select(e, transform(state, e->operands[0]), transform, state);
+    case EXPR_SYMBOL: break;
   }
+  raise_error(TG_ERROR_INTERNAL, "a symbol has no operands to rebuild it from");
 }
 
 static Expr walk_operand(void *walk, Expr operand) { return walk_into(walk, operand).expr; }

@@ -4,9 +4,9 @@
 enum { LARGEST_PLAIN_WALK = 512, LARGEST_PART_REVISITED = 16 };
 
 static Visited walk_with_memo(Walk *walk, Expr root) {
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) {
+  if (TRAPPED(&trap, NULL)) {
+    tg_error error = *caught_error();
     arena_free(walk->arena);
     raise_again(&error);
   }

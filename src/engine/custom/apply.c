@@ -150,9 +150,9 @@ static void call_gradient(tg_context *context, const RuleUse *use, Node **gradie
 static void apply_gradient(const RuleUse *use, Node **gradients) {
   tg_context *context = binding_of(use)->context;
   tg_scope_begin(context);
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) {
+  if (TRAPPED(&trap, NULL)) {
+    tg_error error = *caught_error();
     tg_scope_end(context);
     prefix_error(&error, "the gradient of %s", use->layer->op);
     raise_again(&error);

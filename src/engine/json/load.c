@@ -221,9 +221,9 @@ static Layer *load_layer(Loader *l, json_t *object) {
 }
 
 static void add_layer(Loader *l, json_t *object) {
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) {
+  if (TRAPPED(&trap, NULL)) {
+    tg_error error = *caught_error();
     prefix_error(&error, "layer %d", l->layers.count);
     raise_again(&error);
   }

@@ -230,9 +230,9 @@ static json_t *layer_to_json(Writer *w, Layer *layer) {
 }
 
 static json_t *stored_layer(Writer *w, Layer *layer) {
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) {
+  if (TRAPPED(&trap, NULL)) {
+    tg_error error = *caught_error();
     char description[300];
     layer_describe(layer, description, sizeof description);
     prefix_error(&error, "cannot store %s", description);

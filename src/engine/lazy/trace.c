@@ -104,7 +104,7 @@ static void add_option(Trace *trace, TracedLayer *traced, const Attribute *optio
       if (is_op(traced->layer, "index")) add_subscripts(trace, traced, option->texts[0]);
       for (int i = 0; !traced->subscripts && i < option->count; i++) add_text(trace, option->texts[i]);
       break;
-    default: refuse(traced->layer);
+    case HOLDS_ENCODED ... HOLDS_ARRAY: refuse(traced->layer);
   }
 }
 
@@ -191,7 +191,9 @@ static void add_layer(Trace *trace, TracedLayer *traced) {
     case TRACED_CONSTANTS: add_constants(trace, layer); break;
     case TRACED_VARIABLE: add_variable(trace, layer->results.items[0].node); break;
     case TRACED_SCALAR: add_weak_scalar(trace, &layer->attributes.items[0]); break;
-    default: add_operation(trace, traced);
+    case TRACED_OPERATION:
+    case TRACED_DRAW:
+    case TRACED_FULL: add_operation(trace, traced);
   }
 }
 

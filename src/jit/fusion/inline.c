@@ -101,7 +101,8 @@ static Term compute(Inliner *inliner, const Node *node, const Expr *indices) {
     case OP_CONCAT: return concatenation(inliner, node, 0, indices);
     case OP_GATHER: return inline_lookups(inliner, node, indices, gathered_element);
     case OP_REDUCE: return reduction(inliner, node, indices);
-    default: return elementwise(inliner, node, indices);
+    case ANY_ELEMENTWISE: return elementwise(inliner, node, indices);
+    default: raise_misplaced(node->op);  // it should have been stored
   }
 }
 

@@ -225,7 +225,13 @@ static void lower_node(Lowering *l, const Node *node) {
     case OP_LOOP_END: lower_loop(l, node); break;
     case OP_WHILE_END: lower_while(l, node); break;
     case OP_CARRIED: locate_source(l, node, BUFFER_CARRIED); break;
-    default: (node_is_patch(node) ? lower_patch : lower_map)(l, node);
+    case OP_FORMULA:
+    case ANY_ELEMENTWISE:
+    case ANY_MOVEMENT:
+    case OP_GATHER:
+    case OP_REDUCE: (node_is_patch(node) ? lower_patch : lower_map)(l, node); break;
+    case OP_CONV:
+    case ANY_MARKING: raise_misplaced(node->op);
   }
 }
 

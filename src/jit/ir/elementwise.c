@@ -112,42 +112,7 @@ static Value integer_power(Function *f, Value base, Value exponent) {
   return ir_select(f, vanishes, ir_bits_like(f, base, 0), ir_get(f, power));
 }
 
-static Value integer_op(Function *f, Op op, Value a, Value b) {
-  switch (op) {
-    case OP_NEG: return ir_sub(f, ir_bits_like(f, a, 0), a);
-    case OP_ABS: return integer_abs(f, a);
-    case OP_NOT: return ir_not(f, a);
-    case OP_DIV: return integer_division(f, IR_DIV, a, b);
-    case OP_REM: return integer_division(f, IR_REM, a, b);
-    case OP_POW: return integer_power(f, a, b);
-    case OP_AND: return ir_and(f, a, b);
-    case OP_OR: return ir_or(f, a, b);
-    case OP_XOR: return ir_binary(f, IR_XOR, a, b);
-    default: return integer_shift(f, op == OP_SHIFT_LEFT ? IR_SHIFT_LEFT : IR_SHIFT_RIGHT, a, b);
-  }
-}
-
 // ---- Floats ----
-
-static Value float_op(Function *f, Op op, Value a, Value b) {
-  static Value (*const inline_forms[OP_COUNT])(Function *, Value) = {
-      [OP_EXP] = math_exp, [OP_LOG] = math_log, [OP_TANH] = math_tanh,
-      [OP_ERF] = math_erf, [OP_SIN] = math_sin, [OP_COS] = math_cos,
-  };
-  switch (op) {
-    case OP_NEG: return ir_unary(f, IR_NEG, a);
-    case OP_ABS: return ir_unary(f, IR_ABS, a);
-    case OP_FLOOR: return ir_unary(f, IR_FLOOR, a);
-    case OP_CEIL: return ir_unary(f, IR_CEIL, a);
-    case OP_ROUND: return ir_unary(f, IR_ROUND, a);
-    case OP_SQRT: return ir_unary(f, IR_SQRT, a);
-    case OP_DIV: return ir_binary(f, IR_DIV, a, b);
-    case OP_REM: return math_by_lanes(f, "fmod", a, b);
-    default:
-      if (a->type.dtype == TG_F32 && inline_forms[op]) return inline_forms[op](f, a);
-      return math_by_lanes(f, op_traits[op].name, a, op == OP_POW ? b : NULL);
-  }
-}
 
 static bool is_never_nan(Value x) {
   return !dtype_is_float(x->type.dtype) || (x->op == IR_CONSTANT && !isnan(x->immediate.f));
@@ -168,23 +133,50 @@ Value emit_combine(Function *f, Op combine, Value total, Value x) {
   return extremum(f, combine == OP_MIN ? IR_MIN : IR_MAX, total, x);
 }
 
-static Value arithmetic(Function *f, Op op, Value a, Value b) {
-  if (op == OP_ADD || op == OP_MUL || op == OP_MIN || op == OP_MAX) return emit_combine(f, op, a, b);
-  if (op == OP_SUB) return ir_sub(f, a, b);
-  return dtype_is_float(a->type.dtype) ? float_op(f, op, a, b) : integer_op(f, op, a, b);
+// `in_f32` is a polynomial. The C library has the function for f64.
+static Value function_of(Function *f, Op op, Value (*in_f32)(Function *, Value), Value x) {
+  return x->type.dtype == TG_F32 ? in_f32(f, x) : math_by_lanes(f, op_traits[op].name, x, NULL);
 }
 
 Value emit_elementwise(Function *f, Op op, tg_dtype dtype, tg_dtype result_dtype, const Value *operands) {
   Value a = operands[0], b = operands[op_traits[op].operand_count > 1];
+  bool is_float = dtype_is_float(a->type.dtype);
   switch (op) {
-    case OP_WHERE: return ir_select(f, a, b, operands[2]);
-    case OP_EQUAL: return ir_equal(f, a, b);
-    case OP_LESS: return ir_less(f, a, b);
-    case OP_LESS_EQUAL: return ir_at_most(f, a, b);
     case OP_CAST: return round_to_dtype(f, ir_convert(f, a, dtype_in_registers(result_dtype)), result_dtype);
     case OP_BITCAST:
       return decode_element(f, ir_bitcast(f, encode_element(f, a, dtype), dtype_in_memory(result_dtype)),
                             result_dtype);
-    default: return arithmetic(f, op, a, b);
+    case OP_NEG: return is_float ? ir_unary(f, IR_NEG, a) : ir_sub(f, ir_bits_like(f, a, 0), a);
+    case OP_ABS: return is_float ? ir_unary(f, IR_ABS, a) : integer_abs(f, a);
+    case OP_NOT: return ir_not(f, a);
+    case OP_FLOOR: return ir_unary(f, IR_FLOOR, a);
+    case OP_CEIL: return ir_unary(f, IR_CEIL, a);
+    case OP_ROUND: return ir_unary(f, IR_ROUND, a);
+    case OP_SQRT: return ir_unary(f, IR_SQRT, a);
+    case OP_EXP: return function_of(f, op, math_exp, a);
+    case OP_LOG: return function_of(f, op, math_log, a);
+    case OP_TANH: return function_of(f, op, math_tanh, a);
+    case OP_ERF: return function_of(f, op, math_erf, a);
+    case OP_SIN: return function_of(f, op, math_sin, a);
+    case OP_COS: return function_of(f, op, math_cos, a);
+    case OP_ADD:
+    case OP_MUL:
+    case OP_MIN:
+    case OP_MAX: return emit_combine(f, op, a, b);
+    case OP_SUB: return ir_sub(f, a, b);
+    case OP_DIV: return is_float ? ir_binary(f, IR_DIV, a, b) : integer_division(f, IR_DIV, a, b);
+    case OP_REM: return is_float ? math_by_lanes(f, "fmod", a, b) : integer_division(f, IR_REM, a, b);
+    case OP_POW: return is_float ? math_by_lanes(f, "pow", a, b) : integer_power(f, a, b);
+    case OP_AND: return ir_and(f, a, b);
+    case OP_OR: return ir_or(f, a, b);
+    case OP_XOR: return ir_binary(f, IR_XOR, a, b);
+    case OP_SHIFT_LEFT: return integer_shift(f, IR_SHIFT_LEFT, a, b);
+    case OP_SHIFT_RIGHT: return integer_shift(f, IR_SHIFT_RIGHT, a, b);
+    case OP_EQUAL: return ir_equal(f, a, b);
+    case OP_LESS: return ir_less(f, a, b);
+    case OP_LESS_EQUAL: return ir_at_most(f, a, b);
+    case OP_WHERE: return ir_select(f, a, b, operands[2]);
+    case ANY_BUT_ELEMENTWISE: break;
   }
+  raise_misplaced(op);
 }

@@ -76,10 +76,6 @@ static Slot compare_with_zero(Planner *p, SizeOpKind kind, Slot x) {
 }
 
 static Slot compute(Planner *p, Expr e) {
-  static const SizeOpKind folds[] = {
-      [EXPR_SUM] = SIZE_ADD,     [EXPR_PRODUCT] = SIZE_MUL, [EXPR_DIV] = SIZE_DIV,
-      [EXPR_MOD] = SIZE_MOD,     [EXPR_MIN] = SIZE_MINIMUM, [EXPR_MAX] = SIZE_MAXIMUM,
-      [EXPR_AND] = SIZE_MINIMUM, [EXPR_OR] = SIZE_MAXIMUM};
   switch (e->kind) {
     case EXPR_CONSTANT: return new_slot(p, e->value);
     case EXPR_SYMBOL: return symbol_slot(p, e->symbol);
@@ -88,12 +84,18 @@ static Slot compute(Planner *p, Expr e) {
     case EXPR_ZERO: return compare_with_zero(p, SIZE_EQUAL, size_slot(p, e->operands[0]));
     case EXPR_NONZERO:
       return compare_with_zero(p, SIZE_EQUAL, compare_with_zero(p, SIZE_EQUAL, size_slot(p, e->operands[0])));
-    case EXPR_SELECT: {
-      Slot condition = size_slot(p, e->operands[0]), then = size_slot(p, e->operands[1]);
-      return add_op(p, SIZE_SELECT, then, size_slot(p, e->operands[2]), condition);
-    }
-    default: return fold_operands(p, folds[e->kind], e);
+    case EXPR_SUM: return fold_operands(p, SIZE_ADD, e);
+    case EXPR_PRODUCT: return fold_operands(p, SIZE_MUL, e);
+    case EXPR_DIV: return fold_operands(p, SIZE_DIV, e);
+    case EXPR_MOD: return fold_operands(p, SIZE_MOD, e);
+    case EXPR_MIN:
+    case EXPR_AND: return fold_operands(p, SIZE_MINIMUM, e);
+    case EXPR_MAX:
+    case EXPR_OR: return fold_operands(p, SIZE_MAXIMUM, e);
+    case EXPR_SELECT: break;
   }
+  Slot condition = size_slot(p, e->operands[0]), then = size_slot(p, e->operands[1]);
+  return add_op(p, SIZE_SELECT, then, size_slot(p, e->operands[2]), condition);
 }
 
 Slot size_slot(Planner *p, Expr size) {

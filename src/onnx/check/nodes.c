@@ -20,9 +20,9 @@ void add_import_fault(Findings *findings, const tg_error *error) {
 
 // A node that needs a call's values has no fault, though no type either.
 static void attempt(Survey *survey, Step *step, void *subject) {
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) {
+  if (TRAPPED(&trap, NULL)) {
+    tg_error error = *caught_error();
     if (error.code != TG_ERROR_VARIANT) add_import_fault(survey->findings, &error);
     return;
   }

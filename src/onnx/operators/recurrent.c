@@ -57,8 +57,9 @@ static Node *apply_gate(Node *x, const void *parameters) {
     case ELU: return nd_elu(x, gate->alpha);
     case AFFINE: return nd_plus(nd_times(x, gate->alpha), gate->beta);
     case SCALED_TANH: return nd_times(op_unary(OP_TANH, nd_times(x, gate->beta)), gate->alpha);
-    default: return nd_hard_sigmoid(x, gate->alpha, gate->beta);
+    case HARD_SIGMOID: break;
   }
+  return nd_hard_sigmoid(x, gate->alpha, gate->beta);
 }
 
 static Gate gate_named(const char *name) {

@@ -125,14 +125,15 @@ static SavedTensor write_matmul(Writer *w, const Node *node, SavedTensor a) {
 }
 
 static SavedTensor combined(Writer *w, const Node *node) {
-  if (node->op == OP_CONV) return write_conv(w, node);
-  SavedTensor x = value_of(w, node->operands[0]);
   switch (node->op) {
-    case OP_REDUCE: return write_reduce(w, node, x);
-    case OP_SCAN: return write_scan(w, node, x);
-    case OP_ARGSORT: return write_argsort(w, node, x);
-    default: return write_matmul(w, node, x);
+    case OP_REDUCE: return write_reduce(w, node, value_of(w, node->operands[0]));
+    case OP_SCAN: return write_scan(w, node, value_of(w, node->operands[0]));
+    case OP_ARGSORT: return write_argsort(w, node, value_of(w, node->operands[0]));
+    case OP_MATMUL: return write_matmul(w, node, value_of(w, node->operands[0]));
+    case OP_CONV: return write_conv(w, node);
+    case ANY_BUT_COMBINING: break;
   }
+  raise_misplaced(node->op);
 }
 
 SavedTensor write_combining(Writer *w, const Node *node) {

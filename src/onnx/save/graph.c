@@ -63,24 +63,8 @@ _Noreturn static void refuse(const Node *node) {
   raise_error(TG_ERROR_UNSUPPORTED, "%s: ONNX has no form for a %s", description, op_traits[node->op].name);
 }
 
-static SavedTensor write_whole(Writer *w, const Node *node) {
-  if (node->op == OP_CONSTANT || node->op == OP_VARIABLE) return write_elements(w, node);
-  if (node->op == OP_LOOP_RESULT) return write_loop_result(w, node);
-  if (node->op == OP_CARRIED) return write_carried(w, node);
-  switch (node_class(node)) {
-    case CLASS_MOVEMENT: return write_movement(w, node);
-    case CLASS_INDEXING: return write_indexing(w, node);
-    case CLASS_COMBINING: return write_combining(w, node);
-    default: refuse(node);
-  }
-}
-
 static void write_primitive(Writer *w, const Node *node) {
   w->layer = layer_name(w->arena, node->layer);
-  if (node_class(node) == CLASS_ELEMENTWISE) {
-    set_narrow(w, node, write_elementwise(w, node));
-    return;
-  }
   switch (node->op) {
     case OP_INPUT:
     case OP_WHILE:
@@ -94,7 +78,21 @@ static void write_primitive(Writer *w, const Node *node) {
       break;
     case OP_EXPAND: set_narrow(w, node, narrow_expansion(w, node)); break;
     case OP_CONTIGUOUS: set_narrow(w, node, narrow_of(w, node->operands[0])); break;
-    default: set_value(w, node, write_whole(w, node));
+    case ANY_ELEMENTWISE: set_narrow(w, node, write_elementwise(w, node)); break;
+    case OP_CONSTANT:
+    case OP_VARIABLE: set_value(w, node, write_elements(w, node)); break;
+    case OP_LOOP_RESULT: set_value(w, node, write_loop_result(w, node)); break;
+    case OP_CARRIED: set_value(w, node, write_carried(w, node)); break;
+    case OP_RESHAPE:
+    case OP_PERMUTE:
+    case OP_SLICE:
+    case OP_PAD:
+    case OP_WINDOW: set_value(w, node, write_movement(w, node)); break;
+    case ANY_INDEXING: set_value(w, node, write_indexing(w, node)); break;
+    case ANY_COMBINING: set_value(w, node, write_combining(w, node)); break;
+    case ANY_MARKING:
+    case OP_CALLBACK:
+    case OP_RETURNED: refuse(node);
   }
 }
 

@@ -100,6 +100,9 @@ SavedTensor write_movement(Writer *w, const Node *node) {
     case OP_PERMUTE:
       for (int axis = 0; axis < node->shape.rank; axis++) order[axis] = attributes->order[axis];
       return permuted(w, x, order, node->shape.rank);
-    default: return x;
+    case OP_EXPAND:
+    case OP_CONTIGUOUS:
+    case ANY_BUT_MOVEMENT: break;
   }
+  raise_misplaced(node->op);
 }

@@ -106,8 +106,9 @@ static SavedTensor computed(Formula *formula, Expr e) {
     case EXPR_NONZERO: return test1(formula->w, "Not", compared_with_zero(formula, "Equal", e));
     case EXPR_AND: return folded(formula, "And", e, truth);
     case EXPR_OR: return folded(formula, "Or", e, truth);
-    default: return selected(formula, e);
+    case EXPR_SELECT: break;
   }
+  return selected(formula, e);
 }
 
 static SavedTensor evaluated(Formula *formula, Expr e) {

@@ -45,10 +45,14 @@ static double magnitude_from_operands(Walk *walk, Expr e) {
       return total + fabs((double)e->value);
     case EXPR_DIV: return walk_into(walk, e->operands[0]).real;
     case EXPR_MOD: return walk_into(walk, e->operands[1]).real;
-    default:
-      for (int i = 0; i < e->operand_count; i++) total = fmax(total, walk_into(walk, e->operands[i]).real);
-      return total;
+    case EXPR_CONSTANT:
+    case EXPR_MIN:
+    case EXPR_MAX:
+    case ANY_CONDITION:
+    case EXPR_SELECT: break;
   }
+  for (int i = 0; i < e->operand_count; i++) total = fmax(total, walk_into(walk, e->operands[i]).real);
+  return total;
 }
 
 static Visited visit_magnitude(Walk *walk, Expr e) {

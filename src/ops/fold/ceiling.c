@@ -39,16 +39,21 @@ static Expr reach_of_quotient(Expr a, Expr b) {
 
 static Expr reach(Expr e) {
   if (is_bounded(e)) return expr_constant(e->pool, max_i64(-e->bounds.low, e->bounds.high));
-  if (e->kind == EXPR_SUM || e->kind == EXPR_PRODUCT) return reach_of_polynomial(e);
-  if (!varies(e)) return absolute(e);
+  if (!varies(e) && e->kind != EXPR_SUM && e->kind != EXPR_PRODUCT) return absolute(e);
   switch (e->kind) {
+    case EXPR_SUM:
+    case EXPR_PRODUCT: return reach_of_polynomial(e);
     case EXPR_SYMBOL: return reach(e->symbol->extent);
     case EXPR_INDEX: return reach(e->operands[0]);
     case EXPR_DIV: return reach_of_quotient(e->operands[0], e->operands[1]);
     case EXPR_MOD: return reach(e->operands[1]);
-    default:
-      return expr_add(reach(e->operands[e->operand_count - 2]), reach(e->operands[e->operand_count - 1]));
+    case EXPR_CONSTANT:
+    case ANY_CONDITION: return absolute(e);
+    case EXPR_MIN:
+    case EXPR_MAX:
+    case EXPR_SELECT: break;
   }
+  return expr_add(reach(e->operands[e->operand_count - 2]), reach(e->operands[e->operand_count - 1]));
 }
 
 // One for each term, and a power of two, so that a whole model comes to a few different ones.

@@ -26,9 +26,9 @@ static bool is_cheap_to_evaluate(const Node *operand) {
 }
 
 static Node *evaluate_in(Arena *scratch, Node *draft) {
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) {
+  if (TRAPPED(&trap, NULL)) {
+    tg_error error = *caught_error();
     arena_free(scratch);
     raise_again(&error);
   }

@@ -173,9 +173,9 @@ static int budget_after(Expr e, int budget) {
 bool expr_is_within(Expr e, int limit) { return budget_after(e, limit) >= 0; }
 
 Node *unless_overflow(Node *(*fold)(void *argument), void *argument) {
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) {
+  if (TRAPPED(&trap, NULL)) {
+    tg_error error = *caught_error();
     if (error.code != TG_ERROR_LIMIT) raise_again(&error);
     return NULL;
   }

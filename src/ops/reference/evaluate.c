@@ -162,7 +162,9 @@ static void evaluate_primitive(const ReferenceCall *call, const Evaluation *task
     case OP_ARGSORT: evaluate_argsort(task); break;
     case OP_MATMUL: evaluate_matmul(task); break;
     case OP_CONV: evaluate_conv(task); break;
-    default: (node_class(node) == CLASS_MOVEMENT ? evaluate_movement : evaluate_elementwise)(task);
+    case ANY_MOVEMENT: evaluate_movement(task); break;
+    case ANY_ELEMENTWISE: evaluate_elementwise(task); break;
+    case ANY_CONTROL: raise_misplaced(node->op);
   }
 }
 
@@ -297,7 +299,7 @@ static void run_slots(Evaluator *evaluator, const SlotList *slots) {
       case OP_LOOP_RESULT:
         replace(&slot->value, &slot->operands[0]->results[slot->node->attributes.number]);
         break;
-      default: run_primitive(evaluator, slot);
+      case OP_INPUT ... OP_CONV: run_primitive(evaluator, slot);
     }
   }
 }
@@ -322,9 +324,9 @@ static void clean_up(Evaluator *evaluator) {
 }
 
 static void evaluate(Evaluator *evaluator, Arena *arena, Node *const *outputs, int count, Dense *results) {
-  tg_error error;
   Trap trap;
-  if (TRAPPED(&trap, &error)) {
+  if (TRAPPED(&trap, NULL)) {
+    tg_error error = *caught_error();
     clean_up(evaluator);
     raise_again(&error);
   }

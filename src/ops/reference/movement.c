@@ -80,7 +80,12 @@ void evaluate_movement(const Evaluation *task) {
       for (int axis = 0; axis < x->rank; axis++)
         result->steps[axis] = x->steps[task->node->attributes.order[axis]];
       break;
-    default: check_guarded(task, value_count(result) == value_count(x)); value_reshape(result, x);
+    case OP_RESHAPE:
+    case OP_CONTIGUOUS:
+      check_guarded(task, value_count(result) == value_count(x));
+      value_reshape(result, x);
+      break;
+    case ANY_BUT_MOVEMENT: raise_misplaced(task->node->op);
   }
 }
 

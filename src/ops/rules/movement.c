@@ -97,8 +97,10 @@ static View movement_view(const Node *node) {
     case OP_WINDOW:
       return view_window(source, axis, node_size(node, -1), attributes->window.stride,
                          attributes->window.dilation);
-    default: return view_identity(source);
+    case OP_CONTIGUOUS: return view_identity(source);
+    case ANY_BUT_MOVEMENT: break;
   }
+  raise_misplaced(node->op);
 }
 
 View node_view(const Node *node) {

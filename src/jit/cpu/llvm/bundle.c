@@ -24,10 +24,9 @@ static Baseline baseline_of(const Target *target) {
     case ISA_NEON: return (Baseline){"generic", "aarch64 neon"};
     case ISA_AVX512: return (Baseline){"x86-64-v4", V4};
     case ISA_AVX2: return (Baseline){"x86-64-v3", V3};
-    default:
-      return strcmp(target->cpu, "x86-64") == 0 ? (Baseline){"x86-64", "x86-64"}
-                                                : (Baseline){"x86-64-v2", V2};
+    case ISA_SSE: break;
   }
+  return strcmp(target->cpu, "x86-64") == 0 ? (Baseline){"x86-64", "x86-64"} : (Baseline){"x86-64-v2", V2};
 }
 
 const char *bundle_default_cpu(void) {

@@ -160,9 +160,9 @@ static Value emit_slot(Site *s, int slot) {
 static Value emit_new_expr(Site *s, Expr e) {
   Function *f = s->f;
   const Expr *x = e->operands;
-  if (expr_is_constant(e)) return ir_index(f, e->value);
-  if (!e->indices && !e->has_sources) return emit_argument(s->e, ARGUMENT_SIZE, e);
+  if (!expr_is_constant(e) && !e->indices && !e->has_sources) return emit_argument(s->e, ARGUMENT_SIZE, e);
   switch (e->kind) {
+    case EXPR_CONSTANT: return ir_index(f, e->value);
     case EXPR_SYMBOL:
       return e->symbol->extent ? emit_counter(s->e, e) : emit_argument(s->e, ARGUMENT_SIZE, e);
     case EXPR_INDEX: return emit_slot(s, e->slot);
@@ -176,8 +176,10 @@ static Value emit_new_expr(Site *s, Expr e) {
     case EXPR_ZERO: return ir_not(f, emit_truth(s, x[0]));
     case EXPR_NONZERO: return emit_truth(s, x[0]);
     case EXPR_SELECT: return ir_select(f, emit_truth(s, x[0]), emit_integer(s, x[1]), emit_integer(s, x[2]));
-    default: return emit_division(s, e);
+    case EXPR_DIV:
+    case EXPR_MOD: break;
   }
+  return emit_division(s, e);
 }
 
 static Value emit_expr(Site *s, Expr e) {

@@ -122,6 +122,8 @@ void emit_serial(Site *s) {
   switch (s->nest->kind) {
     case NEST_SCAN: emit_scan(s); break;
     case NEST_ARGSORT: emit_argsort(s); break;
-    default: scatter_from_axis(s, &(int){0});
+    case NEST_SCATTER: scatter_from_axis(s, &(int){0}); break;
+    case NEST_MAP:
+    case NEST_PRODUCT: raise_error(TG_ERROR_INTERNAL, "this nest is not serial");
   }
 }

@@ -74,8 +74,9 @@ static Value emit_new_term(Site *s, Term term) {
     case TERM_APPLY: return emit_apply(s, term);
     case TERM_CHOOSE: return emit_choice(s, term);
     case TERM_LOOKUP: return emit_lookup(s, term);
-    default: return emit_reduction(s, term);
+    case TERM_REDUCE: break;
   }
+  return emit_reduction(s, term);
 }
 
 Value emit_term(Site *s, Term term) {
