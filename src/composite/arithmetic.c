@@ -97,7 +97,7 @@ Node *nd_expm1(Node *x) {
   return nd_narrow(op_with_derivative(expm1_gradient, wide, y), x);
 }
 
-Node *nd_exp2(Node *x) {
+static Node *nd_exp2(Node *x) {
   x = nd_to_float(x);
   return nd_binary(OP_POW, nd_number(x, 2), x);
 }
@@ -118,9 +118,9 @@ static Node *logarithm(Node *x, double base) {
   return nd_narrow(op_with_simple_rule(rule, wide, wide_logarithm(wide, base)), x);
 }
 
-Node *nd_log2(Node *x) { return logarithm(x, 2); }
+static Node *nd_log2(Node *x) { return logarithm(x, 2); }
 
-Node *nd_log10(Node *x) { return logarithm(x, 10); }
+static Node *nd_log10(Node *x) { return logarithm(x, 10); }
 
 // a - b, but 0 for equal infinities too.
 static Node *gap(Node *a, Node *b) {

@@ -31,9 +31,6 @@ Node *nd_sign(Node *x);
 Node *nd_trunc(Node *x);
 Node *nd_log1p(Node *x);
 Node *nd_expm1(Node *x);
-Node *nd_exp2(Node *x);
-Node *nd_log2(Node *x);
-Node *nd_log10(Node *x);
 Node *nd_log_add_exp(Node *a, Node *b);
 Node *nd_tan(Node *x);
 // Either bound may be NULL. Where they cross, `high` wins.

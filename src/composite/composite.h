@@ -9,7 +9,6 @@
 #include "composite/creation.h"
 #include "composite/einsum.h"
 #include "composite/indexing.h"
-#include "composite/loss.h"
 #include "composite/matmul.h"
 #include "composite/movement.h"
 #include "composite/normalization.h"
@@ -19,5 +18,4 @@
 #include "composite/recurrent.h"
 #include "composite/reduction.h"
 #include "composite/resize.h"
-#include "composite/trigonometry.h"
 #include "composite/update.h"

@@ -124,7 +124,8 @@ Node *nd_ids(Node *ids, Expr count) {
   return nd_where(is_negative, nd_size_value(ids->graph, TG_I64, count), ids);
 }
 
-Node *nd_embedding(Node *table, Node *ids) {
+// The rows of a matrix.
+static Node *nd_embedding(Node *table, Node *ids) {
   require_rank(table, "the table", 2, 2);
   return nd_take(table, nd_ids(ids, node_size(table, 0)), 0);
 }

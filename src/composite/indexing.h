@@ -14,8 +14,6 @@ Node *nd_gather_nd(Node *x, Node *indices, int64_t batch_rank);
 
 // Ids name one of `count` things, so a negative one is out of range. Gives them as i64 indices.
 Node *nd_ids(Node *ids, Expr count);
-// The rows of a matrix.
-Node *nd_embedding(Node *table, Node *ids);
 // bool[..., classes]
 Node *nd_one_hot(Node *ids, Expr classes);
 

@@ -1,5 +1,4 @@
-#include "composite/loss.h"
-
+// Losses, one for each example or element. They are at least f32, so that their sum can be.
 #include "composite/composite.h"
 #include "context/operation.h"
 #include "ops/marker.h"
@@ -23,7 +22,8 @@ static Node *class_losses(Node *logits, Node *targets) {
   return losses;
 }
 
-Node *nd_cross_entropy(Node *logits, Node *targets) {
+// The classes run along the last axis. Integer targets are class numbers, and others probabilities.
+static Node *nd_cross_entropy(Node *logits, Node *targets) {
   require_rank(logits, "the logits", 1, MAX_RANK);
   logits = nd_widen(logits);
   if (dtype_is_integer(targets->dtype)) return class_losses(logits, targets);
@@ -32,7 +32,9 @@ Node *nd_cross_entropy(Node *logits, Node *targets) {
   return op_unary(OP_NEG, nd_reduce(OP_ADD, terms, class_axis(logits), false));
 }
 
-Node *nd_cross_entropy_ignoring(Node *logits, Node *targets, Expr ignored, Node **counts) {
+// The same for class numbers, of which those that equal `ignored` give a loss and a gradient of 0. Sets
+// `*counts` to which are the others.
+static Node *nd_cross_entropy_ignoring(Node *logits, Node *targets, Expr ignored, Node **counts) {
   if (!dtype_is_integer(targets->dtype))
     raise_error(TG_ERROR_DTYPE, "ignore_index needs class numbers as targets, not %s",
                 node_type_text(targets));
@@ -41,7 +43,9 @@ Node *nd_cross_entropy_ignoring(Node *logits, Node *targets, Expr ignored, Node 
   return nd_where(*counts, losses, nd_number(losses, 0));
 }
 
-Node *nd_squared_error(Node *predictions, Node *targets) {
+// The targets are one number, or have the same shape: [n, 1] against [n] would broadcast to what nobody
+// means.
+static Node *nd_squared_error(Node *predictions, Node *targets) {
   if (targets->shape.rank) targets = nd_conform(targets, "the targets", &predictions->shape);
   return nd_square(nd_sub(nd_widen(predictions), targets));
 }

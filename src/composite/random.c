@@ -126,7 +126,8 @@ static void dropout_rule(const RuleUse *use, Node **gradients) {
   gradients[0] = scaled_unless(use->operands[1], use->result_gradients[0], use->rule->parameter);
 }
 
-Node *nd_dropout(Node *x, double rate, Node *generator) {
+// Zeroes each element with probability `rate` and scales the rest. The current layer advances the generator.
+static Node *nd_dropout(Node *x, double rate, Node *generator) {
   // Masks are numbered within their program, far from the draws that a context numbers.
   Draw draw = {.number = (uint64_t)1 << 63, .generator = generator, .first_number = op_draw(x->graph)};
   Node *chance = unit_interval(random_bits(x->graph, &x->shape, draw), TG_F32);

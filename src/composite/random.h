@@ -18,6 +18,3 @@ Node *nd_normal(Graph *graph, tg_dtype dtype, const Shape *shape, double mean, d
 
 // A generator is a u64 variable that holds a seed, and counts the calls that have drawn from it.
 enum { GENERATOR_SEED, GENERATOR_CALLS, GENERATOR_WORDS };
-
-// Zeroes each element with probability `rate` and scales the rest. The current layer advances the generator.
-Node *nd_dropout(Node *x, double rate, Node *generator);

@@ -1,11 +1,14 @@
-// Inverse and hyperbolic functions, in forms that neither cancel near 0 nor overflow early.
-#include "composite/trigonometry.h"
-
+// Inverse and hyperbolic functions, in forms that neither cancel near 0 nor overflow early. They convert
+// integers to f32, and compute half floats in it.
 #include <math.h>
 
 #include "composite/composite.h"
 #include "context/operation.h"
 #include "ops/marker.h"
+
+static Node *nd_sinh(Node *x);
+static Node *nd_cosh(Node *x);
+static Node *nd_hypot(Node *x, Node *y);
 
 // Past this, x*x + 1 is x*x even in f64.
 static const double LARGE = 1e9;
@@ -103,14 +106,14 @@ static Node *widened(Node *(*function)(Node *), PointRule *gradient, Node *x) {
   return nd_narrow(op_with_derivative(gradient, wide, function(wide)), x);
 }
 
-Node *nd_asin(Node *x) { return widened(wide_asin, asin_gradient, x); }
-Node *nd_acos(Node *x) { return widened(wide_acos, acos_gradient, x); }
-Node *nd_atan(Node *x) { return widened(wide_atan, atan_gradient, x); }
-Node *nd_sinh(Node *x) { return widened(wide_sinh, sinh_gradient, x); }
-Node *nd_cosh(Node *x) { return widened(wide_cosh, cosh_gradient, x); }
-Node *nd_asinh(Node *x) { return widened(wide_asinh, asinh_gradient, x); }
-Node *nd_acosh(Node *x) { return widened(wide_acosh, acosh_gradient, x); }
-Node *nd_atanh(Node *x) { return widened(wide_atanh, atanh_gradient, x); }
+static Node *nd_asin(Node *x) { return widened(wide_asin, asin_gradient, x); }
+static Node *nd_acos(Node *x) { return widened(wide_acos, acos_gradient, x); }
+static Node *nd_atan(Node *x) { return widened(wide_atan, atan_gradient, x); }
+static Node *nd_sinh(Node *x) { return widened(wide_sinh, sinh_gradient, x); }
+static Node *nd_cosh(Node *x) { return widened(wide_cosh, cosh_gradient, x); }
+static Node *nd_asinh(Node *x) { return widened(wide_asinh, asinh_gradient, x); }
+static Node *nd_acosh(Node *x) { return widened(wide_acosh, acosh_gradient, x); }
+static Node *nd_atanh(Node *x) { return widened(wide_atanh, atanh_gradient, x); }
 
 // ---- Points of the plane ----
 
@@ -180,10 +183,11 @@ static Node *widened_pair(Node *(*function)(Node *, Node *), GradientRule rule, 
   return nd_narrow(result, source);
 }
 
-Node *nd_atan2(Node *y, Node *x) {
+// The angle of the point (x, y), with C's results at zeros and infinities.
+static Node *nd_atan2(Node *y, Node *x) {
   return widened_pair(wide_atan2, (GradientRule){.apply = atan2_rule}, y, x);
 }
-Node *nd_hypot(Node *x, Node *y) {
+static Node *nd_hypot(Node *x, Node *y) {
   return widened_pair(wide_hypot, (GradientRule){.apply = hypot_rule}, x, y);
 }
 
