@@ -64,7 +64,7 @@ TG_API tg_tensor *const *tg_model_variables(const tg_model *model);
 TG_API tg_tensor *tg_model_value(const tg_model *model, const char *name);
 
 /* Compiles the outputs as a function of the inputs. If they are poisoned as above, each call picks a variant
- * by the values that steer it, which is compiled on first need; the 32 last used are kept, and share their
+ * by the values that decide it, which is compiled on first need; the 32 last used are kept, and share their
  * weights. The program's output ports then only repeat what the file declares (rank -1 where it has none),
  * and tg_call_output has the truth. A Squeeze without axes compiles a variant only for calls in which a
  * symbolic size is 1; the ports describe the others. NULL on failure. Free with tg_program_free. */

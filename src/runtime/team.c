@@ -9,7 +9,7 @@
 // Then a waiting thread gives way, in case the one that it waits for has no core.
 enum { SPINS_BEFORE_YIELDING = 2000 };
 
-enum { ALL_NEWS = TEAM_STOPS | TEAM_REGROUPS };
+enum { ALL_EVENTS = TEAM_STOPS | TEAM_REGROUPS };
 
 static void relax(void) {
 #if defined(__x86_64__)
@@ -23,14 +23,14 @@ static void relax(void) {
 unsigned team_meet(Member *member, unsigned events) {
   if (member->team_size == 1) return events;
   Barrier *barrier = member->barrier;
-  unsigned awaited = (ALL_NEWS + 1) * (unsigned)++member->barriers_passed, signal = 0;
+  unsigned awaited = (ALL_EVENTS + 1) * (unsigned)++member->barriers_passed, signal = 0;
   if (events) atomic_fetch_or(&barrier->events, events);
   if (atomic_fetch_add(&barrier->arrivals, 1) == member->team_size - 1) {
     atomic_store_explicit(&barrier->arrivals, 0, memory_order_relaxed);
     atomic_store_explicit(&barrier->signal, awaited | barrier->events, memory_order_release);
   }
   for (int spins = 0;
-       ((signal = atomic_load_explicit(&barrier->signal, memory_order_acquire)) & ~ALL_NEWS) != awaited;) {
+       ((signal = atomic_load_explicit(&barrier->signal, memory_order_acquire)) & ~ALL_EVENTS) != awaited;) {
     if (spins < SPINS_BEFORE_YIELDING) {
       spins++;
       relax();
@@ -38,7 +38,7 @@ unsigned team_meet(Member *member, unsigned events) {
       sched_yield();
     }
   }
-  return signal & ALL_NEWS;
+  return signal & ALL_EVENTS;
 }
 
 bool team_can_form(void) { return omp_get_active_level() < omp_get_max_active_levels(); }

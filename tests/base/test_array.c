@@ -15,6 +15,19 @@ Test(array, wraps_row_major) {
   cr_assert_null(array.release);
 }
 
+Test(array, elements_are_converted_and_counted_in_row_major_order) {
+  int8_t data[6] = {1, 2, 3, 4, 5, -6};
+  tg_array transposed = {data, TG_I8, 2, {3, 2}, {1, 3}, .release = NULL};
+  cr_assert_eq(tg_array_integer(&transposed, 1), 4);
+  cr_assert_eq(tg_array_number(&transposed, 5), -6.0);
+  tg_array_set_number(&transposed, 2, 1000.5);
+  tg_array_set_integer(&transposed, 3, -7);
+  tg_array_set_integer(&transposed, 6, 9);
+  tg_array_set_number(&transposed, -1, 9);
+  cr_assert_arr_eq(data, ((int8_t[]){1, 127, 3, 4, -7, -6}), sizeof data);
+  cr_assert_eq(tg_array_integer(&transposed, 6), 0);
+}
+
 Test(array, new_is_zeroed_aligned_and_released_once) {
   tg_array array;
   cr_assert_eq(tg_array_new(&array, TG_I16, TG_SIZES(5, 7), NULL), TG_OK);

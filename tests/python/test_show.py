@@ -1,6 +1,7 @@
 """tgjit show, on imported models."""
 
 import json
+import platform
 import re
 import subprocess
 import sys
@@ -245,3 +246,26 @@ def test_what_cannot_be_stored_is_named(command, save, tmp_path, cause):
     assert command("show", path, "--as", "table")
     assert cause in command("show", path, "--as", "json", "--output", "graph.json", status=1)
     assert not (tmp_path / "graph.json").exists()
+
+
+PASSES = ["simplify", "hoist", "specialize", "prepare", "lower", "group", "schedule", "plan", "keep", "emit"]
+
+
+def test_each_pass_has_a_dump(command, save):
+    save(models.DOUBLE)
+    parts = re.split(r"^after (\w+):\n", command("show", "model.onnx", "--as", "passes"), flags=re.MULTILINE)
+    assert parts[1::2] == PASSES
+    for name, dump in zip(PASSES, parts[2::2], strict=True):
+        assert dump.strip()
+        assert command("show", "model.onnx", "--pass", name) == dump
+    assert ", ".join(PASSES) in command("show", "model.onnx", "--pass", "fuse", status=1)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="they are for an x86 processor")
+def test_the_dumps_in_the_manual_are_real(command, root, monkeypatch):
+    monkeypatch.setenv("TGJIT_CPU", "x86-64-v3")
+    manual = (root / "docs/architecture.md").read_text()
+    (_, model), *dumps = re.findall(r"^```(\w+)\n(.*?)^```", manual, re.MULTILINE | re.DOTALL)
+    assert len(dumps) == 5
+    for name, dump in dumps:
+        assert " ".join(dump.split()) in " ".join(command("-e", f'{model}:passes y after="{name}"').split())

@@ -184,6 +184,27 @@ def test_no_axis_means_what_it_does_in_numpy():
     assert x.sort(axis=None).tolist() == np.sort(X, axis=None).tolist()
 
 
+def test_the_repl_and_python_share_numpys_conventions(command):
+    x = np.arange(24, dtype=np.int64).reshape(2, 3, 4) * 7 % 11
+    for text in (
+        "np.concatenate([x, x[0]], axis=None)",
+        "np.sort(x, axis=None)",
+        "np.sum(x, axis=(0, 2), keepdims=True)",
+        "np.argmax(x, axis=None, keepdims=True)",
+        "np.cumsum(x)",
+        "x[[1, 0], :, [3, 1]]",
+        "x[:, [[2], [0]], [1, 3]]",
+        "x[1, ::-1, [0, -1]]",
+        "x[..., None, [2]]",
+    ):
+        expected = eval(text, {"np": np, "x": x})
+        assert eval(text, {"np": np, "x": tgjit.tensor(x)}).tolist() == expected.tolist(), text
+        assert (
+            command("-e", f"x = np.arange(24).reshape(2, 3, 4) * 7 % 11\nprint({text})") == f"{expected}\n"
+        ), text
+    assert tgjit.tensor(x).sum(dim=1, keepdim=True).tolist() == x.sum(1, keepdims=True).tolist()
+
+
 def test_totals_of_narrow_integers_do_not_wrap():
     pixels = np.full(3, 200, np.uint8)
     x = tgjit.tensor(pixels)
