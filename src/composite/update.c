@@ -104,7 +104,7 @@ void check_adam(double weight_decay, double beta1, double beta2, double epsilon)
 
 static Node *float_variable(const Application *use, int operand) {
   Node *variable = variable_operand(use, operand);
-  if (variable && !dtype_is_float(variable->dtype))
+  if (!dtype_is_float(variable->dtype))
     raise_error(TG_ERROR_DTYPE, "'%s' must hold floats", use->op->operands[operand]);
   return variable;
 }
@@ -121,7 +121,8 @@ OPERATION(sgd_update, "A parameter after one step of SGD, which is also assigned
   double momentum = number_at(use, MOMENTUM);
   check_sgd(update.weight_decay, momentum, integer_at(use, NESTEROV));
   if (momentum != 0 && !use->operands[3]) raise_error(TG_ERROR_ARGUMENT, "a momentum needs a 'velocity'");
-  return nd_sgd_update(&update, float_variable(use, 3), momentum, integer_at(use, NESTEROV));
+  Node *velocity = use->operands[3] ? float_variable(use, 3) : NULL;
+  return nd_sgd_update(&update, velocity, momentum, integer_at(use, NESTEROV));
 }
 
 OPERATION(adam_update, "A parameter after one step of Adam, which is also assigned, as is its state.",

@@ -121,9 +121,7 @@ static bool read_attributes(Application *application, const Request *request) {
 
 // ---- Results ----
 
-void add_result(Application *application, Node *result) {
-  PUSH(&application->graph->arena, &application->further_results, result);
-}
+void add_result(Application *use, Node *result) { PUSH(&use->graph->arena, &use->further_results, result); }
 
 static void record_result(const Application *application, Node *node, bool is_weak) {
   if (node->shape.rank > TG_MAX_RANK)

@@ -132,7 +132,9 @@ void add_result(Application *use, Node *result);
 
 // Attributes as they are given, unchecked. With NULL, the last three leave the attribute out.
 #define ONE_VALUE(holds, field, type, is_given, value) \
-  ((Attribute){.kind = (holds), .count = (is_given), .field = (type[]){value}})
+  ((Attribute){.kind = (holds),                        \
+               .count = (is_given),                    \
+               .field = (type[]){value}})  // NOLINT(bugprone-macro-parentheses)
 #define given_integer(value) ONE_VALUE(HOLDS_INTEGERS, integers, int64_t, 1, value)
 #define given_number(value) ONE_VALUE(HOLDS_NUMBERS, numbers, double, 1, value)
 #define given_array(address) ((Attribute){.kind = HOLDS_ARRAY, .count = 1, .array = (address)})

@@ -59,13 +59,14 @@ static void list_callers_memory(Call *call) {
   spans_sort(&call->spans);
 }
 
-static const tg_port *find_overlap(const Call *call, int output) {
+// The name of what its buffer overlaps, or NULL.
+static const char *find_overlap(const Call *call, int output) {
   const Plan *plan = call->plan;
   const tg_array *array = &call->outputs[output].array;
   int other = spans_find(&call->spans, array->data, array_bytes(array), output);
   if (other == NO_SPAN) return NULL;
-  return other < plan->outputs.count ? &plan->outputs.items[other]
-                                     : &plan->inputs.items[other - plan->outputs.count];
+  return other < plan->outputs.count ? plan->outputs.items[other].name
+                                     : plan->inputs.items[other - plan->outputs.count].name;
 }
 
 static tg_status place_output(Call *call, int i, tg_error *error) {
@@ -78,9 +79,9 @@ static tg_status place_output(Call *call, int i, tg_error *error) {
   if (output->is_callers && output->callers_bytes < bytes)
     return set_error(error, TG_ERROR_ARGUMENT, "output '%.100s': needs %zu bytes, got a buffer of %zu",
                      port->name, bytes, output->callers_bytes);
-  const tg_port *other = output->is_callers ? find_overlap(call, i) : NULL;
+  const char *other = output->is_callers ? find_overlap(call, i) : NULL;
   return other ? set_error(error, TG_ERROR_ARGUMENT, "output '%.100s': its buffer overlaps '%.100s'",
-                           port->name, other->name)
+                           port->name, other)
                : map(call, port->address, output->array.data, bytes, error);
 }
 

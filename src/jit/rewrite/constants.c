@@ -117,14 +117,19 @@ static Blob *deferred_result(const Hoister *h, Node *node) {
                     COPY_ARRAY(h->arena, Work, (&(Work){h, node}), 1));
 }
 
+static Node *as_constant(Hoister *h, Node *weight) {
+  if (rearranges_constant(weight)) return weight;
+  Node *constant = map_get(&h->weights, weight);
+  if (constant) return constant;
+  constant = op_constant_in(weight->graph, weight->dtype, &weight->shape, deferred_result(h, weight), NULL);
+  map_put(h->arena, &h->weights, weight, constant);
+  return constant;
+}
+
 // Other readers keep the original, so a table that is both gathered and multiplied can stay narrow.
 static Node *with_constant_weight(Hoister *h, Copier *copier, const Node *product, const Node *original) {
   Node *weight = copier_get(copier, original), *operand = copier_get(copier, product->operands[1]);
-  Node *constant = rearranges_constant(weight) ? weight : map_get(&h->weights, weight);
-  if (!constant)
-    constant = op_constant_in(copier->to, weight->dtype, &weight->shape, deferred_result(h, weight), NULL);
-  map_put(h->arena, &h->weights, weight, constant);
-  copier_set(copier, product->operands[1], op_expand(constant, &operand->shape));
+  copier_set(copier, product->operands[1], op_expand(as_constant(h, weight), &operand->shape));
   Node *copy = copier_copy(copier, product);
   copier_set(copier, product->operands[1], operand);
   return copy;

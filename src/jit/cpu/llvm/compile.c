@@ -66,13 +66,13 @@ static int largest_first(const void *a, const void *b) {
   return ((const Job *)b)->code->function->value_count - ((const Job *)a)->code->function->value_count;
 }
 
-void llvm_compile(Arena *arena, const Target *target, const CodeList *list, CodeFormat format, int threads) {
-  Code *const *codes = list->items;
-  int count = list->count;
+void llvm_compile(Arena *arena, const Target *target, const CodeList *codes, CodeFormat format, int threads) {
+  int count = codes->count;
   Queue *queue = NEW(arena, Queue);
   *queue = (Queue){target, format, NEW_ARRAY(arena, Job, count), count, 0};
   for (int i = 0; i < count; i++)
-    queue->jobs[i] = (Job){codes[i], NEW_ARRAY(arena, LLVMValueRef, codes[i]->function->value_count), NULL};
+    queue->jobs[i] =
+        (Job){codes->items[i], NEW_ARRAY(arena, LLVMValueRef, codes->items[i]->function->value_count), NULL};
   qsort(queue->jobs, (size_t)count, sizeof(Job), largest_first);
   arena_defer(arena, dispose_outputs, queue);
 
