@@ -221,3 +221,9 @@ def test_a_diagonal_may_lie_far_outside():
         lower, upper = triangles(k=diagonal)
         assert_array_equal(lower, np.tril(X[0, 0], min(diagonal, 9)))
         assert_array_equal(upper, np.triu(X[0, 0], -min(diagonal, 9)))
+
+
+def test_a_product_whose_depth_is_known_to_be_zero():
+    a, b = tgjit.input("a", "n, k"), tgjit.input("b", "k, 3")
+    program = tgjit.compile([a, b], a @ b, facts="k == 0")
+    assert program(np.ones((2, 0), "f4"), np.ones((0, 3), "f4")).tolist() == [[0, 0, 0]] * 2

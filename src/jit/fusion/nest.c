@@ -279,5 +279,5 @@ bool product_reads_left_in_place(const Nest *nest) {
   }
   Expr stride = NULL, rest = NULL;
   return load->kind == TERM_LOAD && expr_split_linear(load->expr, last, &stride, &rest) &&
-         (expr_is(stride, 1) || expr_is(nest->extents[last], 1));
+         (expr_is(stride, 1) || nest->extents[last]->bounds.high <= 1);
 }
