@@ -32,9 +32,10 @@ COMPILER = {
     "rewrite": set(),
     "fusion": set(),
     "backend": PORTABLE,
+    "emit": PORTABLE | {"backend"},
     "cache": {"ir"},
     "plan": PORTABLE | {"backend"},
-    "cpu": PORTABLE | {"backend", "cache"},
+    "cpu": PORTABLE | {"backend", "emit", "cache"},
     "compile": PORTABLE | {"backend", "cache", "plan", "cpu"},
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)

@@ -116,6 +116,8 @@ bool nest_reduces_along_memory(const Nest *nest);
 bool nest_runs_across(const Nest *nest);
 // For a map that reads along one of its last two axes and writes along the other: the former. Else -1.
 int nest_transposed_read_axis(const Nest *nest);
+// Whether a scatter's last depth axis runs along the target, whatever the indices are.
+bool nest_scatters_rows(const Nest *nest);
 
 // ---- Products ----
 

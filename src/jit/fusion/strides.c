@@ -164,3 +164,15 @@ int nest_transposed_read_axis(const Nest *nest) {
   }
   return -1;
 }
+
+bool nest_scatters_rows(const Nest *nest) {
+  enum { SHORTEST_ROW = 5 };
+  int last = nest_axis_count(nest) - 1;
+  if (!nest->depth_rank || nest->extents[last]->bounds.high < SHORTEST_ROW) return false;
+  Term position = nest->position;
+  for (; position->kind == TERM_LOOKUP; position = position->operands[1])
+    if (position->operands[0]->indices & bit(last)) return false;
+  Expr stride = NULL, rest = NULL;
+  return position->kind == TERM_FORMULA && expr_split_linear(position->expr, last, &stride, &rest) &&
+         expr_is(stride, 1);
+}

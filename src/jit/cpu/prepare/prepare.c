@@ -3,6 +3,7 @@
 #include "jit/cpu/positions.h"
 #include "jit/rewrite/constants.h"
 #include "jit/rewrite/rewrite.h"
+#include "jit/rewrite/windows.h"
 #include "ops/draft.h"
 
 // A weight is packed once, however many batches repeat it; but not for a product that runs only once.
@@ -43,11 +44,7 @@ static Node *prepared(Copier *copier, const Node *node, void *packer) {
   if (node->op == OP_DIV) return requantized(packer, left, right);
   if (node->op == OP_MATMUL)
     return sized_like(copier, node, packed_product(packer, left, right, node_size(right, -2)));
-  ConvOptions options = node->attributes.conv;
-  for (int axis = 0; axis < node->shape.rank - 2; axis++) {
-    options.before[axis] = expr_rewrite(&copier->sizes, options.before[axis]);
-    options.after[axis] = expr_rewrite(&copier->sizes, options.after[axis]);
-  }
+  ConvOptions options = copied_conv_options(copier, node);
   return sized_like(copier, node, conv_as_product(packer, left, right, &options));
 }
 

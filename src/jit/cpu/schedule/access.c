@@ -40,8 +40,8 @@ static Expr fixed_part(Expr offset) {
 // another slice of it, or another part of a concatenation, is the same code.
 static Place locate_in_memory(Site *s, const Buffer *buffer, Expr offset) {
   Emitter *e = s->e;
-  Expr anchor = map_get(&e->anchors, buffer);
-  if (!anchor) map_put(e->arena, &e->anchors, buffer, (void *)(anchor = fixed_part(offset)));
+  Expr anchor = map_get(&cpu_of(e)->anchors, buffer);
+  if (!anchor) map_put(e->arena, &cpu_of(e)->anchors, buffer, (void *)(anchor = fixed_part(offset)));
   Place place = {emit_argument(e, ARGUMENT_BUFFER, buffer), expr_sub(offset, anchor),
                  dtype_bytes(buffer->dtype), false};
   if (!expr_is(anchor, 0) || buffer->writers.count > 1)
@@ -63,7 +63,7 @@ static Place locate(Site *s, const Buffer *buffer, Expr offset, const Local *loc
 }
 
 static Place locate_load(Site *s, const Buffer *buffer, Expr offset) {
-  return locate(s, buffer, offset, map_get(&s->e->locals, buffer));
+  return locate(s, buffer, offset, map_get(&cpu_of(s->e)->locals, buffer));
 }
 
 static Value address_at(Site *s, const Place *place, Value offset) {
@@ -138,7 +138,7 @@ static void shuffle_and_store(Site *s, const Place *place, Value value, Value fi
 }
 
 // Elsewhere a masked store is slower than single ones, and only AVX2 has masked loads, of four bytes or more.
-static bool masks_cheaply(const Site *s) { return s->e->target->isa == ISA_AVX512; }
+static bool masks_cheaply(const Site *s) { return target_of(s->e)->isa == ISA_AVX512; }
 
 static Value load_elements(Site *s, const Place *place, tg_dtype dtype) {
   Function *f = s->f;
@@ -149,7 +149,7 @@ static Value load_elements(Site *s, const Place *place, tg_dtype dtype) {
     return load_for_all_lanes(s, dtype, address_at(s, place, first));
   if (is_regular && ir_is_constant(stride, 1))
     return ir_load(f, type, address_at(s, place, first), s->mask, STEADY_IN_BRANCH);
-  bool has_masked_loads = masks_cheaply(s) || (s->e->target->isa == ISA_AVX2 && place->element_bytes >= 4);
+  bool has_masked_loads = masks_cheaply(s) || (target_of(s->e)->isa == ISA_AVX2 && place->element_bytes >= 4);
   if (is_regular && is_short_stride(s, stride) && (!s->mask || has_masked_loads))
     return load_and_shuffle(s, place, type, first, (int)stride->immediate.i);
   if (!is_regular || s->mask) {
@@ -174,7 +174,7 @@ void emit_store(Site *s, const Store *store, Value value) {
   Function *f = s->f;
   // A product's result is always in scratch; a store to it is the copy that others will read.
   Place place = locate(s, store->buffer, store->offset,
-                       store->buffer->escapes ? NULL : map_get(&s->e->locals, store->buffer));
+                       store->buffer->escapes ? NULL : map_get(&cpu_of(s->e)->locals, store->buffer));
   tg_dtype dtype = s->nest->kind == NEST_MAP ? store->value->dtype : store->buffer->dtype;
   value = ir_splat(f, encode_element(f, value, dtype), s->lanes);
   Value first = NULL, stride = NULL;

@@ -19,12 +19,12 @@ typedef struct {
 
 // An instruction takes four bytes of a row, or one float.
 static StepCosts step_costs(const Emitter *e, const Nest *nest) {
-  Tiling tiling = product_tiling(e->target, nest);
+  Tiling tiling = product_tiling(target_of(e), nest);
   int sum_bytes = dtype_bytes(tiling.format->sums), items = tiling_left_step_bytes(&tiling) / sum_bytes;
   int fetch = FETCH_COST * tiling_step_bytes(&tiling) / tiling.width / sum_bytes;
   if (tiling.format->kind == OF_FLOAT_BLOCKS) fetch += WIDEN_COST * items;
   return (StepCosts){items, (int64_t)FETCH_COST * items,
-                     product_is_prepacked(e->target, nest) ? fetch : PACK_COST};
+                     product_is_prepacked(target_of(e), nest) ? fetch : PACK_COST};
 }
 
 Expr product_cost(const Emitter *e, const Nest *nest, Expr rows) {
@@ -99,7 +99,7 @@ static void choose_grains(const Emitter *e) {
   Workload *work = &e->kernel->work;
   FOR_EACH (nest, &e->group->nests) {
     if ((*nest)->kind != NEST_PRODUCT) continue;
-    Tiling tiling = product_tiling(e->target, *nest);
+    Tiling tiling = product_tiling(target_of(e), *nest);
     work->row_grain = tiling.rows;
     work->column_grain = max_int(max_int(work->column_grain, tiling.width), UNCUT_VECTORS * e->lanes);
   }

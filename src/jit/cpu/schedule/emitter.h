@@ -1,14 +1,10 @@
 // What the schedules share while they write one kernel.
 #pragma once
 
-#include "jit/backend.h"
 #include "jit/cpu/target.h"
+#include "jit/emit/site.h"
 
 enum { UNCUT_VECTORS = 2 };  // columns are only ever cut at multiples of this many
-
-typedef struct {
-  Value from, to;
-} Span;
 
 // A buffer, or the rows of it that a thread is at, in the thread's scratch.
 typedef struct {
@@ -19,58 +15,24 @@ typedef struct {
   bool spans_block;
 } Local;
 
+// The CPU's part of an Emitter.
 typedef struct {
-  Arena *arena;  // the function's
-  Module *module;
-  Terms *terms;
   const Target *target;
-  const Group *group;
-  Function *f;
-  Kernel *kernel;
   Expr threads;
   Value values, slots, task;  // the parameters
-  int lanes;                  // of a plain vector
-  Map arguments;              // from a subject to its Value
   Map anchors;                // from a Buffer to the Expr that its offsets count from
   Map locals;                 // from a Buffer to its Local
   const Map *narrowed;        // NULL, or the nests whose last axis, inner or of the depth, runs only over:
   Span narrow;
-} Emitter;
+} CpuKernel;
 
-// Where the code stands inside a nest.
-typedef struct {
-  Emitter *e;
-  Function *f;
-  const Nest *nest;
-  Value indices[INDEX_SLOTS];  // along the vector axis, that of the first lane
-  int vector_axis, lanes;      // -1 and 1 in scalar code
-  bool is_aligned;             // the first lane's index is a multiple of `lanes`
-  uint64_t varying;            // the slots whose index differs from lane to lane
-  Value mask;                  // the lanes that count; NULL for all
-  bool mask_may_be_empty;
-  const Map *assumed;  // conditions known to hold
-  Map memo;
-} Site;
+static inline CpuKernel *cpu_of(const Emitter *e) { return e->own; }
+static inline const Target *target_of(const Emitter *e) { return cpu_of(e)->target; }
 
-// ---- Arguments and indices (indices.c) ----
+// ---- What a kernel is given (task.c) ----
 
-Value emit_argument(Emitter *e, ArgumentKind kind, const void *subject);
+extern const Dialect cpu_dialect;
 Value emit_task_field(Emitter *e, size_t offset, Type type);
-// An expression without indices.
-Value emit_size(Emitter *e, Expr size);
-
-Site site_of_nest(Emitter *e, const Nest *nest);
-Site site_with(const Site *outer, int slot, Value index);
-// Vector code for `count` elements from `first` along an axis; a NULL count fills all the lanes.
-Site site_of_vector(const Site *outer, int axis, Value first, int lanes, Value count);
-// Binds axes first..end-1 from their row-major position.
-Site site_at_position(const Site *outer, int first, int end, Value position);
-
-// An i64, and a bool. They are scalars when all lanes agree.
-Value emit_index(Site *s, Expr index);
-Value emit_condition(Site *s, Expr condition);
-// Writes an index as first + lane * stride; false when it does not have that form. Both are scalars.
-bool emit_progression(Site *s, Expr index, Value *first, Value *stride);
 
 // ---- Memory (access.c) ----
 
@@ -80,12 +42,9 @@ Value emit_address(Site *s, const Buffer *buffer, Expr offset);
 Value emit_load(Site *s, const Buffer *buffer, Expr offset);
 void emit_store(Site *s, const Store *store, Value value);
 
-// ---- Terms (terms.c, reduce.c) ----
+// ---- Reductions (reduce.c) ----
 
-Value emit_term(Site *s, Term term);
 Value emit_reduction(Site *s, Term reduction);
-// Combines the halves of a vector until it has this many lanes.
-Value fold_to(Function *f, Op combine, Value x, int lanes);
 
 // ---- Loops (sweep.c) ----
 

@@ -32,7 +32,7 @@ static Value zip(Function *f, Value a, Value b) {
 static void store_elements(const Site *row, Pair arrays, Value first, Value count) {
   Function *f = row->f;
   const Store *store = &row->nest->stores.items[0];
-  Type type = vector_of(store->value->dtype, target_lanes(row->e->target, store->value->dtype));
+  Type type = vector_of(store->value->dtype, target_lanes(target_of(row->e), store->value->dtype));
   Value parts[] = {arrays.real, arrays.imaginary};
   for (int i = 0; i < 2; i++)
     parts[i] =
@@ -46,7 +46,7 @@ static void store_elements(const Site *row, Pair arrays, Value first, Value coun
 static void read_spectrum(Pair arrays, Value row, void *outer) {
   int axis = ((Site *)outer)->nest->rank;
   Site s = site_at_position(outer, 0, axis, row);
-  int lanes = target_lanes(s.e->target, s.nest->stores.items[0].value->dtype);
+  int lanes = target_lanes(target_of(s.e), s.nest->stores.items[0].value->dtype);
   Value length = whole_axis(&s, axis).to, whole = ir_and(s.f, length, ir_index(s.f, -lanes));
   store_elements(&s, arrays, ir_loop(s.f, ir_index(s.f, 0), whole), NULL);
   ir_end_loop(s.f, ir_index(s.f, lanes));
@@ -57,7 +57,7 @@ static void read_spectrum(Pair arrays, Value row, void *outer) {
 
 void emit_fourier(Site *s, Span rows) {
   tg_dtype dtype = s->nest->stores.items[0].value->dtype;
-  int lanes = target_lanes(s->e->target, dtype);
+  int lanes = target_lanes(target_of(s->e), dtype);
   Expr length = s->nest->extents[s->nest->rank];
   Expr room = expr_plus(expr_times(length, 5), (int64_t)2 * FFT_SPARE_VECTORS * lanes);
   FftJob job = {vector_of(dtype, lanes),

@@ -104,7 +104,7 @@ static void find_locals(Schedule *o) {
   for (int i = 0; i < o->nests.count; i++) {
     const Nest *nest = o->nests.items[i];
     const Buffer *buffer = nest->stores.items[0].buffer;
-    if ((buffer->escapes && nest->kind != NEST_PRODUCT) || map_get(&e->locals, buffer)) continue;
+    if ((buffer->escapes && nest->kind != NEST_PRODUCT) || map_get(&cpu_of(e)->locals, buffer)) continue;
     Local *local = NEW(e->arena, Local);
     local->width = is_tiled ? e->group->columns : row_width(o, nest, buffer);
     local->pitch = expr_round_up(is_tiled ? o->block_columns : local->width, e->lanes);
@@ -113,7 +113,7 @@ static void find_locals(Schedule *o) {
     if (nest->kind == NEST_PRODUCT && product_has_inner_batch(nest))
       local->pitch = expr_plus(local->pitch, e->lanes);
     local->spans_block = is_tiled || outlives_strip(o, i, buffer);
-    map_put(e->arena, &e->locals, buffer, local);
+    map_put(e->arena, &cpu_of(e)->locals, buffer, local);
     PUSH(e->arena, &o->held, (Held){buffer, local});
   }
 }
@@ -132,13 +132,13 @@ static Expr rows_within(const Schedule *o, int64_t cache_bytes, bool blocks_only
 
 static bool all_prepacked(const Schedule *o) {
   FOR_EACH (nest, &o->nests) {
-    if ((*nest)->kind == NEST_PRODUCT && !product_is_prepacked(o->e.target, *nest)) return false;
+    if ((*nest)->kind == NEST_PRODUCT && !product_is_prepacked(target_of(&o->e), *nest)) return false;
   }
   return true;
 }
 
 static void choose_tiles(Schedule *o) {
-  const Target *target = o->e.target;
+  const Target *target = target_of(&o->e);
   const Nest *product = first_product(o->e.group);
   // With small weights, a few whole rows at a time keep the results in the first-level cache.
   bool is_small = product && product_has_small_weights(target, product);
@@ -152,7 +152,7 @@ static void choose_tiles(Schedule *o) {
 }
 
 static void choose_sizes(Schedule *o) {
-  const Target *target = o->e.target;
+  const Target *target = target_of(&o->e);
   const Nest *product = first_product(o->e.group);
   o->tile_rows = (product ? product_tiling(target, product) : tiling_of_floats(target, TG_F32, TG_F32)).rows;
   if (o->e.group->kind == GROUP_TILES) choose_tiles(o);
@@ -221,9 +221,9 @@ static void multiply_whole_rows(Schedule *o, const Product *product, Value batch
   if (product_has_inner_batch(nest)) batch = ir_loop(e->f, zero, emit_size(e, nest->extents[nest->row_rank]));
 
   Span columns = {zero, emit_size(e, nest->extents[nest->rank - 1])};
-  if (o->masking && nest == o->masking->scores) columns = e->narrow;
+  if (o->masking && nest == o->masking->scores) columns = cpu_of(e)->narrow;
   product_multiply(e, product, batch, rows, spread_columns(o->spread, product, columns),
-                   o->masking && nest == o->masking->result ? &e->narrow : NULL);
+                   o->masking && nest == o->masking->result ? &cpu_of(e)->narrow : NULL);
   if (product_has_inner_batch(nest)) ir_next(e->f);
 }
 
@@ -231,8 +231,8 @@ static void emit_block(Schedule *o, Value batch, Span rows, const Span *columns)
   Emitter *e = &o->e;
   move_locals(o, true, rows.from, columns ? columns->from : ir_index(e->f, 0));
   if (o->masking) {
-    e->narrow = visible_keys(e, o->masking, spread_rows_to_mask(o->spread, rows));
-    e->narrowed = &o->masking->along_keys;
+    cpu_of(e)->narrow = visible_keys(e, o->masking, spread_rows_to_mask(o->spread, rows));
+    cpu_of(e)->narrowed = &o->masking->along_keys;
   }
   int first_map = 0;
   const Product *product = o->products.items;
@@ -301,12 +301,13 @@ Kernel schedule_group(const Target *target, Module *module, Fusion *fusion, cons
   Terms *terms = &fusion->terms;
   Function *f = ir_function(arena_child(module->arena), target->extensions);
   Kernel kernel = {.scratch_bytes = expr_constant(terms->pool, 0)};
-  Schedule o = {.e = {f->arena, module, terms, target, group, f, &kernel, fusion->threads,
+  CpuKernel cpu = {target, .threads = fusion->threads};
+  cpu.values = ir_parameter(f, address_type());
+  cpu.slots = ir_parameter(f, address_type());
+  cpu.task = ir_parameter(f, address_type());
+  Schedule o = {.e = {&cpu_dialect, &cpu, f->arena, module, terms, group, f, &kernel,
                       .lanes = target_lanes(target, TG_F32)}};
   Emitter *e = &o.e;
-  e->values = ir_parameter(e->f, address_type());
-  e->slots = ir_parameter(e->f, address_type());
-  e->task = ir_parameter(e->f, address_type());
   Span rows = task_span(e, offsetof(Task, row_begin), offsetof(Task, row_end));
   Span columns = task_span(e, offsetof(Task, column_begin), offsetof(Task, column_end));
 

@@ -67,7 +67,7 @@ static void emit_updating_element(Site *s, void *data) {
 static int registers_per_value(const Site *s) {
   const Nest *nest = s->nest;
   int64_t cost = terms_cost(&nest->parts);
-  bool is_wide_already = s->e->lanes > target_lanes(s->e->target, TG_F32);
+  bool is_wide_already = s->e->lanes > target_lanes(target_of(s->e), TG_F32);
   if (is_wide_already || nest->stores.count > 1 || (cost >= HUGE_ELEMENT && !nest->depth_rank)) return 1;
   return nest->depth_rank || cost >= COSTLY_ELEMENT ? 4 : 2;
 }

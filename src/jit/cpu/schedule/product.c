@@ -19,7 +19,7 @@ static Expr count_parts(Expr total, Expr size) {
 // The size of the fewest equal parts that are each at most `limit`.
 static Expr even_part(Expr total, Expr limit) { return count_parts(total, count_parts(total, limit)); }
 
-static Tiling widened_tiling(const Emitter *e) { return tiling_of_floats(e->target, TG_F32, TG_F32); }
+static Tiling widened_tiling(const Emitter *e) { return tiling_of_floats(target_of(e), TG_F32, TG_F32); }
 
 // One spare row keeps the panels from competing for the same cache sets.
 static Expr widened_pitch(const Product *p) {
@@ -38,10 +38,10 @@ static int64_t steps_of_chunk(const Product *p, bool packs) {
 Product prepare_product(Emitter *e, const Nest *nest, Expr block_rows, Expr block_columns) {
   ExprPool *pool = e->terms->pool;
   int last = nest_axis_count(nest) - 1;
-  Product p = {.nest = nest, .tiling = product_tiling(e->target, nest)};
+  Product p = {.nest = nest, .tiling = product_tiling(target_of(e), nest)};
   p.taps = nest_count(pool, nest, nest->rank, last);
   p.depth = nest->extents[last];
-  bool is_prepacked = product_is_prepacked(e->target, nest);
+  bool is_prepacked = product_is_prepacked(target_of(e), nest);
 
   p.keeps_panels = !is_prepacked && e->group->kind == GROUP_ROWS && !product_has_inner_batch(nest);
   Expr one = expr_constant(pool, 1), chunk = expr_constant(pool, steps_of_chunk(&p, !is_prepacked));
@@ -97,7 +97,7 @@ static void stream_left_rows(Emitter *e, const Product *p, MultiplyArguments *a)
   Function *f = e->f;
   if (p->padding || !expr_is(p->taps, 1)) return;
   Value row_bytes = emit_size(e, expr_times(p->depth, tiling_left_step_bytes(&p->tiling)));
-  Value longest = ir_index(f, e->target->l2_bytes / SLAB_TILES / p->tiling.rows);
+  Value longest = ir_index(f, target_of(e)->l2_bytes / SLAB_TILES / p->tiling.rows);
   row_bytes = ir_select(f, ir_at_most(f, row_bytes, longest), row_bytes, ir_index(f, 0));
   Value last = ir_read(f, address_type(), a->table, ir_plus(f, a->rows, -1));
   a->streams[0] = stream_rows(e, p, a, ir_advance(f, last, row_bytes, 1), row_bytes);
@@ -120,13 +120,13 @@ static void stream_result_rows(Emitter *e, const Product *p, MultiplyArguments *
 // waiting.
 static void prefer_streams_of_rows(Emitter *e, const Product *p, MultiplyArguments *a, Value first_row) {
   if (e->group->kind != GROUP_TILES) return;
-  bool is_small = product_has_small_weights(e->target, p->nest);
+  bool is_small = product_has_small_weights(target_of(e), p->nest);
   if (is_small || p->packer) stream_left_rows(e, p, a);
   if (is_small) stream_result_rows(e, p, a, first_row);
 }
 
 static Value routine(Emitter *e, const Tiling *tiling, MultiplyPart part) {
-  return emit_argument(e, ARGUMENT_ROUTINE, multiply_routine(e->module, e->target, tiling, part));
+  return emit_argument(e, ARGUMENT_ROUTINE, multiply_routine(e->module, target_of(e), tiling, part));
 }
 
 static void call_routines(Emitter *e, const Product *p, const Tiling *tiling, MultiplyArguments a) {
@@ -205,7 +205,7 @@ typedef struct {
 static MultiplyArguments arguments_for(Emitter *e, const Product *p, const Request *r, Value tap, Span depths,
                                        Span columns) {
   Function *f = e->f;
-  const Local *out = map_get(&e->locals, p->nest->stores.items[0].buffer);
+  const Local *out = map_get(&cpu_of(e)->locals, p->nest->stores.items[0].buffer);
   MultiplyArguments a = {.columns = ir_sub(f, columns.to, columns.from),
                          .depth = ir_sub(f, depths.to, depths.from),
                          .skipped = depths.from,

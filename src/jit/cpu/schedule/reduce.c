@@ -29,14 +29,8 @@ static bool is_at_most(Expr size, int64_t limit) { return expr_is_constant(size)
 static void accumulate(Site *s, void *data) {
   const Reduction *r = data;
   Function *f = s->f;
-  Term body = r->term->operands[0];
   Value variable = s->lanes == r->partial->type.lanes ? r->partial : r->wide_partial;
-  bool is_dot =
-      r->term->op == OP_ADD && body->kind == TERM_APPLY && body->op == OP_MUL && body->dtype == r->dtype;
-  Value a = emit_term(s, is_dot ? body->operands[0] : body),
-        b = is_dot ? emit_term(s, body->operands[1]) : NULL;
-  Value before = ir_get(f, variable),
-        after = is_dot ? ir_fma(f, a, b, before) : emit_combine(f, r->term->op, before, a);
+  Value before = ir_get(f, variable), after = emit_accumulation(s, r->term, before);
   ir_set(f, variable, r->shares_lanes && s->mask ? ir_select(f, s->mask, after, before) : after);
 }
 
@@ -44,12 +38,6 @@ static void clear_partials(Function *f, const Reduction *r) {
   Value identity = ir_constant(f, scalar_of(r->dtype), scalar_identity(r->term->op, r->term->dtype));
   ir_set(f, r->partial, identity);
   if (r->wide_partial) ir_set(f, r->wide_partial, identity);
-}
-
-Value fold_to(Function *f, Op combine, Value x, int lanes) {
-  for (int half = x->type.lanes / 2; half >= lanes; half /= 2)
-    x = emit_combine(f, combine, ir_subvector(f, x, 0, half), ir_subvector(f, x, half, half));
-  return x;
 }
 
 static Value fold_partials(Function *f, const Reduction *r) {

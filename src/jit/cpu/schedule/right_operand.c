@@ -68,12 +68,12 @@ static void prepare_packing(Emitter *e, Product *p, Expr block_columns) {
                      .count = expr_mul(p->panel_pitch, expr_ceil_div(block_columns, p->tiling.width))};
   Local *local = NEW(e->arena, Local);
   local->start = reserve_scratch(e, panels->count, dtype_bytes(p->tiling.element));
-  map_put(e->arena, &e->locals, panels, local);
+  map_put(e->arena, &cpu_of(e)->locals, panels, local);
   p->packer = make_packer(e, p, panels);
 }
 
 static Local *packed_panels(const Emitter *e, const Product *p) {
-  return map_get(&e->locals, p->packer->stores.items[0].buffer);
+  return map_get(&cpu_of(e)->locals, p->packer->stores.items[0].buffer);
 }
 
 // A row of a panel can be one long vector, if it is full and lies along memory. Turning or gathering one is

@@ -16,7 +16,7 @@ static Value padding_row(Emitter *e, const Product *p) {
   return row;
 }
 
-static int entries_per_vector(const Emitter *e) { return target_lanes(e->target, TG_U64); }
+static int entries_per_vector(const Emitter *e) { return target_lanes(target_of(e), TG_U64); }
 
 // The last vector of a line may run past its rows.
 void prepare_row_table(Emitter *e, Product *p, Expr block_rows) {

@@ -4,18 +4,7 @@
 #include "jit/cpu/schedule/serial.h"
 #include "jit/ir/elementwise.h"
 
-enum { SHORTEST_ROW = 5, SHORTEST_SHARED_ROW = 32, SMALLEST_SHARE = 4096, LISTED_ROWS = 256 };
-
-bool scatters_rows(const Nest *nest) {
-  int last = nest_axis_count(nest) - 1;
-  if (!nest->depth_rank || nest->extents[last]->bounds.high < SHORTEST_ROW) return false;
-  Term position = nest->position;
-  for (; position->kind == TERM_LOOKUP; position = position->operands[1])
-    if (position->operands[0]->indices & bit(last)) return false;
-  Expr stride = NULL, rest = NULL;
-  return position->kind == TERM_FORMULA && expr_split_linear(position->expr, last, &stride, &rest) &&
-         expr_is(stride, 1);
-}
+enum { SHORTEST_SHARED_ROW = 32, SMALLEST_SHARE = 4096, LISTED_ROWS = 256 };
 
 // Looking at a short row's index costs about what applying it does.
 Expr scatter_shares(const Nest *nest) {
@@ -125,7 +114,7 @@ static void scatter_from_axis(Site *s, void *data) {
 }
 
 void emit_scatter(Site *s) {
-  if (scatters_rows(s->nest)) {
+  if (nest_scatters_rows(s->nest)) {
     scatter_rows(s);
   } else {
     scatter_from_axis(s, &(int){s->nest->rank});

@@ -52,7 +52,7 @@ void estimate_serial(const Emitter *e, const Nest *nest, int64_t each) {
     int64_t words = nest->kind == NEST_ARGSORT ? 3 : 1;
     share_rows(work, sort_shares(nest), expr_times(steps, 2 * each),
                expr_times(nest->kept, words * SORTING_COST));
-  } else if (nest->kind == NEST_SCATTER && scatters_rows(nest)) {
+  } else if (nest->kind == NEST_SCATTER && nest_scatters_rows(nest)) {
     Expr rows = nest_count(pool, nest, nest->rank, end - 1);
     share_rows(work, scatter_shares(nest), expr_times(rows, SCATTERED_ROW_COST), expr_times(steps, 2 * each));
   } else if (nest->kind == NEST_SUPPRESS) {

@@ -39,6 +39,4 @@ void emit_sort(Site *s);
 Expr sort_shares(const Nest *nest);
 void emit_suppress(Site *s);
 void emit_scatter(Site *s);
-// Whether the last depth axis runs along the target, whatever the indices are.
-bool scatters_rows(const Nest *nest);
 Expr scatter_shares(const Nest *nest);

@@ -10,7 +10,7 @@
 #include "jit/cpu/positions.h"
 #include "jit/cpu/schedule/items.h"
 #include "jit/cpu/schedule/serial.h"
-#include "jit/cpu/schedule/sort_keys.h"
+#include "jit/ir/sort_keys.h"
 
 enum {
   SMALLEST_SHARE = 8192,   // of the results; a row that is shorter has no sample either
@@ -89,7 +89,7 @@ static Sorter new_sorter(Site *s) {
   o.packs = o.has_positions && sort_packs_positions(o.dtype, nest->extents[nest->rank]);
   tg_dtype word = o.has_positions ? TG_I64 : key_dtype(o.dtype);
   o.format =
-      (ItemFormat){f, word, o.has_positions && !o.packs ? 2 : 1, target_lanes(s->e->target, word), NULL};
+      (ItemFormat){f, word, o.has_positions && !o.packs ? 2 : 1, target_lanes(target_of(s->e), word), NULL};
   reserve_items(s, &o);
   o.routine = emit_argument(s->e, ARGUMENT_ROUTINE, sort_routine(s->e->module, &o.format));
   o.length = whole_axis(s, nest->rank).to;

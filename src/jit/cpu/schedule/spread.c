@@ -22,7 +22,7 @@ struct Spread {
 };
 
 static Local *local_of(const Spread *s, const Product *product) {
-  return map_get(&s->e->locals, product->nest->stores.items[0].buffer);
+  return map_get(&cpu_of(s->e)->locals, product->nest->stores.items[0].buffer);
 }
 
 static Expr columns_of(const Product *product) { return product->nest->extents[product->nest->rank - 1]; }
@@ -69,7 +69,7 @@ static Expr if_it_applies(const Spread *s, Expr size) {
 static void decide(Spread *s) {
   ExprPool *pool = s->e->terms->pool;
   const Nest *nest = s->summed->nest;
-  Expr threads = s->e->threads, batches = nest_count(pool, nest, 0, product_batch_rank(nest));
+  Expr threads = cpu_of(s->e)->threads, batches = nest_count(pool, nest, 0, product_batch_rank(nest));
   Expr rows = nest_count(pool, nest, product_batch_rank(nest), nest->row_rank),
        columns = columns_of(s->summed);
   Expr is_long = at_least(s->summed->chunk_count, s->scores ? FEWEST_CHUNKS_OF_KEYS : FEWEST_CHUNKS);

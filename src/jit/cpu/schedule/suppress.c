@@ -35,11 +35,11 @@ static Value overlaps_too_much(Function *f, const Box *a, const Box *b, Value li
 static Taken none_taken(Site *s) {
   Function *f = s->f;
   tg_dtype dtype = s->nest->box[0]->dtype;
-  Taken taken = {vector_of(dtype, target_lanes(s->e->target, dtype)),
+  Taken taken = {vector_of(dtype, target_lanes(target_of(s->e), dtype)),
                  .count = ir_variable_from(f, ir_index(f, 0))};
   Expr vectors = expr_ceil_div(s->nest->kept, taken.type.lanes);
   for (int i = 0; i < BOX_FIELDS; i++)
-    taken.arrays.fields[i] = reserve_scratch(s->e, vectors, s->e->target->vector_bytes);
+    taken.arrays.fields[i] = reserve_scratch(s->e, vectors, target_of(s->e)->vector_bytes);
   Value vector = ir_loop(f, ir_index(f, 0), emit_size(s->e, vectors));
   for (int i = 0; i < BOX_FIELDS; i++)
     ir_write(f, taken.arrays.fields[i], vector, ir_constant(f, taken.type, (Scalar){0}));

@@ -3,7 +3,8 @@
 
 Span whole_axis(Site *s, int axis) {
   const Emitter *e = s->e;
-  if (e->narrowed && axis == nest_axis_count(s->nest) - 1 && map_get(e->narrowed, s->nest)) return e->narrow;
+  if (cpu_of(e)->narrowed && axis == nest_axis_count(s->nest) - 1 && map_get(cpu_of(e)->narrowed, s->nest))
+    return cpu_of(e)->narrow;
   return (Span){ir_index(s->f, 0), emit_size(s->e, s->nest->extents[axis])};
 }
 

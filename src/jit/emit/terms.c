@@ -1,9 +1,6 @@
 // The code for one element, or one vector of elements.
-#include <stddef.h>
-
-#include "jit/cpu/schedule/emitter.h"
+#include "jit/emit/site.h"
 #include "jit/ir/elementwise.h"
-#include "runtime/task.h"
 
 static Value emit_apply(Site *s, Term term) {
   Value operands[3];
@@ -44,9 +41,8 @@ static void report_fault(Site *s, const Layer *layer, Value is_bad, Value index,
   ir_if(f, ir_any(f, is_bad));
   Value lane = ir_loop(f, ir_index(f, 0), ir_index(f, is_bad->type.lanes));
   ir_if(f, ir_extract(f, is_bad, lane));
-  Value fault = ir_advance(f, s->e->task, ir_index(f, offsetof(Task, fault)), 1);
-  Value fields[] = {emit_argument(s->e, ARGUMENT_FAULT_SITE, layer), ir_extract(f, index, lane), size};
-  for (int i = 0; i < COUNT_OF(fields); i++) ir_write(f, fault, ir_index(f, i), fields[i]);
+  s->e->dialect->report(s->e, emit_argument(s->e, ARGUMENT_FAULT_SITE, layer), ir_extract(f, index, lane),
+                        size);
   ir_end_if(f);
   ir_next(f);
   ir_end_if(f);
@@ -70,13 +66,13 @@ static Value emit_new_term(Site *s, Term term) {
     case TERM_FORMULA:
       return term->dtype == TG_BOOL ? emit_condition(s, term->expr)
                                     : ir_convert(s->f, emit_index(s, term->expr), term->dtype);
-    case TERM_LOAD: return emit_load(s, term->buffer, term->expr);
+    case TERM_LOAD: return s->e->dialect->load(s, term->buffer, term->expr);
     case TERM_APPLY: return emit_apply(s, term);
     case TERM_CHOOSE: return emit_choice(s, term);
     case TERM_LOOKUP: return emit_lookup(s, term);
     case TERM_REDUCE: break;
   }
-  return emit_reduction(s, term);
+  return s->e->dialect->reduce(s, term);
 }
 
 Value emit_term(Site *s, Term term) {
@@ -85,4 +81,19 @@ Value emit_term(Site *s, Term term) {
   value = emit_new_term(s, term);
   map_put(s->e->arena, &s->memo, term, value);
   return value;
+}
+
+Value emit_accumulation(Site *s, Term reduction, Value total) {
+  Term body = reduction->operands[0];
+  bool is_dot = reduction->op == OP_ADD && body->kind == TERM_APPLY && body->op == OP_MUL &&
+                body->dtype == reduction->dtype;
+  if (!is_dot) return emit_combine(s->f, reduction->op, total, emit_term(s, body));
+  Value a = emit_term(s, body->operands[0]);
+  return ir_fma(s->f, a, emit_term(s, body->operands[1]), total);
+}
+
+Value fold_to(Function *f, Op combine, Value x, int lanes) {
+  for (int half = x->type.lanes / 2; half >= lanes; half /= 2)
+    x = emit_combine(f, combine, ir_subvector(f, x, 0, half), ir_subvector(f, x, half, half));
+  return x;
 }

@@ -1,28 +1,14 @@
 // Kernel arguments, scopes, and the code for index expressions.
-#include <stddef.h>
-
-#include "jit/cpu/schedule/emitter.h"
-#include "runtime/task.h"
+#include "jit/emit/site.h"
 
 Value emit_argument(Emitter *e, ArgumentKind kind, const void *subject) {
   Value value = map_get(&e->arguments, subject);
   if (value) return value;
-  // Arguments are read once, on entry.
-  Function *f = e->f;
-  Block *current = f->current;
-  f->current = f->entry;
-  Value slot = ir_read(f, scalar_of(TG_I32), e->slots, ir_index(f, e->kernel->arguments.count));
   bool is_address = kind == ARGUMENT_BUFFER || kind == ARGUMENT_ROUTINE;
-  value = ir_read(f, is_address ? address_type() : scalar_of(TG_I64), e->values, ir_convert(f, slot, TG_I64));
-  f->current = current;
+  value = e->dialect->next_argument(e, is_address ? address_type() : scalar_of(TG_I64));
   PUSH(e->terms->arena, &e->kernel->arguments, (Argument){kind, subject});
   map_put(e->arena, &e->arguments, subject, value);
   return value;
-}
-
-Value emit_task_field(Emitter *e, size_t offset, Type type) {
-  return ir_load(e->f, type, ir_advance(e->f, e->task, ir_index(e->f, (int64_t)offset), 1), NULL,
-                 STEADY_IN_BRANCH);
 }
 
 Value emit_size(Emitter *e, Expr size) {
@@ -169,10 +155,10 @@ static Value emit_nonnegative(Site *s, Expr x) {
 }
 
 static Value emit_counter(Emitter *e, Expr symbol) {
-  size_t depth = 0;
+  int depth = 0;
   for (const Node *loop = ((const Node *)symbol->symbol->source)->loop; loop; loop = loop->loop)
     depth += loop->op == OP_LOOP;
-  return emit_task_field(e, offsetof(Task, counters) + depth * sizeof(int64_t), scalar_of(TG_I64));
+  return e->dialect->counter(e, depth);
 }
 
 static Value emit_slot(Site *s, int slot) {

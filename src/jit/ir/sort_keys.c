@@ -1,4 +1,4 @@
-#include "jit/cpu/schedule/sort_keys.h"
+#include "jit/ir/sort_keys.h"
 
 static Value sign_bit(Function *f, Value like) {
   return ir_constant(f, like->type, scalar_lowest(like->type.dtype));
