@@ -5,6 +5,7 @@ option(TGJIT_BUILD_TOOLS "Build the tgjit command and the examples" ${PROJECT_IS
 option(TGJIT_BUILD_TESTS "Build the tests, if Criterion is installed" ${PROJECT_IS_TOP_LEVEL})
 option(TGJIT_BUILD_PYTHON "Build the Python package, importable from <build>/python" OFF)
 option(TGJIT_INSTALL "Add the rules that install tgjit" ${PROJECT_IS_TOP_LEVEL})
+option(TGJIT_CPU_BACKEND "Compile for the CPU, which needs LLVM; without it there is only OpenCL" ON)
 option(TGJIT_RUNTIME_ONLY "Build only libtgjit_runtime, which needs no LLVM" OFF)
 option(TGJIT_USE_INSTALLED "Build only the Python package, from a tgjit that is installed" OFF)
 option(TGJIT_STATIC_LLVM "Link LLVM into libtgjit.so, and the command and the Python package with that" OFF)
@@ -37,7 +38,7 @@ include(cmake/dependencies.cmake)
 
 # Directories take the options that are set when they are added, so the tests come before -Werror.
 set(TGJIT_FOLDERS base symbolic shape runtime ops context composite gradient jit io onnx display engine)
-if(TGJIT_BUILD_TESTS AND builds_compiler)
+if(TGJIT_BUILD_TESTS AND builds_compiler AND TGJIT_CPU_BACKEND)
   enable_testing()
   add_subdirectory(tests)
 endif()

@@ -11,9 +11,31 @@ target_link_libraries(tgjit_internal INTERFACE OpenMP::OpenMP_C Threads::Threads
 # libLLVM exports the linker's own symbols, such as _end, and so would we.
 file(CONFIGURE OUTPUT exports.map CONTENT "{ global: tg_*; local: *; };\n")
 
+# Exporting compiles for the CPU, so one file stands in for it where there is no such back end.
+if(TGJIT_CPU_BACKEND)
+  set(left_out "/src/engine/export/absent.c$")
+  target_compile_definitions(tgjit_internal INTERFACE TGJIT_CPU_BACKEND)
+else()
+  set(left_out "/src/jit/cpu/|/src/engine/export/(contents|export|header).c$")
+endif()
+
+# The kernel cache is keyed by a kernel's loop IR, and by the code that turns that into an object. `file` is
+# given the digest of that code.
+function(tgjit_digest_backend file)
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN} src/jit/ir/ir.h src/jit/ir/build.c src/jit/cache/cache.c)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
+  set(all "")
+  foreach(source IN LISTS sources)
+    file(SHA256 ${source} digest)
+    string(SHA256 all "${all}${digest}")
+  endforeach()
+  set_property(SOURCE ${file} PROPERTY COMPILE_DEFINITIONS TGJIT_BACKEND_DIGEST="${all}")
+endfunction()
+
 function(tgjit_add_folders)
   foreach(folder IN LISTS ARGN)
     file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/${folder}/*.c)
+    list(FILTER sources EXCLUDE REGEX "${left_out}")
     add_library(tgjit_${folder} OBJECT ${sources})
     target_link_libraries(tgjit_${folder} PUBLIC tgjit_internal)
     # The library defines the builders that the macros would wrap.
@@ -65,10 +87,12 @@ if(builds_compiler)
   tgjit_add_folders(${TGJIT_FOLDERS})
   target_link_libraries(tgjit_internal INTERFACE PkgConfig::JANSSON)
   target_include_directories(tgjit_jit SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS} ${XXHASH_INCLUDE_DIRS})
-  target_link_libraries(tgjit_jit PUBLIC ${llvm_library})
+  target_link_libraries(tgjit_jit PUBLIC ${llvm_library} ${CMAKE_DL_LIBS})
+  tgjit_digest_backend(src/jit/cpu/llvm/compile.c src/jit/cpu/llvm/*)
+  tgjit_digest_backend(src/jit/opencl/opencl.c src/jit/opencl/print.c src/jit/opencl/spelling.c src/jit/opencl/driver/build.c)
 
   list(TRANSFORM TGJIT_FOLDERS PREPEND tgjit_ OUTPUT_VARIABLE parts)
-  tgjit_add_library(tgjit PARTS ${parts} LINKS ${llvm_library} PkgConfig::JANSSON)
+  tgjit_add_library(tgjit PARTS ${parts} LINKS ${llvm_library} ${CMAKE_DL_LIBS} PkgConfig::JANSSON)
   add_library(tgjit_default INTERFACE)
   target_link_libraries(tgjit_default INTERFACE tgjit_shared)
   tgjit_publish(tgjit_default tgjit)

@@ -38,13 +38,3 @@ elseif(TARGET LLVM)
 else()
   message(FATAL_ERROR "The LLVM in ${LLVM_DIR} has no shared library (LLVM_BUILD_LLVM_DYLIB).")
 endif()
-
-# The kernel cache is keyed by a kernel's loop IR, and by the code that turns that into an object.
-file(GLOB backend_sources CONFIGURE_DEPENDS src/jit/cpu/llvm/* src/jit/ir/ir.h src/jit/ir/build.c src/jit/cache/cache.c)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${backend_sources})
-set(backend_digest "")
-foreach(source IN LISTS backend_sources)
-  file(SHA256 ${source} digest)
-  string(SHA256 backend_digest "${backend_digest}${digest}")
-endforeach()
-set_property(SOURCE src/jit/cpu/llvm/compile.c PROPERTY COMPILE_DEFINITIONS TGJIT_BACKEND_DIGEST="${backend_digest}")

@@ -131,17 +131,21 @@ typedef struct tg_binding {
 typedef struct tg_context tg_context;
 typedef struct tg_tensor tg_tensor;
 
-typedef enum tg_device { TG_DEVICE_CPU = 0 } tg_device;
+typedef enum tg_device { TG_DEVICE_CPU = 0, TG_DEVICE_OPENCL = 1 } tg_device;
 
 /* Options structs begin with their own size, so that fields can be added; zero means the default
  * in every other field, and a NULL pointer means all defaults. */
 typedef struct tg_context_options {
   size_t size;
+  /* The kind of device that its realizations and programs run on. $TGJIT_DEVICE replaces the default. */
   tg_device device;
   /* The most bytes that its graph, constants, variables and realizations may take. Default: no limit. */
   size_t memory_limit;
   /* The most threads that work on a realization. Default: as for a program. */
   int threads;
+  /* One device in place of that, such as "opencl:1" or "cpu" (tgjit/device.h). If it is missing, the first
+   * compilation says so. */
+  const char *device_name;
 } tg_context_options;
 
 /* NULL when memory runs out or the options are not valid. */

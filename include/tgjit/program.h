@@ -14,6 +14,9 @@ extern "C" {
  * threads may use it at once, each through a tg_call of its own. */
 typedef struct tg_program tg_program;
 
+/* Elements that stay on a device (tgjit/device.h). */
+typedef struct tg_device_array tg_device_array;
+
 /* An output that becomes an input of the next run, by their names. */
 typedef struct tg_carry {
   const char *output, *input;
@@ -57,6 +60,9 @@ typedef struct tg_compile_options {
   /* Outputs of which only a part is wanted. The work that only the rest needs is not done. */
   const tg_part *parts;
   int part_count;
+  /* Where it runs: "cpu", "opencl", or one of several, such as "opencl:1". Default: that of the tensors'
+   * context. */
+  const char *device;
 } tg_compile_options;
 
 /* Compiles `outputs` as a function of `inputs`, which come from tg_input. NULL on failure, which

@@ -47,8 +47,11 @@ TG_API tg_status tg_stream_select(tg_stream *stream, const int64_t *rows, int co
 
 /* Gives a carried input a value, which is copied. */
 TG_API tg_status tg_stream_set(tg_stream *stream, const char *input, tg_array value, tg_error *error);
-/* Its value, which need not be row-major, until the stream next changes. NULL while it has none. */
+/* Its value, which need not be row-major, until the stream next changes. NULL while it has none, or if a
+ * device's cannot be copied to the host. */
 TG_API const tg_array *tg_stream_value(const tg_stream *stream, const char *input);
+/* A row-major copy of that; free it with tg_array_release. Its data is NULL while the input has no value. */
+TG_API tg_status tg_stream_read(const tg_stream *stream, const char *input, tg_array *value, tg_error *error);
 /* The memory that it holds, with the room to grow. */
 TG_API size_t tg_stream_bytes(const tg_stream *stream);
 

@@ -5,6 +5,7 @@
 #include "tgjit/cache.h"
 #include "tgjit/core.h"
 #include "tgjit/custom.h"
+#include "tgjit/device.h"
 #include "tgjit/display.h"
 #include "tgjit/export.h"
 #include "tgjit/expr.h"

@@ -3,23 +3,25 @@
 
 #include "base/memory.h"
 
-static bool open_context(tg_context *context) {
+static bool open_context(tg_context *context, const char *device) {
   Trap trap;
   if (TRAPPED(&trap, NULL)) return false;
   context->graph = graph_new(&context->graph_owner);
   context->graph->byte_limit = context->memory_limit;
+  if (device) context->device = arena_format(&context->lasting, "%s", device);
   trap_leave(&trap);
   return true;
 }
 
 tg_context *tg_context_new(const tg_context_options *options) {
   tg_context_options own;
-  if (!copy_options(&own, sizeof own, options) || own.device != TG_DEVICE_CPU || own.threads < 0) return NULL;
+  if (!copy_options(&own, sizeof own, options) || (unsigned)own.device > TG_DEVICE_OPENCL || own.threads < 0)
+    return NULL;
   tg_context *context = memory_allocate(sizeof *context);
   if (!context) return NULL;
   context->memory_limit = own.memory_limit ? own.memory_limit : SIZE_MAX;
   context->threads = own.threads;
-  if (open_context(context)) return context;
+  if (open_context(context, own.device_name ? own.device_name : own.device ? "opencl" : NULL)) return context;
   tg_context_free(context);
   return NULL;
 }

@@ -31,6 +31,7 @@ struct tg_context {
   bool wanted_number;                   // someone has asked for the value of an expression with symbols
   size_t memory_limit;                  // SIZE_MAX for none
   int threads;
+  const char *device;                 // NULL for the default
   struct KeptProgram *programs;       // of realizations
   Arena programs_owner;               // frees them
   const struct CustomOp *custom_ops;  // the newest

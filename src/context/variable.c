@@ -46,6 +46,7 @@ tg_status tg_variable_write(tg_tensor *variable, tg_array values, tg_error *erro
   variable_lock(storage, true);
   forks_hold_off();
   array_copy_row_major(variable_data(storage), &values);
+  variable_written(storage, &cpu_device);
   forks_allow();
   variable_unlock(storage);
   return TG_OK;

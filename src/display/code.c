@@ -8,8 +8,9 @@ static CodeList list_codes(Inspection *inspection, TextList **headings) {
   CodeList codes = module_codes(&c->module);
   *headings = NEW_ARRAY(c->scratch, TextList, codes.count);
   for (int i = 0; i < c->kernels.count; i++)
-    PUSH(c->scratch, &(*headings)[c->kernels.items[i].code->number],
-         kernel_heading(inspection, inspection->kernels.items[i]));
+    for (const Kernel *kernel = &c->kernels.items[i]; kernel; kernel = kernel->alternative)
+      PUSH(c->scratch, &(*headings)[kernel->code->number],
+           kernel_heading(inspection, inspection->kernels.items[i]));
   for (int i = c->module.kernels.count; i < codes.count; i++)
     PUSH(c->scratch, &(*headings)[i],
          arena_format(c->scratch, "a routine that products call: %s", codes.items[i]->name));
@@ -33,8 +34,7 @@ void report_code(Text *out, Inspection *inspection, CodeFormat format) {
   backend->emit(backend, out->arena, &codes, format, 1);
   for (int i = 0; i < codes.count; i++) {
     if (i) text_append(out, "\n");
-    FOR_EACH (heading, &headings[i])
-      write_line(out, "%s %s", format == EMIT_IR ? ";" : backend->comment, *heading);
+    FOR_EACH (heading, &headings[i]) write_line(out, "%s %s", backend->comments[format], *heading);
     text_append(out, "%.*s", (int)codes.items[i]->object_bytes, (const char *)codes.items[i]->object);
   }
 }

@@ -73,4 +73,7 @@ void report_kernels(Text *out, Inspection *inspection, int width) {
               arena_format(out->arena, "%s in %s", counted_text(out->arena, count, "kernel"),
                            counted_text(out->arena, levels, "level")),
               width, 4);
+  if (!inspection->compilation.backend->shows_source || !count) return;
+  text_append(out, "\n");
+  report_code(out, inspection, EMIT_IR);
 }

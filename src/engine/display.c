@@ -1,8 +1,6 @@
 // The public face of displays.
 #include "engine/json/json.h"
 
-#include <stdlib.h>
-
 #include "base/integer.h"
 #include "context/expr.h"
 #include "display/inspection.h"
@@ -56,32 +54,35 @@ typedef struct {
   const tg_display_options *options;
 } Request;
 
-static Inspection *inspection_of(Subject *subject, const tg_compile_options *given) {
+static Inspection *inspection_of(Subject *subject, const tg_context *context,
+                                 const tg_compile_options *given) {
   tg_compile_options options;
   if (!copy_options(&options, sizeof options, given))
     raise_error(TG_ERROR_ARGUMENT, "the options' size is not that of a tg_compile_options");
   if (!subject->graph) raise_error(TG_ERROR_ARGUMENT, "there is nothing to compile");
   Computation source = subject_computation(subject);
   ExprList facts = parse_facts(subject->arena, &source, options.facts);
-  const Backend *backend = backend_named(subject->arena, options.cpu ? options.cpu : getenv("TGJIT_CPU"));
+  const Backend *backend = backend_of_options(subject->arena, context, &options);
   Inspection *inspection = inspection_new(subject, &source, facts, backend);
   inspection->compilation.quantization.precision = precision_named(options.quantize);
   inspection->compilation.padding = options.padding;
   return inspection;
 }
 
-static const int *boxes_for(Subject *subject, tg_format format, const tg_display_options *options) {
+static const int *boxes_for(Subject *subject, const tg_context *context, tg_format format,
+                            const tg_display_options *options) {
   if (!options->box_kernels || !subject->graph || (format != TG_FORMAT_MERMAID && format != TG_FORMAT_DOT))
     return NULL;
-  Inspection *inspection = inspection_of(subject, options->compile);
+  Inspection *inspection = inspection_of(subject, context, options->compile);
   inspect_through(inspection, PASS_GROUP);
   return kernels_of_layers(inspection);
 }
 
-static void write_format(Text *out, Subject *s, tg_format format, const tg_display_options *options) {
+static void write_format(Text *out, Subject *s, const tg_context *context, tg_format format,
+                         const tg_display_options *options) {
   Outline outline =
-      format <= TG_FORMAT_DOT ? subject_outline(s, boxes_for(s, format, options)) : (Outline){0};
-  Inspection *inspection = format >= TG_FORMAT_KERNELS ? inspection_of(s, options->compile) : NULL;
+      format <= TG_FORMAT_DOT ? subject_outline(s, boxes_for(s, context, format, options)) : (Outline){0};
+  Inspection *inspection = format >= TG_FORMAT_KERNELS ? inspection_of(s, context, options->compile) : NULL;
   switch (format) {
     case TG_FORMAT_TABLE: render_table(out, &outline, options->width); break;
     case TG_FORMAT_TREE: render_tree(out, &outline); break;
@@ -116,7 +117,7 @@ static void write_display(Text *out, const void *data) {
   subject.bindings = options.symbols;
   subject.binding_count = options.symbol_count;
   subject_open(&subject);
-  write_format(out, &subject, request->format, &options);
+  write_format(out, &subject, outputs.count ? outputs.items[0]->context : NULL, request->format, &options);
 }
 
 char *tg_display(tg_tensor *const *outputs, int count, tg_format format, const tg_display_options *options,

@@ -41,7 +41,7 @@ static void write_report(Arena *scratch, void *data) {
   const Request *request = data;
   tg_tensor *const *outputs = tg_model_outputs(request->model);
   int count = tg_model_output_count(request->model);
-  Compilation c = {scratch, scratch, .backend = backend_named(scratch, NULL)};
+  Compilation c = {scratch, scratch, .backend = backend_for(scratch, NULL, NULL)};
   c.quantization = (Quantization){precision_named(request->quantize), .measures_errors = true};
   c.computation = computation_of_tensors(scratch, tg_model_inputs(request->model),
                                          tg_model_input_count(request->model), outputs, count);

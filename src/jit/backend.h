@@ -28,21 +28,24 @@ typedef struct {
 enum { MAIN_PHASE };  // the preludes count from 1
 
 // A group's code, and how to call it.
-typedef struct {
+typedef struct Kernel {
   const Code *code;
   LIST(Argument) arguments;
   Expr scratch_bytes;
   Workload work;
   LIST(Workload) preludes;  // launches of the same code that come first, each in a level of its own
+  // Other code for the same group, or NULL. At any sizes, all but one of them have no rows.
+  const struct Kernel *alternative;
 } Kernel;
 
 typedef struct Backend Backend;
 
 struct Backend {
-  const char *name;      // of the processor
-  const char *identity;  // all that decides which object a function becomes
-  const Device *device;  // NULL if its code cannot run on this machine
-  const char *comment;   // what begins one in its assembly
+  const char *name;                   // of the processor or the device
+  const char *identity;               // all that decides which object a function becomes
+  const Device *device;               // NULL if its code cannot run on this machine
+  const char *comments[EMIT_IR + 1];  // what begins one, in each format that is text
+  bool shows_source;                  // its kernels are text that people can read
   FusionLimits limits;
   int operations_per_cycle;
 
@@ -53,5 +56,5 @@ struct Backend {
   // Gives each code its object, in `arena`, on up to `threads` threads.
   void (*emit)(const Backend *backend, Arena *arena, const CodeList *codes, CodeFormat format, int threads);
   // Gives each its address, which lasts until `owner` is freed.
-  void (*load)(Arena *owner, const CodeList *codes);
+  void (*load)(const Backend *backend, Arena *owner, const CodeList *codes);
 };

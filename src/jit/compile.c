@@ -5,7 +5,6 @@
 
 #include "base/integer.h"
 #include "jit/cache/cache.h"
-#include "jit/cpu/cpu.h"
 #include "jit/rewrite/constants.h"
 #include "jit/rewrite/padding/padding.h"
 #include "jit/rewrite/rewrite.h"
@@ -126,10 +125,6 @@ const char *pass_name(PassNumber pass) { return passes[pass].name; }
 
 // ---- Running them ----
 
-const Backend *backend_named(Arena *arena, const char *cpu) {
-  return cpu_backend(arena, target_detect(arena, cpu));
-}
-
 static void verify(const Compilation *c) {
   Trap trap;
   if (TRAPPED(&trap, NULL)) {
@@ -163,9 +158,10 @@ Plan *compile_and_load(Compilation *c) {
     raise_error(TG_ERROR_UNSUPPORTED, "code for '%s' cannot run on this machine", c->backend->name);
   compile_through(c, PASS_EMIT);
   weights_fill(&c->weights);
+  if (!c->backend->device->is_host) weights_upload(c->owner, c->scratch, c->plan, &c->relatives);
   CodeList codes = module_codes(&c->module);
-  if (codes.count) c->backend->load(c->owner, &codes);
-  FOR_EACH (step, &c->plan->steps) step->run = (KernelFunction *)codes.items[step->kernel]->address;
+  if (codes.count) c->backend->load(c->backend, c->owner, &codes);
+  FOR_EACH (step, &c->plan->steps) step->loaded = (void *)codes.items[step->kernel]->address;
   FOR_EACH (use, &c->routines) c->plan->values.items[use->slot] = (int64_t)use->code->address;
   return c->plan;
 }

@@ -1,6 +1,7 @@
 // The compiler: from a computation to a plan, pass by pass.
 #pragma once
 
+#include "jit/devices.h"
 #include "jit/plan/plan.h"
 #include "jit/rewrite/quantize.h"
 
@@ -49,8 +50,6 @@ typedef struct {
   int inner_programs;
 } Compilation;
 
-// `cpu` is a processor's name, or NULL for this machine's. Raises when the name is not known.
-const Backend *backend_named(Arena *arena, const char *cpu);
 const char *pass_name(PassNumber pass);
 
 // Has a compilation make the variant that holds without the assumptions, from what that of `usual` kept.

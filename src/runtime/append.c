@@ -58,7 +58,7 @@ size_t stage_state_bytes(const Call *call, int stage) {
     const StreamState *state = call->outputs[i].state;
     const PlanAppend *append = append_of(call, i);
     if (!state) continue;
-    if (stage == 0) bytes = add_bytes(bytes, state->pages.bytes);
+    if (stage == 0) bytes = add_bytes(bytes, state->memory.bytes);
     tg_array part;
     if (call->plan->outputs.items[i].stage == stage && !stays_in_place(call, i)) {
       part = whole_output(call, i);
@@ -72,13 +72,12 @@ size_t stage_state_bytes(const Call *call, int stage) {
 
 // ---- Placing ----
 
-void begin_with_input(const Call *call, int output) {
+tg_status begin_with_input(const Call *call, int output, tg_error *error) {
   const PlanAppend *append = append_of(call, output);
-  if (!append || stays_in_place(call, output)) return;
-  const InputBinding *input = &call->inputs[append->input];
-  tg_array from = input->array;
-  if (input->needs_copy) from = tg_array_wrap(input->copy.data, from.dtype, from.sizes, from.rank);
-  copy_common_elements(&call->outputs[output].array, &from);
+  if (!append || stays_in_place(call, output)) return TG_OK;
+  tg_array to = call->outputs[output].array, from = placed_input(call, append->input);
+  to.data = as_data(call->values[call->plan->outputs.items[output].address]);
+  return copy_common_elements(call->plan->device, &to, &from, error);
 }
 
 bool place_state(const Call *call, int output) {
@@ -87,28 +86,31 @@ bool place_state(const Call *call, int output) {
   tg_array whole = whole_output(call, output);
   if (stays_in_place(call, output)) {
     state->next = corner_of(&state->now.whole, &binding->array);
-  } else if (!state_reserve_next(state, &whole, &binding->array)) {
+  } else if (!state_reserve_next(call->plan->device, state, &whole, &binding->array)) {
     return false;
   }
   binding->array = state->next.value;
   return true;
 }
 
-static tg_array saved_part(const StreamState *state) {
-  const tg_array *part = &state->overwritten;
-  return tg_array_wrap(state->spare.data, part->dtype, part->sizes, part->rank);
+static tg_array saved_part(const StreamState *state, const tg_array *part) {
+  return tg_array_wrap(as_data(state->spare.handle), part->dtype, part->sizes, part->rank);
 }
 
-bool save_overwritten(const Call *call, int stage) {
+tg_status save_overwritten(const Call *call, int stage, tg_error *error) {
+  const Device *device = call->plan->device;
   FOR_EACH (append, &call->plan->appends) {
     tg_array part;
     if (append->stage != stage || !find_overwritten(call, append, &part)) continue;
     StreamState *state = call->outputs[append->output].state;
-    if (!pages_reserve(&state->spare, array_bytes(&part))) return false;
+    if (!device_reserve(device, &state->spare, array_bytes(&part)))
+      return set_error(error, TG_ERROR_MEMORY, "out of memory");
+    tg_array saved = saved_part(state, &part);
+    tg_status status = copy_common_elements(device, &saved, &part, error);
+    if (status) return status;
     state->overwritten = part;
-    array_copy_row_major(state->spare.data, &part);
   }
-  return true;
+  return TG_OK;
 }
 
 // ---- The end of a call ----
@@ -127,12 +129,12 @@ void settle_states(const Call *call, bool has_succeeded) {
     if (has_succeeded) {
       commit(state, append_of(call, i));
     } else if (has_saved) {
-      tg_array saved = saved_part(state);
-      copy_common_elements(&state->overwritten, &saved);
+      tg_array saved = saved_part(state, &state->overwritten);
+      copy_common_elements(call->plan->device, &state->overwritten, &saved, NULL);
     }
     state->overwritten.data = NULL;
     // A block that has been outgrown will not be of use again.
-    if (append_of(call, i) && !has_saved) pages_free(&state->spare);
+    if (append_of(call, i) && !has_saved) device_release(&state->spare);
   }
 }
 

@@ -7,12 +7,21 @@
 #include "runtime/plan.h"
 #include "runtime/spans.h"
 
+// Row-major elements that stay on a device.
+struct tg_device_array {
+  DeviceMemory memory;
+  tg_array array;
+};
+
 typedef struct {
   tg_array array;
   size_t bytes;
   bool is_set;
-  bool needs_copy;  // since it cannot be read in place
+  bool is_on_device;                // as a stream's value is
+  const tg_device_array *resident;  // whose present elements it is; or NULL
+  bool needs_copy;                  // since it cannot be read in place
   Pages copy;
+  DeviceMemory mirror;  // where a device that is not the host has what it cannot read in place
 } InputBinding;
 
 typedef struct {
@@ -21,8 +30,11 @@ typedef struct {
   void *callers_data;
   size_t callers_bytes;
   Pages own;
-  size_t own_bytes;    // that the last run filled
-  StreamState *state;  // that keeps it, in place of those two; or NULL
+  size_t own_bytes;     // that the last run filled
+  DeviceMemory mirror;  // where a device that is not the host writes it first
+  // Either, unless it is NULL, keeps it on the device in place of all those.
+  StreamState *state;
+  tg_device_array *resident;
 } OutputBinding;
 
 typedef struct {
@@ -104,6 +116,8 @@ void advise_on_guard(const Call *call, tg_error *error);
 // Whether the last call_bind still holds.
 bool call_is_bound(const Call *call);
 tg_status call_input_shape(Call *call, int input, tg_array *array, tg_error *error);
+// Writes an input's elements in row-major order, wherever they lie.
+tg_status call_read_input(const Call *call, int input, void *to, tg_error *error);
 // After call_bind.
 tg_status call_execute(Call *call, bool profiles, tg_error *error);
 
@@ -125,23 +139,32 @@ tg_array port_array(const Call *call, const tg_port *port);
 // At a stage that has a loop: begins the loop or ends an iteration, and moves to the stage that comes next.
 tg_status follow_loop(Call *call, int *stage, tg_error *error);
 bool plan_assigns(const Plan *plan);
+// Reads what has been launched so far, unless that has failed.
+tg_status fetch_value(Call *call, void *to, DeviceAddress from, size_t bytes, tg_error *error);
+// From `at`, the first level to run that is no end of a loop. It moves the counters on.
+int follow_counted_loop(const Call *call, const Stage *stage, int at, int64_t *counters);
+tg_status run_callback(Call *call, const PlanCallback *callback, tg_error *error);
+tg_status report_fault(const Plan *plan, const Fault *fault, tg_error *error);
+tg_status report_cancellation(Call *call, tg_error *error);
 // The CPU's `divide`.
 void share_steps(Call *call, int stage);
 // Cuts the steps anew if the team is of another size than the last.
 void share_steps_among(const Call *call, int stage, int team_size);
 // Gives every buffer of a stage its address.
 tg_status place_stage(Call *call, int stage, tg_error *error);
+// An input that has been placed, as the device has it.
+tg_array placed_input(const Call *call, int input);
 // Sets each input's `needs_copy`.
 void find_inputs_to_copy(Call *call);
 
 // Gives the plan the capacities that the stream has, or says whether it has them.
 void take_rooms(const Call *call);
 bool has_same_rooms(const Call *call);
-// Finds the memory of an output that a stream keeps. Both are false when it runs out.
+// Finds the memory of an output that a stream keeps. False when it runs out.
 bool place_state(const Call *call, int output);
-bool save_overwritten(const Call *call, int stage);
+tg_status save_overwritten(const Call *call, int stage, tg_error *error);
 // For an output that has its place: if it continues an input, has it begin with that.
-void begin_with_input(const Call *call, int output);
+tg_status begin_with_input(const Call *call, int output, tg_error *error);
 // Has the stream take the call's results, or else be as it was.
 void settle_states(const Call *call, bool has_succeeded);
 

@@ -1,12 +1,10 @@
 // The CPU as a device: a stage runs level by level, on a team of threads.
-#include <inttypes.h>
 #include <omp.h>
 #include <stdalign.h>
 #include <string.h>
 
 #include "base/integer.h"
 #include "runtime/call.h"
-#include "runtime/forks.h"
 #include "runtime/team.h"
 
 enum { NEIGHBOURS_HELPED = 3, PIECE_BITS = 8 };
@@ -28,6 +26,7 @@ typedef struct {
   int stage;
   bool profiles, has_committed;
   Lease lease;
+  Call *call;
   tg_error *failure;  // of a callback
 } Execution;
 
@@ -110,22 +109,6 @@ static void profile_step(Round *round, int index) {
   profile->bytes += (double)call->values[profile->step->bytes];
 }
 
-static void *address_in(const Call *call, Slot slot) { return (void *)(uintptr_t)call->values[slot]; }
-
-// A callback can fail, so no variable has changed yet, and a fork finds them whole.
-static tg_status run_callback(const Call *call, const PlanCallback *callback, tg_error *error) {
-  tg_array arrays[MAX_CALLBACK_ARRAYS];
-  for (int i = 0; i < callback->array_count; i++) {
-    arrays[i] = port_array(call, &callback->arrays[i]);
-    arrays[i].data = address_in(call, callback->arrays[i].address);
-  }
-  if (plan_assigns(call->plan)) forks_allow();
-  if (callback_run(callback->function, arrays, callback->operand_count, error))
-    prefix_error(error, "%s", callback->description);
-  if (plan_assigns(call->plan)) forks_hold_off();
-  return error->code;
-}
-
 // Takes the threads that are now due to the call, and cuts the steps for them.
 static void form_team(Execution *execution, int wanted) {
   Round *round = &execution->round;
@@ -144,7 +127,7 @@ static bool run_level(Execution *execution, const Level *level) {
     run_steps(round, level->first_step, level->step_count);
   }
   if (round->fault.site) return false;
-  if (level->callback && run_callback(round->call, level->callback, execution->failure)) return false;
+  if (level->callback && run_callback(execution->call, level->callback, execution->failure)) return false;
   execution->has_committed |= level->commits;
   return execution->has_committed || !atomic_load_explicit(round->call->is_cancelled, memory_order_relaxed);
 }
@@ -153,17 +136,8 @@ static bool run_levels(Execution *execution) {
   const Call *call = execution->round.call;
   const Stage *stage = &call->plan->stages.items[execution->stage];
   int64_t *counters = execution->round.counters;
-  for (int at = 0; at < stage->levels.count; at++) {
-    const Level *level = &stage->levels.items[at];
-    if (level->kind == LEVEL_LOOP) {
-      counters[level->depth] = 0;
-      if (call->values[level->iterations] <= 0) at = level->other_end;
-    } else if (level->kind == LEVEL_LOOP_END) {
-      if (++counters[level->depth] < call->values[level->iterations]) at = level->other_end;
-    } else if (!run_level(execution, level)) {
-      return false;
-    }
-  }
+  for (int at = 0; (at = follow_counted_loop(call, stage, at, counters)) < stage->levels.count; at++)
+    if (!run_level(execution, &stage->levels.items[at])) return false;
   return true;
 }
 
@@ -182,50 +156,52 @@ static tg_status run_stage(Call *call, int stage, bool profiles, tg_error *error
                          stage,
                          profiles,
                          .lease = {.budget = call->budget},
+                         .call = call,
                          .failure = &failure};
   bool has_finished = !*call->is_cancelled && run_with_team(&execution);
-  const Fault *fault = &execution.round.fault;
-  if (fault->site)
-    return set_error(error, TG_ERROR_INDEX,
-                     "%s: index %" PRId64 " is out of range for an axis of size %" PRId64,
-                     call->plan->fault_sites.items[fault->site - 1], fault->index, fault->size);
+  if (execution.round.fault.site) return report_fault(call->plan, &execution.round.fault, error);
   if (failure.code) return copy_error(error, &failure);
-  if (has_finished) return TG_OK;
-  *call->is_cancelled = false;
-  return set_error(error, TG_ERROR_CANCELLED, "the call was cancelled");
+  return has_finished ? TG_OK : report_cancellation(call, error);
 }
 
 // ---- Memory ----
 
-static Pages pages_of(const DeviceMemory *memory) {
-  return (Pages){(char *)(uintptr_t)memory->handle, memory->bytes};
-}
-
 static bool reserve(DeviceMemory *memory, size_t bytes) {
-  Pages pages = pages_of(memory);
+  Pages pages = {as_data(memory->handle), memory->bytes};
   bool succeeded = pages_reserve(&pages, bytes);
-  *memory = (DeviceMemory){(DeviceAddress)(uintptr_t)pages.data, pages.bytes};
+  *memory = (DeviceMemory){&cpu_device, address_of(pages.data), pages.bytes};
   return succeeded;
 }
 
 static void release(DeviceMemory *memory) {
-  Pages pages = pages_of(memory);
-  pages_free(&pages);
-  *memory = (DeviceMemory){0};
+  pages_free(&(Pages){as_data(memory->handle), memory->bytes});
+  *memory = (DeviceMemory){&cpu_device, .handle = 0};
 }
 
-static bool map(Call *call, const void *host, size_t bytes, DeviceAddress *address) {
-  (void)call, (void)bytes;
-  *address = (DeviceAddress)(uintptr_t)host;
-  return true;
+static tg_status copy(const Device *device, Runs to, Runs from, size_t bytes, size_t count, tg_error *error) {
+  (void)device, (void)error;
+  for (size_t i = 0; bytes && to.start != from.start && i < count; i++)
+    memcpy(as_data(to.start + (int64_t)(i * to.pitch)), as_data(from.start + (int64_t)(i * from.pitch)),
+           bytes);
+  return TG_OK;
 }
 
-static void read_out(void *to, DeviceAddress from, size_t bytes) {
-  if (bytes && (uintptr_t)to != (uintptr_t)from) memcpy(to, (const void *)(uintptr_t)from, bytes);
+static tg_status write_in(const Device *device, DeviceAddress to, const void *from, size_t bytes,
+                          tg_error *error) {
+  return device_copy(device, to, address_of(from), bytes, error);
 }
 
-static void copy(DeviceAddress to, DeviceAddress from, size_t bytes) {
-  read_out((void *)(uintptr_t)to, from, bytes);
+static tg_status read_out(const Device *device, void *to, DeviceAddress from, size_t bytes, tg_error *error) {
+  return device_copy(device, address_of(to), from, bytes, error);
 }
 
-const Device cpu_device = {reserve, release, map, copy, read_out, share_steps, run_stage};
+// All that it is asked for is done at once.
+static tg_status wait_for(const Device *device, tg_error *error) {
+  (void)device, (void)error;
+  return TG_OK;
+}
+
+static tg_status finish(Call *call, tg_error *error) { return wait_for(call->plan->device, error); }
+
+const Device cpu_device = {"cpu", true,     reserve,     release,   write_in, read_out,
+                           copy,  wait_for, share_steps, run_stage, finish};

@@ -11,13 +11,18 @@ bool plan_assigns(const Plan *plan) {
   return false;
 }
 
+tg_status fetch_value(Call *call, void *to, DeviceAddress from, size_t bytes, tg_error *error) {
+  const Device *device = call->plan->device;
+  tg_status status = device->read(device, to, from, bytes, error);
+  return status ? status : device->finish(call, error);
+}
+
 static tg_status begin_later_stage(Call *call, int *index, tg_error *error) {
   const Stage *stage = &call->plan->stages.items[*index];
-  if (stage->loop && follow_loop(call, index, error)) return TG_ERROR_MEMORY;
-  if (!stage->loop)
-    call->plan->device->read(&call->values[stage->measured], call->values[stage->measured_address],
-                             sizeof(int64_t));
-  return bind_stage(call, *index, 0, error);
+  tg_status status = stage->loop ? follow_loop(call, index, error)
+                                 : fetch_value(call, &call->values[stage->measured],
+                                               call->values[stage->measured_address], sizeof(int64_t), error);
+  return status ? status : bind_stage(call, *index, 0, error);
 }
 
 static tg_status run_stages(Call *call, bool profiles, tg_error *error) {
@@ -30,16 +35,34 @@ static tg_status run_stages(Call *call, bool profiles, tg_error *error) {
   return status;
 }
 
-static void read_results(const Call *call) {
-  const Plan *plan = call->plan;
-  for (int i = 0; i < plan->outputs.count; i++) {
-    const tg_array *array = &call->outputs[i].array;
-    plan->device->read(array->data, call->values[plan->outputs.items[i].address], array_bytes(array));
+static tg_status read_outputs(Call *call, tg_error *error) {
+  const Device *device = call->plan->device;
+  tg_status status = TG_OK;
+  for (int i = 0; !status && !device->is_host && i < call->plan->outputs.count; i++) {
+    const OutputBinding *output = &call->outputs[i];
+    if (!output->state && !output->resident)
+      status =
+          device->read(device, output->array.data, output->mirror.handle, array_bytes(&output->array), error);
   }
-  FOR_EACH (variable, &plan->variables) {
-    DeviceAddress next = call->values[variable->staged ? *variable->staged : variable->address];
-    if (variable->is_assigned)
-      plan->device->read(variable_data(variable->storage), next, variable_bytes(variable->storage));
+  return status ? status : device->finish(call, error);
+}
+
+static tg_status commit_variables(const Call *call, tg_error *error) {
+  const Device *device = call->plan->device;
+  tg_status status = TG_OK;
+  FOR_EACH (variable, &call->plan->variables) {
+    if (variable->staged && !status)
+      status = device_copy(device, call->values[variable->address], call->values[*variable->staged],
+                           variable_bytes(variable->storage), error);
+    if (variable->is_assigned) variable_written(variable->storage, device);
+  }
+  return status;
+}
+
+static void settle_residents(const Call *call, bool has_succeeded) {
+  for (int i = 0; i < call->plan->outputs.count; i++) {
+    const OutputBinding *output = &call->outputs[i];
+    if (has_succeeded && output->resident) output->resident->array = output->array;
   }
 }
 
@@ -51,7 +74,10 @@ tg_status call_execute(Call *call, bool profiles, tg_error *error) {
   FOR_EACH (variable, &plan->variables) variable_lock(variable->storage, variable->is_assigned);
   if (plan_assigns(plan)) forks_hold_off();
   tg_status status = run_stages(call, profiles, error);
-  if (!status) read_results(call);
+  if (!status) status = read_outputs(call, error);
+  if (!status) status = commit_variables(call, error);
+  if (status) plan->device->wait(plan->device, NULL);  // it may still be reading the caller's memory
+  settle_residents(call, status == TG_OK);
   settle_states(call, status == TG_OK);
   FOR_EACH (variable, &plan->variables) variable_unlock(variable->storage);
   if (plan_assigns(plan)) forks_allow();

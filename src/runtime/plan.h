@@ -77,7 +77,7 @@ struct tg_port {
 
 // ---- Work ----
 
-// A kernel's grid, and what its parts cost in operations on single lanes.
+// A kernel's grid, and what its parts cost in operations on single lanes. In OpenCL a row is a work-group.
 typedef struct {
   Slot rows, columns;
   Slot batch_rows;  // rows that share what a column costs to fetch
@@ -86,7 +86,10 @@ typedef struct {
 } Work;
 
 typedef struct {
-  KernelFunction *run;
+  union {
+    KernelFunction *run;  // on the CPU
+    void *loaded;         // what another device has made of the code
+  };
   const Slot *arguments;
   int argument_count;
   Work work;
@@ -134,6 +137,7 @@ typedef struct {
 typedef struct {
   Slot address;
   Weight weight;
+  Blob *uploaded;  // holds the DeviceMemory of its copy, on a device that is not the host
 } PlanConstant;
 
 // Memory that buffers with separate lifetimes take turns in.

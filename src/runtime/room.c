@@ -61,20 +61,27 @@ size_t call_working_bytes(const Call *call) {
   size_t bytes = call->scratch.bytes;
   for (int i = 0; i < call->room.stages; i++) bytes += call->stages[i].arena.bytes;
   for (int i = 0; i < call->room.carried; i++) bytes += call->carried[i].memory.bytes;
-  for (int i = 0; i < call->plan->inputs.count; i++) bytes += call->inputs[i].copy.bytes;
+  for (int i = 0; i < call->plan->inputs.count; i++)
+    bytes += call->inputs[i].copy.bytes + call->inputs[i].mirror.bytes;
+  for (int i = 0; i < call->plan->outputs.count; i++) bytes += call->outputs[i].mirror.bytes;
   return bytes;
 }
 
 static void free_intermediates(Call *call) {
-  const Device *device = call->plan->device;
-  device->release(&call->scratch);
-  for (int i = 0; i < call->room.stages; i++) device->release(&call->stages[i].arena);
-  for (int i = 0; i < call->room.carried; i++) device->release(&call->carried[i].memory);
+  device_release(&call->scratch);
+  for (int i = 0; i < call->room.stages; i++) device_release(&call->stages[i].arena);
+  for (int i = 0; i < call->room.carried; i++) device_release(&call->carried[i].memory);
+  for (int i = 0; i < call->plan->outputs.count; i++) device_release(&call->outputs[i].mirror);
+}
+
+static void free_copies(InputBinding *input) {
+  pages_free(&input->copy);
+  device_release(&input->mirror);
 }
 
 void call_trim(Call *call) {
   free_intermediates(call);
-  for (int i = 0; i < call->plan->inputs.count; i++) pages_free(&call->inputs[i].copy);
+  for (int i = 0; i < call->plan->inputs.count; i++) free_copies(&call->inputs[i]);
   for (int i = 0; i < call->plan->outputs.count; i++)
     pages_discard_from(&call->outputs[i].own, call->outputs[i].own_bytes);
 }

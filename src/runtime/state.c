@@ -1,15 +1,6 @@
 #include "runtime/state.h"
 
 #include "base/array.h"
-#include "base/dtype.h"
-#include "base/integer.h"
-
-tg_array array_part(const tg_array *array, int axis, int64_t first, int64_t end) {
-  tg_array part = *array;
-  part.sizes[axis] = end - first;
-  if (part.data) part.data = (char *)part.data + first * part.strides[axis] * dtype_bytes(part.dtype);
-  return part;
-}
 
 Corner corner_of(const tg_array *whole, const tg_array *like) {
   Corner corner = {*whole, *whole};
@@ -17,36 +8,18 @@ Corner corner_of(const tg_array *whole, const tg_array *like) {
   return corner;
 }
 
-// The axes before `axis` have size 1.
-static void copy_from_axis(const tg_array *to, const tg_array *from, int axis) {
-  if (array_is_row_major(to)) {
-    array_copy_row_major(to->data, from);
-    return;
-  }
-  for (int64_t i = 0; i < to->sizes[axis]; i++) {
-    tg_array to_part = array_part(to, axis, i, i + 1), from_part = array_part(from, axis, i, i + 1);
-    copy_from_axis(&to_part, &from_part, axis + 1);
-  }
-}
-
-void copy_common_elements(const tg_array *to, const tg_array *from) {
-  tg_array target = *to, source = *from;
-  for (int axis = 0; axis < to->rank; axis++)
-    target.sizes[axis] = source.sizes[axis] = min_i64(to->sizes[axis], from->sizes[axis]);
-  if (tg_array_count(&target)) copy_from_axis(&target, &source, 0);
-}
-
-bool state_reserve_next(StreamState *state, const tg_array *whole, const tg_array *like) {
-  if (!pages_reserve(&state->spare, array_bytes(whole))) return false;
-  tg_array block = tg_array_wrap(state->spare.data, whole->dtype, whole->sizes, whole->rank);
+bool state_reserve_next(const Device *device, StreamState *state, const tg_array *whole,
+                        const tg_array *like) {
+  if (!device_reserve(device, &state->spare, array_bytes(whole))) return false;
+  tg_array block = tg_array_wrap(as_data(state->spare.handle), whole->dtype, whole->sizes, whole->rank);
   state->next = corner_of(&block, like);
   return true;
 }
 
 void state_advance(StreamState *state) {
-  if (state->next.whole.data == state->spare.data) {
-    Pages old = state->pages;
-    state->pages = state->spare;
+  if (address_of(state->next.whole.data) == state->spare.handle) {
+    DeviceMemory old = state->memory;
+    state->memory = state->spare;
     state->spare = old;
   }
   state->now = state->next;
@@ -54,7 +27,8 @@ void state_advance(StreamState *state) {
 }
 
 void state_free(StreamState *state) {
-  pages_free(&state->pages);
-  pages_free(&state->spare);
+  device_release(&state->memory);
+  device_release(&state->spare);
+  tg_array_release(&state->shown);
   *state = (StreamState){.length_axis = NO_AXIS};
 }

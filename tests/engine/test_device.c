@@ -1,17 +1,7 @@
 // The runtime reaches memory only through its device: here one that shares none with the host.
-#include <stdlib.h>
-
 #include "engine/program/program.h"
 #include "support/trapped_test.h"
 #include "tgjit/tgjit.h"
-
-static Arena mirrors;
-
-static bool map_a_copy(Call *call, const void *host, size_t bytes, DeviceAddress *address) {
-  (void)call;
-  *address = (DeviceAddress)(uintptr_t)arena_copy(&mirrors, host, bytes, 1);
-  return true;
-}
 
 TrappedTest(device, outputs_and_variables_come_back_from_memory_of_its_own) {
   (void)arena;
@@ -26,7 +16,7 @@ TrappedTest(device, outputs_and_variables_come_back_from_memory_of_its_own) {
   tg_program *program = tg_compile(TG_LIST(x), TG_LIST(total), NULL, NULL);
   cr_assert(program);
   Device apart = cpu_device;
-  apart.map = map_a_copy;
+  apart.is_host = false;
   ((Plan *)program->plan)->device = &apart;
 
   tg_call *call = tg_call_new(program);
@@ -42,5 +32,4 @@ TrappedTest(device, outputs_and_variables_come_back_from_memory_of_its_own) {
   tg_call_free(call);
   tg_program_free(program);
   tg_context_free(context);
-  arena_free(&mirrors);
 }

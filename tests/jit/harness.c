@@ -18,7 +18,8 @@ Target target_of_flavour(Arena *arena, Flavour flavour) {
   target.triple = host.triple;
   target.cpu = host.cpu;
   target.features = host.features;
-  target.extensions = host.extensions & (EXTENSION_FMA | EXTENSION_HALVES);  // LLVM widens no others
+  target.extensions =
+      host.extensions & (EXTENSION_FMA | EXTENSION_HALVES | EXTENSION_DOUBLES);  // LLVM widens no others
   target.runs_here = true;
   return target;
 }

@@ -36,7 +36,9 @@ COMPILER = {
     "cache": {"ir"},
     "plan": PORTABLE | {"backend"},
     "cpu": PORTABLE | {"backend", "emit", "cache"},
-    "compile": PORTABLE | {"backend", "cache", "plan", "cpu"},
+    "opencl": PORTABLE | {"backend", "emit"},
+    "devices": {"backend", "cpu", "opencl"},
+    "compile": PORTABLE | {"backend", "cache", "plan", "devices"},
 }
 INCLUDE = re.compile(r'^\s*#\s*include\s*["<]([^">]+)[">]', re.MULTILINE)
 

@@ -9,4 +9,5 @@ void command_profile(const Options *options);
 void command_check(const Options *options);
 void command_show(const Options *options);
 void command_export(const Options *options);
+void command_devices(const Options *options);
 void command_cache(const Options *options);

@@ -28,13 +28,15 @@ static const Command commands[] = {
      "Draw a model, or report how it compiles", "--as table --dim batch=1"},
     {"export", command_export, TAKES_PATH | TAKES_EXPORT | TAKES_QUANTIZE,
      "Compile a model to an object file and a header, which run without LLVM", "-o model --cpu x86-64-v4"},
+    {"devices", command_devices, 0, "List the devices that programs can run on", NULL},
     {"cache", command_cache, TAKES_ACTION, "Show or clear the disk cache of machine code", NULL},
     {0},
 };
 
 static void describe_all(void) {
-  say("usage: tgjit [SCRIPT.tg | -e TEXT | -]... [-i]");
+  say("usage: tgjit [SCRIPT.tg | -e TEXT | -]... [-i] [--device NAME]");
   say("       tgjit COMMAND MODEL.onnx [OPTION]...");
+  say("       tgjit devices");
   say("       tgjit cache info|clear");
   say("       tgjit --help | --version");
   puts("\nCompiles tensor code or a model once, and runs it at any size.\n");
@@ -42,6 +44,7 @@ static void describe_all(void) {
   say("  %-10s%s", "-e TEXT", "Run this text; scripts and texts run in order, in one session");
   say("  %-10s%s", "-", "Run the standard input");
   say("  %-10s%s", "-i", "Open the REPL afterwards");
+  say("  %-10s%s", "--device", "Compute on this device; the default is $TGJIT_DEVICE, else cpu");
   puts("\nCommands:");
   for (const Command *command = commands; command->name; command++)
     say("  %-10s%s", command->name, command->summary);
@@ -58,6 +61,10 @@ static void describe_cache(const Command *command) {
 }
 
 static void describe(const Command *command) {
+  if (!command->option_groups) {
+    printf("usage: tgjit %s\n\n%s.\n", command->name, command->summary);
+    return;
+  }
   say("usage: tgjit %s MODEL.onnx [OPTION]...", command->name);
   printf("\n%s.\n\nOptions:\n", command->summary);
   options_describe(command->option_groups);

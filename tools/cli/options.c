@@ -32,6 +32,7 @@ typedef enum {
   CARRY,
   PART,
   THREADS,
+  DEVICE,
   CPU,
   FACTS,
   QUANTIZE,
@@ -71,6 +72,7 @@ static const struct {
                "have streams feed an output back; auto takes the usual names"},
     [PART] = {"part", "SLICE", TAKES_EXPORT, "compute only part of an output, such as 'logits[:, -1:]'"},
     [THREADS] = {"threads", "N", TAKES_MODEL, "use at most N threads"},
+    [DEVICE] = {"device", "NAME", TAKES_MODEL, "run on this device, such as opencl (see tgjit devices)"},
     [CPU] = {"cpu", "NAME", TAKES_MODEL, "compile for this processor, such as x86-64-v3"},
     [FACTS] = {"facts", "TEXT", TAKES_MODEL | TAKES_EXPORT, "rely on facts such as 'batch == 1, seq <= 512'"},
     [QUANTIZE] = {"quantize", "WIDTH", TAKES_QUANTIZE, "round the weights to int8 or int4 while loading"},
@@ -126,6 +128,7 @@ static void apply(Options *options, OptionId id, const char *value) {
     case LEFT_TO_RIGHT: options->left_to_right = true; break;
     case BOX_KERNELS: options->box_kernels = true; break;
     case THREADS: options->compile.threads = parse_count(id, value); break;
+    case DEVICE: options->compile.device = value; break;
     case EXPORTED_CPU:
     case CPU: options->compile.cpu = value; break;
     case CARRY: ports_add_carry(&options->compile, value); break;
@@ -140,14 +143,14 @@ static void apply(Options *options, OptionId id, const char *value) {
 
 static void add_operand(Options *options, const char *text, unsigned groups) {
   const char **operand = groups & TAKES_ACTION ? &options->action : &options->model;
-  if (*operand) fail_usage("unexpected argument '%s'", text);
+  if (*operand || !groups) fail_usage("unexpected argument '%s'", text);
   *operand = text;
 }
 
 Options options_parse(int argc, char **argv, unsigned groups) {
   struct option known[OPTION_COUNT + 1] = {0}, *next = known;
   for (int id = 0; id < OPTION_COUNT; id++)
-    if (table[id].groups & groups)
+    if (table[id].groups & groups || id == HELP)
       *next++ = (struct option){table[id].name, table[id].argument ? required_argument : no_argument, NULL,
                                 FIRST_CODE + id};
 
@@ -165,7 +168,7 @@ Options options_parse(int argc, char **argv, unsigned groups) {
     }
   }
   for (int i = optind; i < argc; i++) add_operand(&options, argv[i], groups);
-  if (!options.model && !options.action && !options.help)
+  if (groups && !options.model && !options.action && !options.help)
     fail_usage("%s needs %s", argv[0], groups & TAKES_ACTION ? "info or clear" : "a model");
   return options;
 }

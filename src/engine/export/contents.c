@@ -72,12 +72,14 @@ static void freeze_variables(Gatherer *g, StoredPlan *stored) {
     copies[i] = blob_data(blob_allocate(g->arena, variable_bytes(variables[i].storage)));
     map_put(g->arena, &g->snapshots, variables[i].storage, copies[i]);
   }
+  tg_error error = {0};
   for (int i = 0; i < count; i++) variable_lock(variables[i].storage, false);
   for (int i = 0; i < count; i++) {
-    if (copies[i])
+    if (copies[i] && !variable_place(variables[i].storage, &cpu_device, NULL, &error))
       memcpy(copies[i], variable_data(variables[i].storage), variable_bytes(variables[i].storage));
     variable_unlock(variables[i].storage);
   }
+  if (error.code) raise_again(&error);
   FOR_EACH (variable, &stored->plan.variables)
     relocate_weight(g, stored, variable->address,
                     (FilePart){map_get(&g->snapshots, variable->storage), variable_bytes(variable->storage)});

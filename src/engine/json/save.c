@@ -171,22 +171,22 @@ static void check_operation(const Layer *layer) {
 }
 
 // Its generator is no layer, and so has no place in the file.
-static bool restarts_alike(const Layer *layer, Variable *generator) {
+static bool restarts_alike(Arena *arena, const Layer *layer, Variable *generator) {
   bool is_fresh = true;
-  variable_lock(generator, false);
-  for (size_t i = 0; i < variable_bytes(generator); i++) is_fresh &= !variable_data(generator)[i];
-  variable_unlock(generator);
+  char *state = NEW_ARRAY(arena, char, variable_bytes(generator));
+  variable_read(generator, state);
+  for (size_t i = 0; i < variable_bytes(generator); i++) is_fresh &= !state[i];
   return is_fresh && layer_attribute(layer, "seed");
 }
 
-static void check_onnx_node(const Layer *layer) {
+static void check_onnx_node(Arena *arena, const Layer *layer) {
   FOR_EACH (option, &layer->attributes) {
     if (option->kind == HOLDS_ENCODED && !blob_bytes(option->encoded->blob))
       raise_error(TG_ERROR_UNSUPPORTED, "its subgraph '%.100s' lies in a function, or calls one",
                   option->name);
   }
   FOR_EACH (assignment, &layer->assignments) {
-    if (!restarts_alike(layer, assignment->variable->attributes.variable))
+    if (!restarts_alike(arena, layer, assignment->variable->attributes.variable))
       raise_error(TG_ERROR_UNSUPPORTED, "it draws random numbers, and has no seed or has drawn already");
   }
 }
@@ -194,7 +194,7 @@ static void check_onnx_node(const Layer *layer) {
 static void put_operation(const Writer *w, json_t *object, const Layer *layer) {
   const LayerOrigin *origin = &layer->origin;
   check_operation(layer);
-  if (origin->opset) check_onnx_node(layer);
+  if (origin->opset) check_onnx_node(w->arena, layer);
   put_sources(w, object, "inputs", layer->inputs.items, operand_count_of(layer));
   put_captures(w, object, layer);
   put_options(w, object, layer->attributes.items, layer->attributes.count);

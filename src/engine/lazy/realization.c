@@ -61,7 +61,7 @@ static void free_call(void *call) { tg_call_free(call); }
 tg_program *realization_compile(const Realization *r, tg_tensor *const *inputs, int input_count,
                                 tg_tensor *const *outputs) {
   tg_error error;
-  tg_compile_options options = {sizeof options, .threads = r->context->threads};
+  tg_compile_options options = {sizeof options, .threads = r->context->threads, .device = r->context->device};
   tg_program *program = (r->reading.skip_assignments ? compile_without_assignments : tg_compile)(
       inputs, input_count, outputs, r->count, &options, &error);
   if (!program) raise_again(&error);
@@ -148,7 +148,6 @@ static Plan plan_with_variables(const KeptProgram *kept, const Trace *trace) {
     variable->storage = map_get(&real, variable->storage);
     if (!variable->storage)
       raise_error(TG_ERROR_INTERNAL, "an operation uses a variable that is not its operand");
-    call->values[variable->address] = (int64_t)(uintptr_t)variable_data(variable->storage);
   }
   qsort(plan.variables.items, (size_t)plan.variables.count, sizeof(PlanVariable), by_storage);
   return plan;

@@ -56,10 +56,6 @@ Elements stored_elements(Arena *owner, Node *node, bool shares) {
     fill(&elements.array, value);
     return elements;
   }
-  Variable *variable = node->attributes.variable;
-  array.data = variable_data(variable);
-  variable_lock(variable, false);
-  array_copy_row_major(elements.array.data, &array);
-  variable_unlock(variable);
+  variable_read(node->attributes.variable, elements.array.data);
   return elements;
 }

@@ -48,12 +48,12 @@ static tg_status refuse_index(tg_call *call, const char *role, int index) {
                    index);
 }
 
-static tg_status refuse_name(tg_call *call, const char *role, const char *name) {
+tg_status refuse_name(tg_call *call, const char *role, const char *name) {
   return set_error(call_error_to_fill(call), TG_ERROR_ARGUMENT, "the program has no %s '%.200s'", role,
                    name ? name : "(null)");
 }
 
-static tg_status refuse_carried(tg_call *call, const char *role, const tg_port *port) {
+tg_status refuse_carried(tg_call *call, const char *role, const tg_port *port) {
   return set_error(call_error_to_fill(call), TG_ERROR_ARGUMENT,
                    "%s '%.200s' is carried by the stream, and cannot be set", role, port->name);
 }
@@ -71,6 +71,8 @@ tg_status tg_call_set_input_at(tg_call *call, int index, tg_array array) {
   if (status) prefix_error(error, "input '%s'", port->name);
   input->is_set = status == TG_OK;
   input->array = array;
+  input->is_on_device = false;
+  input->resident = NULL;
   input->bytes = status ? 0 : array_bytes(&array);
   return status;
 }
@@ -95,6 +97,7 @@ tg_status tg_call_set_output_at(tg_call *call, int index, void *data, size_t byt
   if (!tg_program_output(program_of(call), index)) return refuse_index(call, "output", index);
   OutputBinding *output = &call->call.outputs[index];
   if (output->state && data) return refuse_carried(call, "output", tg_program_output(call->program, index));
+  output->resident = NULL;
   output->is_callers = data != NULL;
   output->callers_data = data;
   output->callers_bytes = bytes;
@@ -131,10 +134,14 @@ tg_status tg_call_set_symbol(tg_call *call, const char *name, int64_t value) {
 void tg_call_reset(tg_call *call) {
   if (!call) return;
   const Plan *plan = call->program->plan;
-  for (int i = 0; i < plan->inputs.count; i++) call->call.inputs[i].is_set = false;
+  for (int i = 0; i < plan->inputs.count; i++) {
+    call->call.inputs[i].is_set = false;
+    call->call.inputs[i].resident = NULL;
+  }
   for (int i = 0; i < plan->outputs.count; i++) {
     call->call.outputs[i].is_callers = false;
     call->call.outputs[i].state = NULL;
+    call->call.outputs[i].resident = NULL;
   }
   call->stream = NULL;
   for (int i = 0; i < plan->symbols.count; i++) set_symbol(&call->call, i, (SymbolBinding){0});
@@ -158,6 +165,17 @@ tg_status tg_call_input_shape(tg_call *call, int index, tg_array *array, tg_erro
   if (!array || !tg_program_input(call->program, index))
     return set_error(error, TG_ERROR_ARGUMENT, "no array to fill, or no input number %d", index);
   return call_input_shape(&call->call, index, array, error);
+}
+
+// Runs of other calls may have written them since they were set.
+static tg_status bind_kept_inputs(tg_call *call, tg_error *error) {
+  for (int i = 0; i < call->program->plan->inputs.count; i++) {
+    InputBinding *input = &call->call.inputs[i];
+    if (!input->resident) continue;
+    input->array = input->resident->array;
+    input->bytes = array_bytes(&input->array);
+  }
+  return bind_stream(call, error);
 }
 
 static tg_status bind_plan(Call *call, const Plan *plan, tg_error *error) {
@@ -214,7 +232,7 @@ tg_status tg_call_prepare(tg_call *call, tg_error *error) {
   tg_error own;
   tg_status status = take_pending(call, &own);
   if (!call) return copy_error(error, &own);
-  if (!status) status = bind_stream(call, &own);
+  if (!status) status = bind_kept_inputs(call, &own);
   if (!status) status = bind_call(call, &own);
   call->has_outputs = status == TG_OK;
   call->has_profile = false;
@@ -222,7 +240,8 @@ tg_status tg_call_prepare(tg_call *call, tg_error *error) {
 }
 
 bool tg_call_try_prepare(tg_call *call) {
-  if (!call || call->pending.code || feeds_optional_inputs(call) || bind_stream(call, NULL)) return false;
+  if (!call || call->pending.code || feeds_optional_inputs(call) || bind_kept_inputs(call, NULL))
+    return false;
   call->detour = NULL;
   const tg_program *program = call->program;
   tg_error unused;
@@ -245,7 +264,8 @@ tg_status tg_call_run(tg_call *call, tg_error *error) { return run(call, false, 
 tg_status tg_call_profile(tg_call *call, tg_error *error) { return run(call, true, error); }
 
 const tg_array *tg_call_output(const tg_call *call, int index) {
-  return tg_program_output(program_of(call), index) && call->has_outputs && !call->call.outputs[index].state
+  return tg_program_output(program_of(call), index) && call->has_outputs &&
+                 !call->call.outputs[index].state && !call->call.outputs[index].resident
              ? &running(call)->outputs[index].array
              : NULL;
 }

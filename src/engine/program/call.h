@@ -25,6 +25,9 @@ static inline tg_error *call_error_to_fill(tg_call *call) {
   return call && !call->pending.code ? &call->pending : NULL;
 }
 
+tg_status refuse_name(tg_call *call, const char *role, const char *name);
+tg_status refuse_carried(tg_call *call, const char *role, const tg_port *port);
+
 // Sets the inputs that the call's stream carries, if it has one.
 tg_status bind_stream(tg_call *call, tg_error *error);
 

@@ -104,6 +104,12 @@ ExprList parse_facts(Arena *arena, const Computation *computation, const char *t
 
 // ---- Programs and variants ----
 
+const Backend *backend_of_options(Arena *arena, const tg_context *context,
+                                  const tg_compile_options *options) {
+  bool has_own = options->device || options->cpu || !context;
+  return backend_for(arena, has_own ? options->device : context->device, options->cpu);
+}
+
 static void compile_for(const tg_program *program, Arena *owner, Compilation *c) {
   c->owner = owner;
   c->backend = program->backend;
@@ -156,13 +162,18 @@ static const char *kept_text(Arena *arena, const char *text) {
   return text ? arena_format(arena, "%s", text) : NULL;
 }
 
-static void keep_blueprint(tg_program *program, const Request *request, const char *cpu) {
+static void keep_blueprint(tg_program *program, const Request *request) {
   Arena *arena = &program->arena;
   program->blueprint = blueprint_copy(arena, request->blueprint);
   program->options = request->options;
   program->options.size = sizeof program->options;
   program->options.threads = program->budget.size;
-  program->options.cpu = kept_text(arena, cpu);
+  const Device *device = program->backend->device;
+  program->options.device = device ? device->name : NULL;
+  program->options.cpu =
+      device && device->is_host
+          ? kept_text(arena, request->options.cpu ? request->options.cpu : getenv("TGJIT_CPU"))
+          : NULL;
   program->options.facts = kept_text(arena, request->options.facts);
   program->options.quantize = precision_name(program->precision);
   program->options.padding = program->padding;
@@ -178,10 +189,10 @@ static void build_program(tg_program *program, Arena *scratch, const Request *re
   program->forbids_variants = options->forbid_variants;
   program->precision = precision_named(options->quantize);
   program->padding = kept_text(&program->arena, options->padding);
-  const char *cpu = options->cpu ? options->cpu : getenv("TGJIT_CPU");
-  program->backend = backend_named(&program->arena, cpu);
-  if (request->blueprint) keep_blueprint(program, request, cpu);
   Compilation c = {.scratch = scratch, .computation = computation_of(scratch, request)};
+  const tg_context *context = (request->output_count ? request->outputs : request->inputs)[0]->context;
+  program->backend = backend_of_options(&program->arena, context, options);
+  if (request->blueprint) keep_blueprint(program, request);
   c.facts = parse_facts(scratch, &c.computation, options->facts);
   apply_port_options(scratch, &c.computation, request->blueprint ? &request->blueprint->outputs : NULL,
                      options);

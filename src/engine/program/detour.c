@@ -45,17 +45,22 @@ static void pass_bindings(const tg_call *call, tg_call *detour) {
   const tg_program *program = call->program;
   const Call *own = &call->call;
   tg_call_reset(detour);
-  for (int i = 0; i < tg_program_input_count(program); i++)
-    if (own->inputs[i].is_set)
-      tg_call_set_input(detour, tg_program_input(program, i)->name, own->inputs[i].array);
+  for (int i = 0; i < tg_program_input_count(program); i++) {
+    int index = tg_program_find_input(detour->program, tg_program_input(program, i)->name);
+    if (!own->inputs[i].is_set || tg_call_set_input_at(detour, index, own->inputs[i].array)) continue;
+    detour->call.inputs[index].is_on_device = own->inputs[i].is_on_device;
+    detour->call.inputs[index].resident = own->inputs[i].resident;
+  }
   for (int i = 0; i < program->optional_inputs.count; i++)
     if (call->is_fed[i])
       tg_call_set_input(detour, program->optional_inputs.items[i].name, call->optional_inputs[i]);
   for (int i = 0; i < tg_program_output_count(program); i++)
     if (own->outputs[i].is_callers)
       tg_call_set_output_at(detour, i, own->outputs[i].callers_data, own->outputs[i].callers_bytes);
-  for (int i = 0; i < tg_program_output_count(program); i++)
+  for (int i = 0; i < tg_program_output_count(program); i++) {
     detour->call.outputs[i].state = own->outputs[i].state;
+    detour->call.outputs[i].resident = own->outputs[i].resident;
+  }
   for (int i = 0; i < own->symbol_count; i++)
     if (own->symbols[i].is_given)
       tg_call_set_symbol(detour, tg_program_symbol(program, i), own->symbols[i].value);

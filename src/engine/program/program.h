@@ -89,6 +89,8 @@ void program_destroy(tg_program *program);
 // facts. The weights then stand in for those of the blueprint, unless that is NULL.
 Plan *program_compile(tg_program *program, Compilation *c, const Blueprint *blueprint);
 
+// The one that the options choose, or else the context, which may be NULL. Raises.
+const Backend *backend_of_options(Arena *arena, const tg_context *context, const tg_compile_options *options);
 // The `facts` of compile options, which may be NULL. Raises for a symbol that the computation lacks.
 ExprList parse_facts(Arena *arena, const Computation *computation, const char *text);
 

@@ -14,6 +14,8 @@ struct tg_stream {
   StreamState states[];  // in the order of the plan's
 };
 
+static const Device *device_of(const tg_stream *stream) { return stream->program->plan->device; }
+
 static const StatePorts *ports_of(const tg_stream *stream, int state) {
   return &stream->program->plan->states.items[state];
 }
@@ -40,6 +42,10 @@ int tg_program_carried_output(const tg_program *program, int input) {
 
 static tg_status refuse_null(tg_error *error) {
   return set_error(error, TG_ERROR_ARGUMENT, "the stream is NULL");
+}
+
+static tg_status refuse_input(const char *name, tg_error *error) {
+  return set_error(error, TG_ERROR_ARGUMENT, "the program carries no input '%.200s'", name ? name : "(null)");
 }
 
 // ---- Life ----
@@ -77,7 +83,7 @@ void tg_stream_free(tg_stream *stream) {
 size_t tg_stream_bytes(const tg_stream *stream) {
   size_t bytes = 0;
   for (int i = 0; stream && i < stream->count; i++)
-    bytes += stream->states[i].pages.bytes + stream->states[i].spare.bytes;
+    bytes += stream->states[i].memory.bytes + stream->states[i].spare.bytes;
   return bytes;
 }
 
@@ -92,23 +98,30 @@ static tg_status reserve_next(tg_stream *stream, int i, const tg_array *whole, c
   if (needed > limit)
     return set_error(error, TG_ERROR_MEMORY, "the stream needs %zu bytes of memory, and the limit is %zu",
                      needed, limit);
-  if (state_reserve_next(&stream->states[i], whole, like)) return TG_OK;
+  if (state_reserve_next(device_of(stream), &stream->states[i], whole, like)) return TG_OK;
   return set_error(error, TG_ERROR_MEMORY, "out of memory: %zu bytes for %.100s", bytes,
                    input_of(stream, i)->name);
 }
 
 static void replace_value(StreamState *state) {
   state_advance(state);
-  pages_free(&state->spare);
+  device_release(&state->spare);
 }
 
-static tg_status take_value(tg_stream *stream, int i, const tg_array *whole, const tg_array *value,
-                            tg_error *error) {
-  tg_status status = reserve_next(stream, i, whole, value, error);
-  if (status) return status;
-  copy_common_elements(&stream->states[i].next.value, value);
-  replace_value(&stream->states[i]);
-  return TG_OK;
+static tg_status take_copy(tg_stream *stream, int i, const Corner *original, tg_error *error) {
+  StreamState *state = &stream->states[i];
+  tg_status status = reserve_next(stream, i, &original->whole, &original->value, error);
+  if (!status) status = copy_common_elements(device_of(stream), &state->next.value, &original->value, error);
+  if (!status) replace_value(state);
+  return status;
+}
+
+static tg_status take_value(tg_stream *stream, int i, const tg_array *value, tg_error *error) {
+  StreamState *state = &stream->states[i];
+  tg_status status = reserve_next(stream, i, value, value, error);
+  if (!status) status = upload_array(device_of(stream), address_of(state->next.whole.data), value, error);
+  if (!status) replace_value(state);
+  return status;
 }
 
 tg_stream *tg_stream_copy(const tg_stream *stream, tg_error *error) {
@@ -118,7 +131,7 @@ tg_stream *tg_stream_copy(const tg_stream *stream, tg_error *error) {
     const StreamState *state = &stream->states[i];
     copy->states[i].length_axis = state->length_axis;
     copy->states[i].is_rewritten = state->is_rewritten;
-    if (!state->has_value || !take_value(copy, i, &state->now.whole, &state->now.value, error)) continue;
+    if (!state->has_value || !take_copy(copy, i, &state->now, error)) continue;
     tg_stream_free(copy);
     return NULL;
   }
@@ -144,21 +157,37 @@ static tg_status check_value(const tg_port *port, const tg_array *value, tg_erro
 tg_status tg_stream_set(tg_stream *stream, const char *input, tg_array value, tg_error *error) {
   if (!stream) return refuse_null(error);
   int i = state_named(stream, input);
-  if (i < 0)
-    return set_error(error, TG_ERROR_ARGUMENT, "the program carries no input '%.200s'",
-                     input ? input : "(null)");
+  if (i < 0) return refuse_input(input, error);
   const tg_port *port = input_of(stream, i);
   tg_status status = check_value(port, &value, error);
   if (status) prefix_error(error, "input '%.100s'", port->name);
-  if (status || (status = take_value(stream, i, &value, &value, error))) return status;
+  if (status || (status = take_value(stream, i, &value, error))) return status;
   stream->states[i].is_rewritten = false;
   stream->states[i].length_axis = port->append && port->append->grows ? port->append->axis : NO_AXIS;
   return TG_OK;
 }
 
+tg_status tg_stream_read(const tg_stream *stream, const char *input, tg_array *value, tg_error *error) {
+  if (!value) return set_error(error, TG_ERROR_ARGUMENT, "there is no array to fill");
+  *value = (tg_array){0};
+  if (!stream) return refuse_null(error);
+  int i = state_named(stream, input);
+  if (i < 0) return refuse_input(input, error);
+  if (!stream->states[i].has_value) return TG_OK;
+  const tg_array *now = &stream->states[i].now.value;
+  tg_status status = tg_array_new(value, now->dtype, now->sizes, now->rank, error);
+  if (!status) status = download_array(device_of(stream), value->data, now, error);
+  if (status) tg_array_release(value);
+  return status;
+}
+
 const tg_array *tg_stream_value(const tg_stream *stream, const char *input) {
   int i = state_named(stream, input);
-  return i >= 0 && stream->states[i].has_value ? &stream->states[i].now.value : NULL;
+  if (i < 0 || !stream->states[i].has_value) return NULL;
+  if (device_of(stream)->is_host) return &stream->states[i].now.value;
+  tg_array *shown = (tg_array *)&stream->states[i].shown;
+  tg_array_release(shown);
+  return tg_stream_read(stream, input, shown, NULL) ? NULL : shown;
 }
 
 // ---- Cutting ----
@@ -223,7 +252,7 @@ static tg_status gather_rows(tg_stream *stream, int i, const int64_t *rows, int 
   for (int row = 0; !status && row < count; row++) {
     tg_array to = array_part(&state->next.value, axis, row, row + 1),
              from = array_part(&state->now.value, axis, rows[row], rows[row] + 1);
-    copy_common_elements(&to, &from);
+    status = copy_common_elements(device_of(stream), &to, &from, error);
   }
   return status;
 }
@@ -240,7 +269,7 @@ tg_status tg_stream_select(tg_stream *stream, const int64_t *rows, int count, tg
   }
   for (int i = 0; i < stream->count; i++) {
     if (!status && has_rows(stream, i)) state_advance(&stream->states[i]);
-    pages_free(&stream->states[i].spare);
+    device_release(&stream->states[i].spare);
   }
   return has_any ? status
                  : set_error(error, TG_ERROR_ARGUMENT,
@@ -257,6 +286,8 @@ tg_status tg_call_set_stream(tg_call *call, tg_stream *stream) {
   for (int i = 0; i < call->program->plan->states.count; i++) {
     const StatePorts *ports = &call->program->plan->states.items[i];
     call->call.inputs[ports->input].is_set = false;
+    call->call.inputs[ports->input].resident = NULL;
+    call->call.outputs[ports->output].resident = NULL;
     call->call.outputs[ports->output].is_callers = false;
     call->call.outputs[ports->output].state = stream ? &stream->states[i] : NULL;
   }
@@ -292,6 +323,7 @@ tg_status bind_stream(tg_call *call, tg_error *error) {
     StreamState *state = &call->stream->states[i];
     InputBinding *input = &call->call.inputs[ports_of(call->stream, i)->input];
     input->array = state->now.value;
+    input->is_on_device = state->has_value;
     tg_status status = state->has_value ? TG_OK : start_value(call, i, &input->array, error);
     input->is_set = status == TG_OK;
     if (status) return status;

@@ -93,8 +93,9 @@ bool variant_fits_inputs(const Variant *variant, const Call *call) {
     if (!input->is_set || input->array.dtype != key->value.dtype ||
         !array_same_shape(&input->array, &key->value))
       return false;
-    array_copy_row_major(elements, &input->array);
-    if (memcmp(elements, key->value.data, input->bytes) != 0) return false;
+    if (call_read_input(call, key->index, elements, NULL) ||
+        memcmp(elements, key->value.data, input->bytes) != 0)
+      return false;
   }
   return true;
 }
@@ -148,12 +149,17 @@ static Key key_of(Arena *arena, Arena *scratch, const tg_program *program,
 static void fix_what_is_wanted(Arena *arena, const tg_program *program, const Call *call,
                                Specialization *specialization) {
   FOR_EACH (name, &specialization->wanted_inputs) {
-    const tg_array *value = &call->inputs[tg_program_find_input(program, *name)].array;
+    int input = tg_program_find_input(program, *name);
+    const tg_array *value = &call->inputs[input].array;
     if (tg_array_count(value) > MOST_FIXED_ELEMENTS)
       raise_error(TG_ERROR_LIMIT,
                   "input '%.200s' decides a rank, an axis or a window, so it may have at most %d elements",
                   *name, MOST_FIXED_ELEMENTS);
-    fixings_add_input(arena, &specialization->fixed, *name, value);
+    tg_error error;
+    tg_array copy = tg_array_wrap(arena_allocate(arena, array_bytes(value) + 1, 1), value->dtype,
+                                  value->sizes, value->rank);
+    if (call_read_input(call, input, copy.data, &error)) raise_again(&error);
+    fixings_add_input(arena, &specialization->fixed, *name, &copy);
   }
   FOR_EACH (name, &specialization->wanted_symbols)
     PUSH(arena, &specialization->fixed.symbols, *find_fixed_symbol(specialization->call, *name));

@@ -76,6 +76,8 @@ static void lock_all(Arena *scratch, Checkpoint *checkpoint, bool writes) {
     if (i > 0 && storages[i] == storages[i - 1]) continue;
     variable_lock(storages[i], writes);
     arena_defer(scratch, unlock, storages[i]);
+    tg_error error;
+    if (variable_place(storages[i], &cpu_device, NULL, &error)) raise_again(&error);
   }
 }
 
@@ -167,6 +169,7 @@ static void load(Arena *scratch, const char *path, void *request) {
     checkpoint->context->draws = state.draws;
     memcpy(variable_data(checkpoint->generator), state.generator, sizeof state.generator);
   }
+  FOR_EACH (storage, &checkpoint->storages) variable_written(*storage, &cpu_device);
   forks_allow();
 }
 

@@ -23,6 +23,11 @@ static void emit(const Backend *backend, Arena *arena, const CodeList *codes, Co
   if (codes->count) llvm_compile(arena, cpu_target(backend), codes, format, threads);
 }
 
+static void load(const Backend *backend, Arena *owner, const CodeList *codes) {
+  (void)backend;
+  llvm_load(owner, codes);
+}
+
 const Backend *cpu_backend(Arena *arena, Target target) {
   CpuBackend *cpu = NEW(arena, CpuBackend);
   cpu->target = target;
@@ -30,7 +35,7 @@ const Backend *cpu_backend(Arena *arena, Target target) {
       .name = target.cpu,
       .identity = llvm_identity(arena, &target),
       .device = target.runs_here ? &cpu_device : NULL,
-      .comment = target.isa == ISA_NEON ? "//" : "#",
+      .comments = {[EMIT_ASSEMBLY] = target.isa == ISA_NEON ? "//" : "#", [EMIT_IR] = ";"},
       // LLVM takes time quadratic in the addresses of a loop nest.
       .limits = {.most_buffers = 96,
                  .enough_rows = 8,
@@ -43,7 +48,7 @@ const Backend *cpu_backend(Arena *arena, Target target) {
       .prepare = prepare,
       .schedule = schedule,
       .emit = emit,
-      .load = llvm_load,
+      .load = load,
   };
   return &cpu->backend;
 }

@@ -22,6 +22,7 @@ const char *quads_feature(Isa isa) {
 Target target_for_isa(Isa isa, bool has_quads) {
   Target target = targets[isa];
   if (has_quads) target.extensions |= isa == ISA_NEON ? EXTENSION_SIGNED_QUADS : EXTENSION_MIXED_QUADS;
+  target.extensions |= EXTENSION_DOUBLES;
   target.isa = isa;
   target.l1_bytes = 32 * KB;
   // Unrolled for NEON, the loop has its loads paired up, and runs out of registers.

@@ -31,7 +31,7 @@ static bool mark_way_back(const Grouper *g, Nest *nest, Expr scores, bool is_wor
 void mark_chains(const Grouper *g) {
   FOR_EACH (member, &g->section->nests) {
     Nest *nest = *member;
-    if (nest->kind == NEST_PRODUCT && product_has_inner_batch(nest)) nest->in_chain = true;
+    if (nest->kind == NEST_PRODUCT && product_inner_batch_stride(nest)) nest->in_chain = true;
     if (!can_be_in_chain(nest) || nest->left->kind != TERM_LOAD) continue;
     const Buffer *scores = nest->left->buffer;
     if (scores->writers.count == 1 && scores->writers.items[0]->id >= g->section->nests.items[0]->id)
@@ -43,7 +43,7 @@ void mark_chains(const Grouper *g) {
 // ---- Few weights ----
 
 static int64_t weight_bytes(const Nest *product) {
-  if (!product_has_weights(product) || product_has_inner_batch(product)) return INT32_MAX;
+  if (!product_has_weights(product) || product_inner_batch_stride(product)) return INT32_MAX;
   return product->right->buffer->count->value * dtype_bytes(product->right->buffer->dtype);
 }
 
@@ -78,4 +78,21 @@ bool set_in_chain(const Group *group, bool in_chain) {
     (*member)->in_chain = in_chain;
   }
   return was_in_chain;
+}
+
+// ---- Chains that a device refuses ----
+
+bool may_extend_chain(const Grouper *g, const Group *group, const NestList *nests) {
+  const FusionLimits *limits = g->limits;
+  return !limits->admits_chain || !limits->admits_chain(g->terms, &group->nests) ||
+         limits->admits_chain(g->terms, nests);
+}
+
+bool break_refused_chains(const Grouper *g) {
+  bool has_broken = false;
+  FOR_EACH (group, &g->section->groups) {
+    if (!g->limits->admits_chain || g->limits->admits_chain(g->terms, &(*group)->nests)) continue;
+    has_broken |= set_in_chain(*group, false);
+  }
+  return has_broken;
 }

@@ -24,3 +24,11 @@ void mark_chains(const Grouper *g);
 Group *group_to_follow(const Grouper *g, const Nest *product);
 // Marks the group's products, and returns what they were.
 bool set_in_chain(const Group *group, bool in_chain);
+
+// ---- For a device that admits only some chains ----
+
+// Whether a group may become these nests. One that is admitted stays so.
+bool may_extend_chain(const Grouper *g, const Group *group, const NestList *nests);
+// Takes the products of the others out of their chains. True if there were any, and grouping must begin
+// again.
+bool break_refused_chains(const Grouper *g);

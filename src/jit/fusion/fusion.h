@@ -64,6 +64,8 @@ typedef struct {
   int unsplit_columns;  // the widest map that is not worth cutting into tiles
   // The bytes of weights that are few enough for each thread to fetch them all.
   int weights_of_any_rows, weights_of_many_rows, many_rows;
+  // Whether the nests of a chain (chain.h) can be one kernel; NULL if any can.
+  bool (*admits_chain)(Terms *terms, const NestList *nests);
 } FusionLimits;
 
 typedef struct {

@@ -86,6 +86,8 @@ static bool try_joining(const Grouper *g, Nest *nest, const GroupList *sources, 
   PUSH(g->terms->arena, &nests, nest);
   qsort((void *)nests.items, (size_t)nests.count, sizeof(Nest *), by_id);
   Group *result = joined->items[0];
+  if (!may_extend_chain(g, result, &nests))
+    return nest_stays_apart(nest, "the device's attention ends before it");
   if (!align_nests(g->terms, g->limits, &nests, result)) return false;
   FOR_EACH (group, joined) (*group)->nests.count = 0;
   result->nests = nests;
@@ -178,7 +180,12 @@ static void group_section(Terms *terms, const FusionLimits *limits, Section *sec
   Map levels_after = {0};
   Grouper g = {terms, limits, section, &levels_after};
   mark_chains(&g);
-  FOR_EACH (nest, &section->nests) place_nest(&g, *nest);
+  do {
+    levels_after = (Map){0};
+    section->groups.count = 0;
+    FOR_EACH (nest, &section->nests) (*nest)->group = NULL;
+    FOR_EACH (nest, &section->nests) place_nest(&g, *nest);
+  } while (break_refused_chains(&g));
   GroupList groups = {0};
   FOR_EACH (group, &section->groups) {
     if (!(*group)->nests.count) continue;
@@ -205,7 +212,9 @@ static void drop_unread_nests(Arena *arena, Map *read, NestList *nests) {
     const Buffer *result = nest->stores.items[0].buffer;
     if (!result->escapes && !map_get(read, result)) continue;
     FOR_EACH (part, &nest->parts) {
-      if ((*part)->buffer) map_put(arena, read, (*part)->buffer, nest);
+      if (!(*part)->buffer) continue;
+      map_put(arena, read, (*part)->buffer, nest);
+      (*part)->buffer->loads++;
     }
     nests->items[--first_kept] = nest;
   }

@@ -132,7 +132,7 @@ static inline Term product_left_load(const Nest *nest) {
 // it; else NULL.
 Expr product_inner_batch_stride(const Nest *nest);
 static inline bool product_has_inner_batch(const Nest *nest) {
-  return product_inner_batch_stride(nest) != NULL;
+  return nest->in_chain && product_inner_batch_stride(nest);
 }
 static inline int product_row_rank(const Nest *nest) {
   return nest->rank - 1 - product_has_inner_batch(nest);

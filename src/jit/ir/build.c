@@ -89,17 +89,30 @@ Value ir_advance(Function *f, Value address, Value elements, int element_bytes) 
   return ir_place(f, model, LEAVES_GUARDS);
 }
 
-Value ir_load(Function *f, Type type, Value address, Value mask, Stability stability) {
-  struct Instruction model = {IR_LOAD, type, OPERANDS(address, mask)};
+static Value load(Function *f, Type type, Value address, Value mask, Stability stability, bool is_aligned) {
+  struct Instruction model = {IR_LOAD, type, OPERANDS(address, mask), .immediate.i = is_aligned};
   model.operand_count -= !mask;
   if (stability == CHANGES_ANY_TIME) return place_here(f, model);
   return ir_place(f, model, stability == STEADY_ALWAYS ? LEAVES_ALL : LEAVES_LOOPS);
 }
 
-void ir_store(Function *f, Value address, Value value, Value mask) {
-  struct Instruction model = {IR_STORE, OPERANDS(address, value, mask)};
+static void store(Function *f, Value address, Value value, Value mask, bool is_aligned) {
+  struct Instruction model = {IR_STORE, OPERANDS(address, value, mask), .immediate.i = is_aligned};
   model.operand_count -= !mask;
   place_here(f, model);
+}
+
+Value ir_load(Function *f, Type type, Value address, Value mask, Stability stability) {
+  return load(f, type, address, mask, stability, false);
+}
+
+Value ir_load_aligned(Function *f, Type type, Value address, Value mask, Stability stability) {
+  return load(f, type, address, mask, stability, true);
+}
+
+void ir_store(Function *f, Value address, Value value, Value mask) { store(f, address, value, mask, false); }
+void ir_store_aligned(Function *f, Value address, Value value, Value mask) {
+  store(f, address, value, mask, true);
 }
 
 static Value element_address(Function *f, Type type, Value array, Value index) {
@@ -202,6 +215,35 @@ void ir_call(Function *f, Value address, const Value *arguments, int count) {
   place_here(f, (struct Instruction){IR_CALL, .operand_count = count + 1, .operands = operands});
 }
 
+// ---- Work-groups ----
+
+Value ir_position(Function *f, int position) {
+  return ir_place(f, (struct Instruction){IR_POSITION, scalar_of(TG_I64), .immediate.i = position},
+                  LEAVES_ALL);
+}
+
+Value ir_work_item(Function *f, int items) {
+  f->work_items = items;
+  return items == 1 ? ir_index(f, 0) : ir_position(f, POSITION_ITEM);
+}
+
+Value ir_local_array(Function *f, int64_t bytes) {
+  return append(f->entry,
+                create(f, &(struct Instruction){IR_LOCAL_ARRAY, address_type(), .immediate.i = bytes}));
+}
+
+void ir_barrier(Function *f, bool orders_global) {
+  if (f->work_items > 1) place_here(f, (struct Instruction){IR_BARRIER, .immediate.i = orders_global});
+}
+
+void ir_fault(Function *f, Value site, Value index, Value size) {
+  place_here(f, (struct Instruction){IR_FAULT, OPERANDS(site, index, size)});
+}
+
+Value ir_has_fault(Function *f) {
+  return place_here(f, (struct Instruction){IR_HAS_FAULT, scalar_of(TG_BOOL), .operand_count = 0});
+}
+
 // ---- Whole functions ----
 
 static void describe_block(Arena *arena, const Block *block, Fingerprint *words) {
@@ -219,6 +261,7 @@ static void describe_block(Arena *arena, const Block *block, Fingerprint *words)
 
 Fingerprint ir_fingerprint(Arena *arena, const Function *f) {
   Fingerprint words = {0};
+  PUSH(arena, &words, (uint64_t)f->work_items);
   describe_block(arena, f->entry, &words);
   return words;
 }

@@ -103,9 +103,10 @@ static Value integer_abs(Function *f, Value x) {
   return dtype_is_signed(x->type.dtype) ? ir_max(f, x, ir_sub(f, ir_bits_like(f, x, 0), x)) : x;
 }
 
-// No processor divides vectors of integers. Up to 32 bits, a quotient in f64 has the same whole part.
+// No CPU divides vectors of integers. Up to 32 bits, a quotient in f64 has the same whole part.
 static Value divide_in_lanes(Function *f, IrOp op, Value a, Value b) {
-  if (b->op == IR_CONSTANT || dtype_bytes(a->type.dtype) > 4 || max_int(a->type.lanes, b->type.lanes) == 1)
+  if (b->op == IR_CONSTANT || dtype_bytes(a->type.dtype) > 4 || max_int(a->type.lanes, b->type.lanes) == 1 ||
+      f->work_items)
     return ir_binary(f, op, a, b);
   Value exact = ir_binary(f, IR_DIV, ir_convert(f, a, TG_F64), ir_convert(f, b, TG_F64));
   Value quotient = ir_convert(f, exact, a->type.dtype);

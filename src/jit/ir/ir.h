@@ -79,6 +79,13 @@ typedef enum { OPERANDS_LIKE_RESULT, OPERANDS_ALIKE, OPERANDS_VARY } OperandRule
   X(SET,          "set",          ALIKE)                                                                     \
   X(STACK_ARRAY,  "stack_array",  VARY)                                                                      \
   X(CALL,         "call",         VARY)                                                                      \
+  /* For work-groups */                                                                                      \
+  X(POSITION,     "position",     VARY)         /* where a work-item stands: see ir_position */                 \
+  X(LOCAL_ARRAY,  "local_array",  VARY)         /* which a work-group shares */                              \
+  X(BARRIER,      "barrier",      VARY)                                                                      \
+  X(FAULT,        "fault",        VARY)         /* reports the fields of a Fault */                          \
+  X(HAS_FAULT,    "has_fault",    VARY)         /* whether an earlier kernel of the call did */              \
+  /* Control */                                                                                              \
   X(IF,           "if",           VARY)                                                                      \
   X(LOOP,         "loop",         LIKE_RESULT) /* from, to, step, any exit: runs at least once; is its index */
 // clang-format on
@@ -97,7 +104,7 @@ struct Instruction {
   Value next;
   int operand_count;
   Value *operands;
-  Scalar immediate;  // a constant, a parameter's number, an element size, an array's bytes
+  Scalar immediate;  // a constant, a parameter's number, an element size, bytes, an alignment
   const int *lanes;  // of a shuffle
   const char *name;  // of a function in libm
   Block *body, *otherwise;
@@ -126,12 +133,14 @@ enum {
   EXTENSION_MIXED_QUADS = 8,    // DOT_QUADS of u8 by i8
   EXTENSION_SIGNED_QUADS = 16,  // DOT_QUADS of i8 by i8
   EXTENSION_COMPRESS = 32,
+  EXTENSION_DOUBLES = 64,
 };
 
 typedef struct {
   Arena *arena;
   unsigned extensions;  // that it may use
   bool uses_quads;
+  int work_items;  // of a work-group; 0 on the CPU
   Block *entry, *current;
   Table values;
   int value_count;
@@ -213,6 +222,9 @@ Value ir_advance(Function *f, Value address, Value elements, int element_bytes);
 // A vector of addresses gathers or scatters. `mask` may be NULL. No address need be aligned.
 Value ir_load(Function *f, Type type, Value address, Value mask, Stability stability);
 void ir_store(Function *f, Value address, Value value, Value mask);
+// The same for an address that is a multiple of the vector's bytes.
+Value ir_load_aligned(Function *f, Type type, Value address, Value mask, Stability stability);
+void ir_store_aligned(Function *f, Value address, Value value, Value mask);
 // Element `index` of an array of this type, read or written just where the call stands.
 Value ir_read(Function *f, Type type, Value array, Value index);
 void ir_write(Function *f, Value array, Value index, Value value);
@@ -239,6 +251,20 @@ void ir_else(Function *f);
 void ir_end_if(Function *f);
 
 void ir_call(Function *f, Value address, const Value *arguments, int count);
+
+// ---- Work-groups ----
+
+// The counter of the loop at depth d around the kernel is POSITION_COUNTERS + d.
+typedef enum { POSITION_GROUP, POSITION_ITEM, POSITION_COUNTERS } WorkPosition;
+
+// Makes it a kernel for work-groups of this size.
+Value ir_work_item(Function *f, int items);
+Value ir_position(Function *f, int position);
+Value ir_local_array(Function *f, int64_t bytes);
+// Every work-item must reach it. It orders local memory, and global memory too if asked.
+void ir_barrier(Function *f, bool orders_global);
+void ir_fault(Function *f, Value site, Value index, Value size);
+Value ir_has_fault(Function *f);
 
 // ---- Whole functions ----
 

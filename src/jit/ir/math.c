@@ -209,11 +209,15 @@ Value math_erf(Function *f, Value x) {
   return saturating(f, x, 4.5, &p, &q);
 }
 
+// Where f32 cannot borrow digits from f64, the device's own functions serve.
+static bool has_doubles(const Function *f) { return f->extensions & EXTENSION_DOUBLES; }
+
 // sin(x + half_turns * pi) = (-1)^n * sin(r), where r = x - (n - half_turns) * pi, all in f64.
 static Value narrow_sine(Function *f, Value x, double half_turns, const char *name) {
   static const Polynomial tail = {6,
                                   {1, -0.16666666631802668, 0.0083333313264407748, -0.00019840894470232216,
                                    2.752663686085149e-06, -2.3909552306449085e-08}};
+  if (!has_doubles(f)) return math_by_lanes(f, name, x, NULL);
   // The first part of pi has 31 bits, so its product with n is exact below this size.
   const double largest = 0x1p20, pi_high = 0x1.921fb544p1, pi_low = 0x1.0b4611a626331p-33, rounder = 0x1.8p52;
   Value wide = ir_convert(f, x, TG_F64);
@@ -267,7 +271,7 @@ Value math_cos(Function *f, Value x) {
 
 // In f64, exp(y * log(x)) has digits to spare.
 Value math_pow(Function *f, Value x, Value y) {
-  if (x->type.dtype == TG_F64) return math_by_lanes(f, "pow", x, y);
+  if (x->type.dtype == TG_F64 || !has_doubles(f)) return math_by_lanes(f, "pow", x, y);
   Value exponent = ir_mul(f, ir_convert(f, y, TG_F64), math_log(f, ir_convert(f, x, TG_F64)));
   Value power = ir_convert(f, wide_exp(f, exponent), TG_F32), bits = ir_bitcast(f, x, TG_I32);
   Value is_hard = ir_or(f, ir_less(f, bits, ir_bits_like(f, bits, 0)), ir_not(f, ir_equal(f, power, power)));
@@ -276,7 +280,7 @@ Value math_pow(Function *f, Value x, Value y) {
 
 // In f64, a quotient of up to 24 bits and its product with the divisor are exact.
 Value math_fmod(Function *f, Value x, Value y) {
-  if (x->type.dtype == TG_F64) return math_by_lanes(f, "fmod", x, y);
+  if (x->type.dtype == TG_F64 || !has_doubles(f)) return math_by_lanes(f, "fmod", x, y);
   Value a = ir_convert(f, ir_unary(f, IR_ABS, x), TG_F64), b = ir_convert(f, ir_unary(f, IR_ABS, y), TG_F64);
   Value quotient = ir_unary(f, IR_FLOOR, ir_binary(f, IR_DIV, a, b)),
         rest = ir_sub(f, a, ir_mul(f, quotient, b));

@@ -103,8 +103,8 @@ static bool add_level(Planner *p, const GroupList *groups, int phase, int depth)
   for (int i = 0; i < groups->count; i++) {
     const Kernel *kernel = &p->source.kernels->items[p->groups_done + i];
     if (phase > kernel->preludes.count) continue;
-    add_step(p, groups->items[i], kernel, phase);
-    level.step_count++;
+    for (; kernel; kernel = kernel->alternative, level.step_count++)
+      add_step(p, groups->items[i], kernel, phase);
     level.commits |= phase == MAIN_PHASE && groups->items[i]->commits;
   }
   if (!level.step_count) return false;

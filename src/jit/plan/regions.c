@@ -33,7 +33,7 @@ static Slot constant_address(Planner *p, const Buffer *buffer) {
     weight.data = arena_copy(p->owner, constant->attributes.constant.data, weight.bytes, 1);
   }
   slot = new_slot(p, (int64_t)(uintptr_t)weight.data);
-  PUSH(p->owner, &p->plan->constants, (PlanConstant){slot, weight});
+  PUSH(p->owner, &p->plan->constants, (PlanConstant){slot, .weight = weight});
   set_slot(p, buffer, slot);
   return slot;
 }

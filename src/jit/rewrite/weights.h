@@ -61,5 +61,9 @@ Weight weights_place(Weights *weights, const Node *constant);
 // A copy in `owner` whose constants are stand-ins, or failing that, its own.
 Computation with_stand_ins(Arena *owner, const Weights *weights, const Computation *source);
 
+// For a device that is not the host: gives the plan's constants their addresses there. They are filled by
+// now.
+void weights_upload(Arena *owner, Arena *scratch, Plan *plan, const PlanList *relatives);
+
 // Of those that the plans do not share with each other.
 size_t distinct_weight_bytes(Arena *scratch, const PlanList *plans);

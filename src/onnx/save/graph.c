@@ -40,9 +40,7 @@ static Narrow narrow_expansion(const Writer *w, const Node *node) {
 
 static const void *present_elements(Arena *arena, Variable *variable) {
   void *copy = blob_data(blob_allocate(arena, variable_bytes(variable)));
-  variable_lock(variable, false);
-  if (variable_bytes(variable)) memcpy(copy, variable_data(variable), variable_bytes(variable));
-  variable_unlock(variable);
+  variable_read(variable, copy);
   return copy;
 }
 

@@ -132,9 +132,7 @@ static const void *input_elements(const ReferenceCall *call, const Node *input, 
 
 static void read_variable(Strided *value, Variable *variable) {
   value_allocate(value);
-  variable_lock(variable, false);
-  if (variable_bytes(variable)) memcpy(value->data, variable_data(variable), variable_bytes(variable));
-  variable_unlock(variable);
+  variable_read(variable, value->data);
 }
 
 static void read_constant(Strided *value, const Node *constant) {

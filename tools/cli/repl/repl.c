@@ -10,10 +10,37 @@
 
 static bool is(const char *argument, const char *option) { return strcmp(argument, option) == 0; }
 
+// Of --device=NAME; else NULL.
+static const char *joined_device(const char *argument) {
+  const char prefix[] = "--device=";
+  return strncmp(argument, prefix, strlen(prefix)) == 0 ? argument + strlen(prefix) : NULL;
+}
+
 // A bare word is a mistyped subcommand, unless a file has that name.
 bool is_repl_argument(const char *argument) {
-  if (*argument == '-') return is(argument, "-") || is(argument, "-e") || is(argument, "-i");
+  if (*argument == '-')
+    return is(argument, "-") || is(argument, "-e") || is(argument, "-i") || is(argument, "--device") ||
+           joined_device(argument);
   return strpbrk(argument, "./") || access(argument, F_OK) == 0;
+}
+
+// Takes the option out of the arguments, and returns its value or NULL.
+static const char *take_device(int *count, char **arguments) {
+  const char *device = NULL;
+  int kept = 0;
+  for (int i = 0; i < *count; i++) {
+    if (is(arguments[i], "--device")) {
+      if (++i == *count) fail_usage("--device needs a name, such as opencl");
+      device = arguments[i];
+    } else if (joined_device(arguments[i])) {
+      device = joined_device(arguments[i]);
+    } else {
+      if (is(arguments[i], "-e") && i + 1 < *count) arguments[kept++] = arguments[i++];
+      arguments[kept++] = arguments[i];
+    }
+  }
+  *count = kept;
+  return device;
 }
 
 // Before anything runs.
@@ -43,8 +70,11 @@ static bool run_script(Session *session, Source *source) {
 }
 
 int run_repl(int count, char **arguments) {
+  const char *device = take_device(&count, arguments);
   check_usage(count, arguments);
-  Session *session = session_new();
+  tg_error error;
+  if (tg_device_find(device, &error) < 0) fail("%s", error.message);
+  Session *session = session_new(device);
   bool is_sound = true, reads_input = count == 0;
   for (int i = 0; i < count; i++) {
     const char *argument = arguments[i], *text = is(argument, "-e") ? arguments[++i] : NULL;

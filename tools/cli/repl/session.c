@@ -185,9 +185,9 @@ static void load_prelude(Session *session) {
   session->globals = empty;
 }
 
-Session *session_new(void) {
+Session *session_new(const char *device) {
   Session *session = allocate(1, sizeof *session);
-  session->context = tg_context_new(NULL);
+  session->context = tg_context_new(&(tg_context_options){sizeof(tg_context_options), .device_name = device});
   if (!session->context) fail("out of memory");
   tg_scope_begin(session->context);  // for models
   tg_scope_begin(session->context);

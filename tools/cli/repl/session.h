@@ -64,7 +64,8 @@ typedef struct {
   int exit_status;
 } Session;
 
-Session *session_new(void);
+// `device` is NULL for the default.
+Session *session_new(const char *device);
 void session_free(Session *session);
 // Forgets every name, and starts random numbers and counts afresh.
 void session_reset(Session *session);

@@ -14,7 +14,8 @@ static Context *context_allocate(PyTypeObject *type) {
 static PyObject *context_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
   tg_context_options options = {.size = sizeof options};
   Py_ssize_t limit;
-  if (!PyArg_ParseTuple(arguments, "ni:Context", &limit, &options.threads)) return NULL;
+  if (!PyArg_ParseTuple(arguments, "niz:Context", &limit, &options.threads, &options.device_name))
+    return NULL;
   if (limit < 0 || options.threads < 0)
     return PyErr_Format(PyExc_ValueError, "memory_limit or threads is negative");
   options.memory_limit = (size_t)limit;

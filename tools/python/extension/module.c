@@ -4,6 +4,7 @@
 
 #include "arrays.h"
 #include "context.h"
+#include "device.h"
 #include "stream.h"
 
 PyObject *call_python(const char *module_name, const char *function_name, PyObject *arguments) {
@@ -37,7 +38,7 @@ PyArray_Descr *descr_from_dtype(tg_dtype dtype) {
   return (PyArray_Descr *)call_python("tgjit._dtypes", "numpy_dtype", arguments);
 }
 
-PyTypeObject *context_type, *handle_type, *program_type, *stream_type;
+PyTypeObject *context_type, *handle_type, *program_type, *stream_type, *device_array_type;
 
 static bool add_type(PyObject *module, PyType_Spec *spec, PyTypeObject **type) {
   *type = (PyTypeObject *)PyType_FromSpec(spec);
@@ -52,6 +53,8 @@ void object_free(PyObject *self) {
 }
 
 static PyMethodDef functions[] = {{"declarations", declarations, METH_VARARGS, NULL},
+                                  {"find_device", find_device, METH_VARARGS, NULL},
+                                  {"list_devices", list_devices, METH_NOARGS, NULL},
                                   {"list_operations", list_operations, METH_NOARGS, NULL},
                                   {"list_synonyms", list_synonyms, METH_O, NULL},
                                   {"numpy_from_capsule", numpy_from_capsule, METH_O, NULL},
@@ -70,6 +73,7 @@ PyMODINIT_FUNC PyInit__core(void) {
       !add_visitors(module, file_visitors) || !add_visitors(module, custom_visitors) ||
       !add_type(module, &context_spec, &context_type) || !add_type(module, &handle_spec, &handle_type) ||
       !add_type(module, &program_spec, &program_type) || !add_type(module, &stream_spec, &stream_type) ||
+      !add_type(module, &device_array_spec, &device_array_type) ||
       PyModule_AddStringConstant(module, "__version__", tg_version()) < 0 ||
       PyModule_AddIntConstant(module, "MAX_RANK", TG_MAX_RANK) < 0)
     Py_CLEAR(module);

@@ -2,6 +2,7 @@
 #include "program.h"
 
 #include "recycler.h"
+#include "tgjit/device.h"
 #include "tgjit/onnx.h"
 #include "tgjit/stream.h"
 
@@ -133,12 +134,12 @@ static int program_init(Program *self, PyObject *arguments, PyObject *Py_UNUSED(
   Py_ssize_t folder_length, memory_limit;
   int forbid_variants, separate_dimensions, carry_auto, free_batch;
   PyObject *pairs, *cuts, *batch_axes;
-  if (!PyArg_ParseTuple(arguments, "y#pz#izzppnzzO!pO!pO!:Session", &request.source, &request.source_bytes,
+  if (!PyArg_ParseTuple(arguments, "y#pz#izzppnzzO!pO!pO!z:Session", &request.source, &request.source_bytes,
                         &request.source_is_path, &request.onnx.data_folder, &folder_length,
                         &request.compile.threads, &request.compile.cpu, &request.compile.facts,
                         &forbid_variants, &separate_dimensions, &memory_limit, &request.compile.quantize,
                         &request.compile.padding, &PyTuple_Type, &pairs, &carry_auto, &PyTuple_Type, &cuts,
-                        &free_batch, &PyTuple_Type, &batch_axes))
+                        &free_batch, &PyTuple_Type, &batch_axes, &request.compile.device))
     return -1;
   request.compile.memory_limit = (size_t)memory_limit;
   request.onnx.separate_dimensions = separate_dimensions;
@@ -227,6 +228,10 @@ static PyObject *program_stats(Program *self, PyObject *Py_UNUSED(nothing)) {
   return stats;
 }
 
+static PyObject *program_device(Program *self, void *Py_UNUSED(closure)) {
+  return program_is_ready(self) ? PyUnicode_FromString(tg_program_device(self->program)) : NULL;
+}
+
 static PyObject *program_trim(Program *self, PyObject *Py_UNUSED(nothing)) {
   if (!program_is_ready(self)) return NULL;
   recycler_trim(self->recycler);
@@ -234,11 +239,13 @@ static PyObject *program_trim(Program *self, PyObject *Py_UNUSED(nothing)) {
   Py_RETURN_NONE;
 }
 
-PyDoc_STRVAR(run_doc,
-             "run($self, /, output_names, input_feed, *, symbols=None)\n--\n\n"
-             "Returns the named outputs (all of them for None) as new NumPy arrays.\n\n"
-             "input_feed maps each input's name to an array of its dtype, which is read in place.\n"
-             "symbols is a dict of values for the symbols that no input's shape fixes.");
+PyDoc_STRVAR(
+    run_doc,
+    "run($self, /, output_names, input_feed, *, symbols=None, into=None)\n--\n\n"
+    "Returns the named outputs (all of them for None) as new NumPy arrays.\n\n"
+    "input_feed maps each input's name to an array of its dtype, which is read in place.\n"
+    "symbols is a dict of values for the symbols that no input's shape fixes.\n"
+    "into is a dict from outputs' names to the DeviceArrays that take them, and are returned for them.");
 PyDoc_STRVAR(stats_doc,
              "stats($self, /)\n--\n\n"
              "Figures by name. \"compilations\" counts the times that machine code was made or loaded.");
@@ -260,10 +267,14 @@ static PyMethodDef methods[] = {
     {0},
 };
 
+static PyGetSetDef properties[] = {
+    {"device", (getter)program_device, NULL, "Where it runs, such as 'opencl:0'.", NULL}, {0}};
+
 static PyType_Slot program_slots[] = {{Py_tp_new, (void *)PyType_GenericNew},
                                       {Py_tp_init, (void *)program_init},
                                       {Py_tp_dealloc, (void *)program_dealloc},
                                       {Py_tp_methods, methods},
+                                      {Py_tp_getset, properties},
                                       {0}};
 PyType_Spec program_spec = {"tgjit._core.Program", sizeof(Program), 0, TYPE_FLAGS | Py_TPFLAGS_BASETYPE,
                             program_slots};

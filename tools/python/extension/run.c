@@ -1,6 +1,7 @@
 // Session.run and Stream.run. They take a dict of plain arrays as it is, and leave all other feeds to Python
 // to tidy.
 #include "arrays.h"
+#include "device.h"
 #include "interrupt.h"
 #include "recycler.h"
 #include "stream.h"
@@ -21,6 +22,7 @@ struct Caller {
   PyObject *stop;     // borrowed; or NULL
   PyObject **inputs;  // held, since another thread may empty the dict that they came in
   Result *results;
+  PyObject *taken;  // NULL, or a list of the DeviceArrays that the run uses
 };
 
 static void caller_free(Caller *caller) {
@@ -50,8 +52,23 @@ static Caller *take_caller(Program *self) {
   return caller;
 }
 
+static bool take_device_array(Caller *caller, PyObject *array, bool writes) {
+  if (!caller->taken && !(caller->taken = PyList_New(0))) return false;
+  if (!device_array_take((DeviceArray *)array, writes)) return false;
+  if (PyList_Append(caller->taken, array) == 0) return true;
+  device_array_return((DeviceArray *)array);
+  return false;
+}
+
+static void return_device_arrays(Caller *caller) {
+  for (Py_ssize_t i = 0; caller->taken && i < PyList_Size(caller->taken); i++)
+    device_array_return((DeviceArray *)PyList_GetItem(caller->taken, i));
+  Py_CLEAR(caller->taken);
+}
+
 static void return_caller(Program *self, Caller *caller) {
   tg_call_reset(caller->call);
+  return_device_arrays(caller);
   for (int i = 0; i < input_count(self); i++) Py_CLEAR(caller->inputs[i]);
   for (int i = 0; i < self->outputs.count; i++) Py_CLEAR(caller->results[i].array);
   caller->next = self->idle_callers;
@@ -100,7 +117,20 @@ static int bind_optional_feeds(const Program *self, Caller *caller, PyObject *fe
   return count;
 }
 
-// False, with no exception, when the feeds need tidying first.
+static bool bind_input(const Program *self, Caller *caller, int index) {
+  const Port *port = &self->inputs.items[index];
+  PyObject *object = caller->inputs[index];
+  if (port_takes(port, object)) {
+    tg_call_set_input_at(caller->call, index, borrow_array((PyArrayObject *)object, port->dtype));
+    return true;
+  }
+  if (!object || !is_device_array(object) || !take_device_array(caller, object, false)) return false;
+  tg_call_set_device_input(caller->call, tg_port_name(tg_program_input(self->program, index)),
+                           ((DeviceArray *)object)->array);
+  return true;
+}
+
+// False after raising or, with no exception, when the feeds need tidying first.
 static bool bind_regular_feeds(const Program *self, Caller *caller, PyObject *feeds) {
   if (!PyDict_Check(feeds)) return false;
   if (caller->stream) tg_call_set_stream(caller->call, caller->stream->stream);
@@ -110,21 +140,22 @@ static bool bind_regular_feeds(const Program *self, Caller *caller, PyObject *fe
     if (stays_in_stream(caller, port)) continue;
     others--;
     hold(&caller->inputs[i], PyDict_GetItem(feeds, port->name));
-    if (!port_takes(port, caller->inputs[i])) return false;
-    tg_call_set_input_at(caller->call, i, borrow_array((PyArrayObject *)caller->inputs[i], port->dtype));
+    if (!bind_input(self, caller, i)) return false;
   }
   return !others || others == bind_optional_feeds(self, caller, feeds);
 }
 
 static bool bind_feeds(Program *self, Caller *caller, PyObject *feeds) {
   if (bind_regular_feeds(self, caller, feeds)) return true;
+  if (PyErr_Occurred()) return false;
   PyObject *owner = caller->stream ? (PyObject *)caller->stream : (PyObject *)self;
   PyObject *tidy = PyObject_CallMethod(owner, "_regular_feeds", "(O)", feeds);
   if (!tidy) return false;
   tg_call_reset(caller->call);
   bool bound = bind_regular_feeds(self, caller, tidy);
   Py_DECREF(tidy);
-  if (!bound) raise_status(TG_ERROR_INTERNAL, PyUnicode_FromString("the inputs could not be converted"));
+  if (!bound && !PyErr_Occurred())
+    raise_status(TG_ERROR_INTERNAL, PyUnicode_FromString("the inputs could not be converted"));
   return bound;
 }
 
@@ -154,6 +185,22 @@ static bool choose_outputs(const Program *self, Caller *caller, PyObject *names)
                           PyUnicode_FromFormat("output %R is carried by the stream, whose state() has it",
                                                PyTuple_GetItem(names, i)));
     caller->results[index].wanted = true;
+  }
+  return true;
+}
+
+static bool bind_device_outputs(const Program *self, Caller *caller, PyObject *into) {
+  if (!into || into == Py_None) return true;
+  if (!PyDict_Check(into)) return PyErr_Format(PyExc_TypeError, "into must be a dict");
+  PyObject *name, *array;
+  for (Py_ssize_t at = 0; PyDict_Next(into, &at, &name, &array);) {
+    long index = output_index(self, name);
+    if (index < 0) return false;
+    if (!is_device_array(array)) return PyErr_Format(PyExc_TypeError, "into[%R] must be a DeviceArray", name);
+    if (!take_device_array(caller, array, true)) return false;
+    hold(&caller->results[index].array, array);
+    tg_call_set_device_output(caller->call, tg_port_name(tg_program_output(self->program, (int)index)),
+                              ((DeviceArray *)array)->array);
   }
   return true;
 }
@@ -264,10 +311,16 @@ static bool may_start(const Caller *caller) {
   return !is_stopped;
 }
 
-static PyObject *run(Program *self, Caller *caller, PyObject *names, PyObject *feeds, PyObject *symbols) {
+typedef struct {
+  PyObject *output_names, *feeds, *symbols, *into;
+  Stream *stream;
+  PyObject *stop;
+} Order;
+
+static PyObject *run(Program *self, Caller *caller, PyObject *names, const Order *order) {
   tg_error error;
-  if (!choose_outputs(self, caller, names) || !bind_feeds(self, caller, feeds) ||
-      !bind_symbols(caller, symbols))
+  if (!choose_outputs(self, caller, names) || !bind_feeds(self, caller, order->feeds) ||
+      !bind_symbols(caller, order->symbols) || !bind_device_outputs(self, caller, order->into))
     return NULL;
   if (prepare(caller->call, &error)) return raise_tg_error(&error);
   if (!bind_outputs(self, caller)) return NULL;
@@ -290,16 +343,10 @@ static PyObject *tuple_of_names(PyObject *names) {
   return PySequence_Tuple(names);
 }
 
-typedef struct {
-  PyObject *output_names, *feeds, *symbols;
-  Stream *stream;
-  PyObject *stop;
-} Order;
-
 static PyObject *run_stoppably(Program *self, Caller *caller, PyObject *names, const Order *order) {
   caller->next = self->stoppable_callers;
   self->stoppable_callers = caller;
-  PyObject *results = run(self, caller, names, order->feeds, order->symbols);
+  PyObject *results = run(self, caller, names, order);
   Caller **link = &self->stoppable_callers;
   while (*link != caller) link = &(*link)->next;
   *link = caller->next;
@@ -314,8 +361,7 @@ static PyObject *fulfil(Program *self, const Order *order) {
   if (caller) {
     caller->stream = order->stream;
     caller->stop = order->stop;
-    results = order->stop ? run_stoppably(self, caller, names, order)
-                          : run(self, caller, names, order->feeds, order->symbols);
+    results = order->stop ? run_stoppably(self, caller, names, order) : run(self, caller, names, order);
     return_caller(self, caller);
   }
   Py_DECREF(names);
@@ -323,10 +369,10 @@ static PyObject *fulfil(Program *self, const Order *order) {
 }
 
 static PyObject *run_on(Program *self, Stream *stream, PyObject *arguments, PyObject *keywords) {
-  static char *parameters[] = {"output_names", "input_feed", "symbols", NULL};
+  static char *parameters[] = {"output_names", "input_feed", "symbols", "into", NULL};
   Order order = {.symbols = Py_None, .stream = stream};
-  return PyArg_ParseTupleAndKeywords(arguments, keywords, "OO|$O:run", parameters, &order.output_names,
-                                     &order.feeds, &order.symbols)
+  return PyArg_ParseTupleAndKeywords(arguments, keywords, "OO|$OO:run", parameters, &order.output_names,
+                                     &order.feeds, &order.symbols, &order.into)
              ? fulfil(self, &order)
              : NULL;
 }

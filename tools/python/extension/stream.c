@@ -94,21 +94,13 @@ static PyObject *stream_value(Stream *self, PyObject *arguments) {
   int index;
   const tg_port *port = PyArg_ParseTuple(arguments, "i", &index) ? input_at(self, index) : NULL;
   if (!port) return NULL;
-  const tg_array *value = tg_stream_value(self->stream, tg_port_name(port));
-  if (!value) Py_RETURN_NONE;
-  npy_intp sizes[TG_MAX_RANK], strides[TG_MAX_RANK];
-  for (int axis = 0; axis < value->rank; axis++) {
-    sizes[axis] = value->sizes[axis];
-    strides[axis] = value->strides[axis] * (npy_intp)tg_dtype_size(value->dtype);
-  }
-  PyArray_Descr *descr = (PyArray_Descr *)Py_NewRef(self->program->inputs.items[index].descr);
-  self->is_running = true;  // NumPy lets go of the GIL to copy
-  PyObject *view =
-      PyArray_NewFromDescr(&PyArray_Type, descr, value->rank, sizes, strides, value->data, 0, NULL);
-  PyObject *copy = view ? PyArray_NewCopy((PyArrayObject *)view, NPY_CORDER) : NULL;
-  self->is_running = false;
-  Py_XDECREF(view);
-  return copy;
+  tg_error error;
+  tg_array value;
+  if (tg_stream_read(self->stream, tg_port_name(port), &value, &error)) return raise_tg_error(&error);
+  if (!value.data) Py_RETURN_NONE;
+  PyObject *array = numpy_from_array(&value);
+  if (array) PyArray_ENABLEFLAGS((PyArrayObject *)array, NPY_ARRAY_WRITEABLE);
+  return array;
 }
 
 static PyObject *stream_length(Stream *self, void *Py_UNUSED(closure)) {
@@ -120,7 +112,7 @@ static PyObject *stream_bytes(Stream *self, void *Py_UNUSED(closure)) {
 }
 
 PyDoc_STRVAR(run_doc,
-             "run($self, /, output_names, input_feed, *, symbols=None)\n--\n\n"
+             "run($self, /, output_names, input_feed, *, symbols=None, into=None)\n--\n\n"
              "Session.run, without the carried inputs and outputs. If it fails, the stream is as it was.");
 PyDoc_STRVAR(truncate_doc,
              "truncate($self, /, length)\n--\n\n"

@@ -17,6 +17,7 @@ except ImportError as error:
 from tgjit import _ops
 from tgjit._context import Context, seed, stats, using
 from tgjit._custom import custom_op
+from tgjit._device import DeviceArray, devices
 from tgjit._errors import Error, Status
 from tgjit._files import (
     Fault,
@@ -49,6 +50,7 @@ __all__ = [
     "Adam",
     "AdamW",
     "Context",
+    "DeviceArray",
     "Error",
     "Fault",
     "Function",
@@ -66,6 +68,7 @@ __all__ = [
     "compile",
     "constant",
     "custom_op",
+    "devices",
     "einsum",
     "from_dlpack",
     "grad",

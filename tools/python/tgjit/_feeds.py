@@ -7,7 +7,7 @@ import numpy as np
 from numpy import dtype
 
 from tgjit._arrays import Array, as_array
-from tgjit._core import MAX_RANK
+from tgjit._core import MAX_RANK, DeviceArray
 from tgjit._errors import Error, Status
 
 
@@ -53,8 +53,11 @@ def _regular_array(name: str, value: object, wanted: dtype[Any]) -> Array:
 
 def regular_feeds(
     feeds: object, dtypes: Mapping[str, dtype[Any]], optional: Container[str] = ()
-) -> dict[str, Array]:
-    """An aligned array of the right dtype, in this machine's byte order, for each input that is fed."""
+) -> dict[str, Any]:
+    """An aligned array of the right dtype, in this machine's byte order, for each input that is fed.
+
+    A DeviceArray stays as it is, unless its input is optional.
+    """
     if not isinstance(feeds, Mapping):
         raise TypeError(f"input_feed must map names to arrays, and is a {type(feeds).__name__}")
     faults = []
@@ -65,5 +68,9 @@ def regular_feeds(
     if faults:
         raise Error(Status.ARGUMENT, "; ".join(faults))
     return {
-        name: _regular_array(name, feeds[name], wanted) for name, wanted in dtypes.items() if name in feeds
+        name: feeds[name]
+        if isinstance(feeds[name], DeviceArray) and name not in optional
+        else _regular_array(name, feeds[name], wanted)
+        for name, wanted in dtypes.items()
+        if name in feeds
     }

@@ -30,12 +30,13 @@ class Function(_core.Program):
         outputs: Outputs,
         *,
         threads: int | None = None,
+        device: str | None = None,
         cpu: str | None = None,
         facts: str | None = None,
         forbid_variants: bool = False,
         memory_limit: int | None = None,
     ) -> None:
-        """The options are those of Session."""
+        """The options are those of Session. The default device is that of the tensors' context."""
         sources = sources_of(inputs)
         context, both = handles([*sources, *listed(outputs)])
         _core.compile(
@@ -48,6 +49,7 @@ class Function(_core.Program):
             facts,
             forbid_variants,
             byte_limit(memory_limit),
+            device,
         )
         self._dtypes = {name: numpy_dtype(dtype) for name, dtype, _ in self._inputs()}
         self._single = isinstance(outputs, Tensor)

@@ -42,6 +42,7 @@ class Session(_core.Program):
         model: str | os.PathLike[str] | bytes | bytearray | memoryview,
         threads: int | None = None,
         *,
+        device: str | None = None,
         cpu: str | None = None,
         facts: str | None = None,
         forbid_variants: bool = False,
@@ -57,6 +58,7 @@ class Session(_core.Program):
         """Compiles an ONNX model, given by its path or as its bytes.
 
         threads: those that the runs share; by default $OMP_NUM_THREADS, else the usable processors.
+        device: "cpu", "opencl" or such as "opencl:1"; by default $TGJIT_DEVICE, else the CPU.
         cpu: an LLVM processor name such as "x86-64-v3"; by default $TGJIT_CPU, else this machine's.
         facts: what holds at every call, such as "batch == 1, seq <= 512".
         forbid_variants: raise where a call would need a further compilation.
@@ -89,6 +91,7 @@ class Session(_core.Program):
             output_parts(parts),
             free_batch is True,
             batch_axes(free_batch),
+            device,
         )
         self._input_dtypes = {
             name: numpy_dtype(dtype) for name, dtype, _ in self._inputs() + self._optional_inputs()

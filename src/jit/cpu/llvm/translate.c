@@ -418,6 +418,7 @@ static LLVMValueRef translate(const Translator *t, Value x) {
                         CACHE_LINE);
     case IR_LIBM:
     case IR_CALL: return call(t, x);
+    case IR_POSITION ... IR_HAS_FAULT: return NULL;  // only work-groups have these
     case IR_IF: translate_if(t, x); return NULL;
     case IR_LOOP: return translate_loop(t, x);
     case IR_ADD:

@@ -1,36 +1,12 @@
 // Suppression. Each box in turn meets those taken so far, a vector at a time, until enough are taken.
 #include "jit/cpu/schedule/serial.h"
-#include "ops/build.h"
-
-enum { BOX_AREA = BOX_LIMIT, BOX_FIELDS };
-
-typedef struct {
-  Value fields[BOX_FIELDS];
-} Box;
+#include "jit/emit/boxes.h"
 
 typedef struct {
   Type type;
   Box arrays;   // of the boxes taken, and then empty ones, which overlap nothing
   Value count;  // a variable
 } Taken;
-
-// A NaN is passed on.
-static Value area_of(Function *f, const Box *box) {
-  Value sides[2], zero = ir_like(f, box->fields[0], 0);
-  for (int i = 0; i < 2; i++)
-    sides[i] = ir_max(f, zero, ir_sub(f, box->fields[BOX_HIGH + i], box->fields[BOX_LOW + i]));
-  return ir_mul(f, sides[0], sides[1]);
-}
-
-// The intersection may lose a NaN, which the areas keep.
-static Value overlaps_too_much(Function *f, const Box *a, const Box *b, Value limit) {
-  Box common = {0};
-  for (int i = 0; i < BOX_AREA; i++)
-    common.fields[i] = (i < BOX_HIGH ? ir_max : ir_min)(f, a->fields[i], b->fields[i]);
-  Value shared = area_of(f, &common), sum = ir_add(f, a->fields[BOX_AREA], b->fields[BOX_AREA]);
-  Value exceeds = ir_less(f, limit, ir_binary(f, IR_DIV, shared, ir_sub(f, sum, shared)));
-  return ir_and(f, exceeds, ir_convert(f, shared, TG_BOOL));
-}
 
 static Taken none_taken(Site *s) {
   Function *f = s->f;
@@ -67,9 +43,7 @@ static void store_position(const Site *s, Value place, Value position) {
 
 static void consider(Site *s, const Taken *taken) {
   Function *f = s->f;
-  Box box;
-  for (int i = 0; i < BOX_AREA; i++) box.fields[i] = emit_term(s, s->nest->box[i]);
-  box.fields[BOX_AREA] = area_of(f, &box);
+  Box box = emit_box(s);
   ir_if(f, ir_not(f, is_suppressed(f, taken, &box, emit_term(s, s->nest->box[BOX_LIMIT]))));
   Value count = ir_get(f, taken->count);
   for (int i = 0; i < BOX_FIELDS; i++) ir_write(f, taken->arrays.fields[i], count, box.fields[i]);
