@@ -6,6 +6,7 @@
 
 #include "base/array.h"
 #include "base/integer.h"
+#include "jit/opencl/opencl.h"
 #include "support/random_graph_steps.h"
 
 // ---- Compiling ----
@@ -22,6 +23,13 @@ Target target_of_flavour(Arena *arena, Flavour flavour) {
       host.extensions & (EXTENSION_FMA | EXTENSION_HALVES | EXTENSION_DOUBLES);  // LLVM widens no others
   target.runs_here = true;
   return target;
+}
+
+static const Backend *backend_of_flavour(Arena *arena, Flavour flavour) {
+  if (flavour < FLAVOUR_COUNT) return cpu_backend(arena, target_of_flavour(arena, flavour));
+  const OpenclDevice *device = opencl_open(0);
+  Tuning tuning = tuning_for(flavour == FLAVOUR_OPENCL_CPU ? "cpu" : "gpu", false, 0, 0, 1);
+  return opencl_backend_with(arena, device, tuning, flavour != FLAVOUR_OPENCL_WITHOUT_F64);
 }
 
 Computation computation_of_nodes(Arena *arena, const NodeList *inputs, const NodeList *outputs) {
@@ -47,7 +55,7 @@ static tg_program *compile_with_facts(Arena *arena, const NodeList *inputs, cons
   Arena *scratch = arena_child(arena);
   program->budget.size = 1;
   program->forbids_variants = true;
-  Compilation c = {arena, scratch, cpu_backend(arena, target_of_flavour(arena, flavour)),
+  Compilation c = {arena, scratch, backend_of_flavour(arena, flavour),
                    computation_of_nodes(arena, inputs, outputs), .facts = *facts};
   Plan *plan = compile_and_load(&c);
   arena_free(scratch);

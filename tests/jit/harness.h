@@ -12,7 +12,12 @@ typedef enum {
   // Other instruction sets' vectors and tiles, which LLVM legalises for this machine.
   FLAVOUR_AVX512,
   FLAVOUR_NEON,
-  FLAVOUR_COUNT
+  FLAVOUR_COUNT,
+  // The first OpenCL device, with each kind's tiles. It counts as one unit, so that small sizes meet all
+  // tiles.
+  FLAVOUR_OPENCL_CPU,
+  FLAVOUR_OPENCL_GPU,
+  FLAVOUR_OPENCL_WITHOUT_F64,
 } Flavour;
 
 Target target_of_flavour(Arena *arena, Flavour flavour);

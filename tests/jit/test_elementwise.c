@@ -106,3 +106,4 @@ static void check_every_dtype(Arena *arena, Flavour flavour) {
 
 TrappedTest(elementwise, on_this_machine) { check_every_dtype(arena, FLAVOUR_NATIVE); }
 TrappedTest(elementwise, on_the_baseline) { check_every_dtype(arena, FLAVOUR_BASELINE); }
+TrappedTest(opencl, elementwise_in_wide_vectors) { check_every_dtype(arena, FLAVOUR_OPENCL_CPU); }

@@ -21,14 +21,21 @@ static void check_length(Arena *arena, tg_program *program, Node *x, Node *y, in
   }
 }
 
+static void check_lengths(Arena *arena, Flavour flavour) {
+  Graph *graph = graph_new(arena);
+  Shape shape = {
+      graph->pool, 3, {graph_integer(graph, 3), expr_symbol(graph->pool, "n"), graph_integer(graph, 2)}};
+  Node *x = op_input(graph, "x", TG_F32, &shape), *y = op_fourier(x);
+  tg_program *program = compile_nodes(arena, &(NodeList){&x, 1, 1}, &(NodeList){&y, 1, 1}, flavour);
+  for (int64_t length = 0; length < 500; length += length < 130 ? 1 : 35)
+    check_length(arena, program, x, y, length);
+}
+
 TrappedTest(fourier, agrees_with_the_definition) {
-  for (Flavour flavour = 0; flavour < FLAVOUR_COUNT; flavour++) {
-    Graph *graph = graph_new(arena);
-    Shape shape = {
-        graph->pool, 3, {graph_integer(graph, 3), expr_symbol(graph->pool, "n"), graph_integer(graph, 2)}};
-    Node *x = op_input(graph, "x", TG_F32, &shape), *y = op_fourier(x);
-    tg_program *program = compile_nodes(arena, &(NodeList){&x, 1, 1}, &(NodeList){&y, 1, 1}, flavour);
-    for (int64_t length = 0; length < 500; length += length < 130 ? 1 : 35)
-      check_length(arena, program, x, y, length);
-  }
+  for (Flavour flavour = 0; flavour < FLAVOUR_COUNT; flavour++) check_lengths(arena, flavour);
+}
+
+TrappedTest(opencl, fourier) {
+  for (Flavour flavour = FLAVOUR_OPENCL_CPU; flavour <= FLAVOUR_OPENCL_WITHOUT_F64; flavour++)
+    check_lengths(arena, flavour);
 }

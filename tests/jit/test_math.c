@@ -71,6 +71,7 @@ static void check_errors(Arena *arena, Flavour flavour) {
 }
 
 TrappedTest(math, errors_on_this_machine) { check_errors(arena, FLAVOUR_NATIVE); }
+TrappedTest(opencl, errors_of_functions) { check_errors(arena, FLAVOUR_OPENCL_CPU); }
 TrappedTest(math, errors_without_fma) { check_errors(arena, FLAVOUR_BASELINE); }
 
 TrappedTest(math, log_is_correctly_rounded_at_powers_of_two) {

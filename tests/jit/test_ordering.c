@@ -185,3 +185,17 @@ static void check_suppression(Trial *t) {
 }
 
 TrappedTest(ordering, suppression) { for_dtypes(arena, check_suppression); }
+
+// Each kind of key, with each kind of tiles.
+static void on_opencl(Arena *arena, void (*run)(Trial *t)) {
+  static const tg_dtype dtypes[] = {TG_F32, TG_F64, TG_BOOL, TG_U32};
+  for (int i = 0; i < COUNT_OF(dtypes); i++, arena_free(arena)) {
+    Trial t = new_trial(arena, dtypes[i], i % 2 ? FLAVOUR_OPENCL_CPU : FLAVOUR_OPENCL_GPU);
+    run(&t);
+  }
+}
+
+TrappedTest(opencl, sorts) { on_opencl(arena, check_sorts); }
+TrappedTest(opencl, extremes) { on_opencl(arena, check_extremes); }
+TrappedTest(opencl, scans_and_scatters) { on_opencl(arena, check_scans_and_scatters); }
+TrappedTest(opencl, suppression) { on_opencl(arena, check_suppression); }

@@ -1,11 +1,12 @@
 """Runs ONNX's own operator tests, which the onnx package generates.
 
-usage: conformance.py [--engine tgjit] [--symbolic] [--at-least N] [--quiet] [PATTERN]
+usage: conformance.py [--engine tgjit] [--symbolic] [--at-least N] [--workers N] [--quiet] [PATTERN]
 
 In scope: every test whose inputs and outputs are tensors of bool, 2- to 64-bit integers or
 4- to 64-bit floats, in the default domain, with a result that does not depend on a random
 generator. Outputs of the narrow types are compared exactly, in the dtype that holds their values.
 --symbolic gives every input axis a name of its own in place of its size.
+--workers shares the tests among lasting processes, for a device that is slow to open. A crash then ends all.
 Fails on any wrong answer or crash, when fewer than N pass, and when over half compile after loading.
 """
 
@@ -15,7 +16,10 @@ import re
 import sys
 import tempfile
 import warnings
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 
 import numpy as np
 import onnx
@@ -110,22 +114,30 @@ def run_case(engine: str, case: TestCase) -> str:
     return "late" if run.compilations() > loaded else ""
 
 
+def outcomes(engine: str, cases: list[TestCase], workers: int | None) -> Iterator[tuple[str, str]]:
+    checks = [partial(run_case, engine, case) for case in cases]
+    if not workers:
+        return map(isolate.outcome, checks)
+    return ProcessPoolExecutor(workers, get_context("fork")).map(isolate.attempt, checks, chunksize=8)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--engine", default="tgjit")
     parser.add_argument("--symbolic", action="store_true")
     parser.add_argument("--at-least", type=int, default=1)
+    parser.add_argument("--workers", type=int)
     parser.add_argument("--quiet", action="store_true")
     parser.add_argument("pattern", nargs="?", default="")
     args = parser.parse_args()
     engines.import_engine(args.engine)
     counts, late = collections.Counter(), 0
-    for case in all_cases():
-        if not re.search(args.pattern, case.name) or not in_scope(case.name, case.model):
-            continue
-        if args.symbolic:
-            make_symbolic(case.model)
-        kind, detail = isolate.outcome(partial(run_case, args.engine, case))
+    cases = [
+        case for case in all_cases() if re.search(args.pattern, case.name) and in_scope(case.name, case.model)
+    ]
+    for case in cases if args.symbolic else []:
+        make_symbolic(case.model)
+    for case, (kind, detail) in zip(cases, outcomes(args.engine, cases, args.workers), strict=True):
         counts[kind] += 1
         late += detail == "late"
         if kind != "pass" and not args.quiet:

@@ -35,20 +35,25 @@ def expect(
             )
 
 
+def attempt(check: Callable[[], str | None]) -> tuple[str, str]:
+    """`outcome`, in this process."""
+    try:
+        kind, detail = "pass", check() or ""
+    except Wrong as error:
+        kind, detail = "wrong", str(error)
+    except SystemError as error:
+        kind, detail = "crash", str(error)
+    except BaseException as error:
+        kind, detail = "refused", str(error)
+    return kind, " ".join(detail.split())[:200]
+
+
 def outcome(check: Callable[[], str | None], seconds: int = 60) -> tuple[str, str]:
     """Returns ("pass" | "wrong" | "refused" | "crash", detail). A pass's detail is what `check` returned."""
     reader, writer = os.pipe()
     if (pid := os.fork()) == 0:
         signal.alarm(seconds)
-        try:
-            said = f"pass {check() or ''}"
-        except Wrong as error:
-            said = f"wrong {error}"
-        except SystemError as error:
-            said = f"crash {error}"
-        except BaseException as error:
-            said = f"refused {error}"
-        os.write(writer, " ".join(said.split())[:200].encode())
+        os.write(writer, " ".join(attempt(check)).encode())
         os._exit(0)
     os.close(writer)
     with os.fdopen(reader, errors="replace") as pipe:

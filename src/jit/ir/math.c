@@ -311,6 +311,10 @@ void math_turn(Function *f, Value part, Value whole, tg_dtype dtype, Value *cosi
 }
 
 Value math_by_lanes(Function *f, const char *name, Value a, Value b) {
+  // OpenCL's own functions may be several places off.
+  if (a->type.dtype == TG_F32 && f->work_items && has_doubles(f))
+    return ir_convert(
+        f, math_by_lanes(f, name, ir_convert(f, a, TG_F64), b ? ir_convert(f, b, TG_F64) : NULL), TG_F32);
   if (a->type.dtype == TG_F32) name = arena_format(f->arena, "%sf", name);
   int lanes = max_int(a->type.lanes, b ? b->type.lanes : 1);
   if (lanes == 1) return ir_libm(f, name, a, b);

@@ -33,7 +33,8 @@ static void exchange(const Row *r, Value low, Value high) {
 static void exchange_pairs(const Row *r, Value half, Value distance) {
   Function *f = r->f;
   Value within = ir_plus(f, distance, -1);
-  Value pair = team_loop(f, &r->team, ir_ceil_div(f, r->length, ir_index(f, 2)));
+  Value pair =
+      team_loop(f, &r->team, ir_mul(f, ir_ceil_div(f, r->length, ir_times(f, distance, 2)), distance));
   Value low = ir_sub(f, ir_times(f, pair, 2), ir_and(f, pair, within));
   Value high = ir_binary(f, IR_XOR, low,
                          ir_select(f, ir_equal(f, distance, half), ir_add(f, distance, within), distance));
