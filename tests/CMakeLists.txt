@@ -46,7 +46,7 @@ foreach(folder IN LISTS TGJIT_FOLDERS)
     add_test(NAME ${folder} COMMAND test_${folder})
     # Criterion already runs a test on every core, so waiting threads must not spin.
     set_tests_properties(${folder} PROPERTIES ENVIRONMENT
-      "ASAN_OPTIONS=abort_on_error=1;OMP_WAIT_POLICY=passive;TGJIT_VERIFY=1;TGJIT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernels")
+      "ASAN_OPTIONS=abort_on_error=1;OMP_WAIT_POLICY=passive;POCL_WORK_GROUP_SPECIALIZATION=0;TGJIT_VERIFY=1;TGJIT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernels")
   endif()
 endforeach()
 

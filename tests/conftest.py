@@ -7,6 +7,7 @@ import pytest
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # onnxruntime, the tests' peer, reads this as it loads
 os.environ["TGJIT_VERIFY"] = "1"
+os.environ["POCL_WORK_GROUP_SPECIALIZATION"] = "0"  # or PoCL compiles each kernel again at its first launch
 
 
 @pytest.fixture(scope="session")

@@ -73,6 +73,7 @@ typedef struct {
 struct tg_step_profile {
   const Step *step;
   double seconds, flops, bytes;
+  bool is_passed_over;  // as an alternative that these sizes did not take
 };
 
 struct Call {
@@ -99,6 +100,7 @@ struct Call {
   StageState *stages;
   CarriedStore *carried;
   tg_step_profile *profile;
+  int profile_count;
   bool is_bound;  // the first stage is ready for the sizes in `values`
 };
 

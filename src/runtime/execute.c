@@ -66,10 +66,17 @@ static void settle_residents(const Call *call, bool has_succeeded) {
   }
 }
 
+static void list_profiled_steps(Call *call) {
+  call->profile_count = 0;
+  for (int i = 0; i < call->plan->steps.count; i++)
+    if (!call->profile[i].is_passed_over) call->profile[call->profile_count++] = call->profile[i];
+}
+
 tg_status call_execute(Call *call, bool profiles, tg_error *error) {
   const Plan *plan = call->plan;
   for (int i = 0; profiles && i < plan->steps.count; i++)
-    call->profile[i] = (tg_step_profile){.step = &plan->steps.items[i]};
+    call->profile[i] =
+        (tg_step_profile){&plan->steps.items[i], .is_passed_over = plan->steps.items[i].is_alternative};
   int depth = float_mode_enter();
   FOR_EACH (variable, &plan->variables) variable_lock(variable->storage, variable->is_assigned);
   if (plan_assigns(plan)) forks_hold_off();
@@ -77,6 +84,7 @@ tg_status call_execute(Call *call, bool profiles, tg_error *error) {
   if (!status) status = read_outputs(call, error);
   if (!status) status = commit_variables(call, error);
   if (status) plan->device->wait(plan->device, NULL);  // it may still be reading the caller's memory
+  if (profiles) list_profiled_steps(call);
   settle_residents(call, status == TG_OK);
   settle_states(call, status == TG_OK);
   FOR_EACH (variable, &plan->variables) variable_unlock(variable->storage);

@@ -95,6 +95,7 @@ typedef struct {
   Work work;
   Slot scratch_bytes;
   // For profiles
+  bool is_alternative;  // one of several for the same work, which only OpenCL has
   int kernel;
   const char *schedule;
   LIST(const char *) layers;

@@ -2,6 +2,7 @@
 #include <float.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 #include "base/integer.h"
 #include "jit/harness.h"
@@ -90,8 +91,9 @@ static void check_result(Arena *arena, Node *node, const Dense *inputs, const De
   }
 }
 
-static void check_every_dtype(Arena *arena, Flavour flavour) {
+static void check_dtypes(Arena *arena, Flavour flavour, uint64_t dtypes) {
   for (tg_dtype dtype = 0; dtype <= TG_F64; dtype++, arena_free(arena)) {
+    if (!(dtypes & bit(dtype))) continue;
     Graph *graph = graph_new(arena);
     Shape shape = shape_of(graph->pool, TG_ITEMS(Expr, expr_symbol(graph->pool, "n")));
     Node *ends[] = {op_input(graph, "a", dtype, &shape), op_input(graph, "b", dtype, &shape)};
@@ -104,6 +106,10 @@ static void check_every_dtype(Arena *arena, Flavour flavour) {
   }
 }
 
-TrappedTest(elementwise, on_this_machine) { check_every_dtype(arena, FLAVOUR_NATIVE); }
-TrappedTest(elementwise, on_the_baseline) { check_every_dtype(arena, FLAVOUR_BASELINE); }
-TrappedTest(opencl, elementwise_in_wide_vectors) { check_every_dtype(arena, FLAVOUR_OPENCL_CPU); }
+TrappedTest(elementwise, on_this_machine) { check_dtypes(arena, FLAVOUR_NATIVE, UINT64_MAX); }
+TrappedTest(elementwise, on_the_baseline) { check_dtypes(arena, FLAVOUR_BASELINE, UINT64_MAX); }
+
+// A driver takes long over so many kernels, so only a longer run has them all.
+TrappedTest(opencl, elementwise) {
+  check_dtypes(arena, FLAVOUR_OPENCL_GPU, getenv("TGJIT_TEST_SEEDS") ? UINT64_MAX : bit(TG_I8) | bit(TG_F16));
+}

@@ -235,3 +235,15 @@ TrappedTest(math, f64_log_is_correctly_rounded_at_powers_of_two) {
     for (int i = 0; i < COUNT; i++) cr_expect_eq(y[i], log(x[i]), "log(%a) is %a", x[i], y[i]);
   }
 }
+
+TrappedTest(opencl, f32_needs_no_f64) {
+  const float x[] = {0.5F, -3, 1000};
+  const float *y = apply(arena, compile_function(arena, OP_SIN, FLAVOUR_OPENCL_WITHOUT_F64), x, COUNT_OF(x));
+  for (int i = 0; i < COUNT_OF(x); i++) cr_expect_leq(error_in_places(y[i], sin((double)x[i])), 4);
+
+  Graph *graph = graph_new(arena);
+  Node *wide = op_input(graph, "x", TG_F64, &(Shape){.pool = graph->pool}), *root = op_unary(OP_SQRT, wide);
+  expect_raises(
+      TG_ERROR_UNSUPPORTED, "opencl:0 has no f64",
+      compile_nodes(arena, &(NodeList){&wide, 1, 1}, &(NodeList){&root, 1, 1}, FLAVOUR_OPENCL_WITHOUT_F64));
+}

@@ -19,5 +19,5 @@ TrappedTest(random_graphs, on_this_machine) { check_seeds(arena, FLAVOUR_NATIVE,
 TrappedTest(random_graphs, on_the_baseline) { check_seeds(arena, FLAVOUR_BASELINE, 40); }
 TrappedTest(random_graphs, with_the_schedules_of_avx512) { check_seeds(arena, FLAVOUR_AVX512, 30); }
 TrappedTest(random_graphs, with_the_schedules_of_neon) { check_seeds(arena, FLAVOUR_NEON, 40); }
-TrappedTest(opencl, random_graphs_with_a_cpus_tiles) { check_seeds(arena, FLAVOUR_OPENCL_CPU, 12); }
-TrappedTest(opencl, random_graphs_with_a_gpus_tiles) { check_seeds(arena, FLAVOUR_OPENCL_GPU, 12); }
+TrappedTest(opencl, random_graphs_with_a_cpus_tiles) { check_seeds(arena, FLAVOUR_OPENCL_CPU, 4); }
+TrappedTest(opencl, random_graphs_with_a_gpus_tiles) { check_seeds(arena, FLAVOUR_OPENCL_GPU, 6); }

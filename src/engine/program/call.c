@@ -291,7 +291,7 @@ void tg_call_trim(tg_call *call) {
 // ---- Profiles ----
 
 const tg_step_profile *tg_call_step_profile(const tg_call *call, int index) {
-  bool exists = call && call->has_profile && index >= 0 && index < running(call)->plan->steps.count;
+  bool exists = call && call->has_profile && index >= 0 && index < running(call)->profile_count;
   return exists ? &running(call)->profile[index] : NULL;
 }
 

@@ -33,7 +33,7 @@ static const TileRow cpu_attention[] = {
 
 #define TABLE(rows) {rows, COUNT_OF(rows)}
 
-static const Tuning gpu = {"gpu", .items = 256, .lanes = 4, .run = 2, .share = 4, .row_bytes = 20 * KB,
+static const Tuning gpu = {"gpu", .items = 256, .lanes = 4, .run = 1, .share = 4, .row_bytes = 20 * KB,
                            .step = 16, .chunk = 64, .owners = 16384,
                            .products = TABLE(gpu_products), .attention = TABLE(gpu_attention)};
 static const Tuning cpu = {"cpu", .items = 1, .lanes = 16, .run = 64, .share = 1, .row_bytes = 16 * KB,

@@ -84,12 +84,13 @@ static void describe_for_profiles(Planner *p, const Group *group, const Kernel *
     PUSH(p->owner, &step->layers, arena_format(p->owner, "%s", layer_name(p->scratch, *layer)));
 }
 
-static void add_step(Planner *p, const Group *group, const Kernel *kernel, int phase) {
+static void add_step(Planner *p, const Group *group, const Kernel *kernel, int phase, bool is_alternative) {
   Slot *arguments = NEW_ARRAY(p->owner, Slot, kernel->arguments.count);
   for (int i = 0; i < kernel->arguments.count; i++)
     bind_argument(p, &kernel->arguments.items[i], phase, &arguments[i]);
   Step step = {
       .arguments = arguments, .argument_count = kernel->arguments.count, .kernel = kernel->code->number};
+  step.is_alternative = is_alternative;
   step.scratch_bytes = size_slot(p, kernel->scratch_bytes);
   step.work = work_of(p, phase == MAIN_PHASE ? &kernel->work : &kernel->preludes.items[phase - 1]);
   describe_for_profiles(p, group, kernel, phase, &step);
@@ -103,8 +104,8 @@ static bool add_level(Planner *p, const GroupList *groups, int phase, int depth)
   for (int i = 0; i < groups->count; i++) {
     const Kernel *kernel = &p->source.kernels->items[p->groups_done + i];
     if (phase > kernel->preludes.count) continue;
-    for (; kernel; kernel = kernel->alternative, level.step_count++)
-      add_step(p, groups->items[i], kernel, phase);
+    for (const Kernel *each = kernel; each; each = each->alternative, level.step_count++)
+      add_step(p, groups->items[i], each, phase, kernel->alternative);
     level.commits |= phase == MAIN_PHASE && groups->items[i]->commits;
   }
   if (!level.step_count) return false;

@@ -63,6 +63,7 @@ static ClStatus profile_step(const Launcher *l, const Step *step) {
   cl.GetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof end, &end, NULL);
   cl.ReleaseEvent(event);
   tg_step_profile *profile = &l->call->profile[step - l->call->plan->steps.items];
+  profile->is_passed_over = false;
   profile->seconds += (double)(end - start) * 1e-9;
   profile->flops += (double)l->call->values[step->flops];
   profile->bytes += (double)l->call->values[step->bytes];
@@ -83,8 +84,10 @@ static tg_status launch_level(Launcher *l, const Level *level, bool profiles, tg
   ClStatus status = 0;
   for (int i = 0; !status && i < level->step_count; i++) {
     const Step *step = &l->call->plan->steps.items[level->first_step + i];
-    if (l->call->values[step->work.rows] > 0)
-      status = profiles ? profile_step(l, step) : launch_step(l, step);
+    int64_t groups = l->call->values[step->work.rows];
+    if (groups > INT32_MAX)
+      return set_error(error, TG_ERROR_LIMIT, "a kernel needs more than %d work-groups", INT32_MAX);
+    if (groups > 0) status = profiles ? profile_step(l, step) : launch_step(l, step);
   }
   return level->callback ? run_callback(l->call, level->callback, error)
                          : opencl_report(l->device, status, "run a kernel", error);

@@ -42,6 +42,26 @@ void mask_further(Site *s, Value condition) {
   s->memo = (Map){0};
 }
 
+void for_items(const Site *outer, const Items *items, ItemBody *body, void *data) {
+  enum { CHEAP_COST = 48 };
+  Function *f = outer->f;
+  bool has_inner_loops = items->end_axis < nest_axis_count(outer->nest);
+  int64_t together = terms_cost(&outer->nest->parts) > CHEAP_COST || has_inner_loops
+                         ? 1
+                         : clamp_i64(items->most, 1, tuning_of(outer->e)->share);
+  Value first = ir_loop(f, items->span.from, items->span.to);
+  for (int i = 0; i < together; i++) {
+    Value item = ir_add(f, first, ir_times(f, items->step, i)),
+          is_own = i ? ir_less(f, item, items->span.to) : NULL;
+    Site s = site_of_item(outer, items->first_axis, items->end_axis, item, items->lanes);
+    if (is_own) mask_further(&s, is_own);
+    body(&s, is_own, data);
+  }
+  if (items->most > together) ir_end_loop(f, ir_times(f, items->step, together));
+  if (items->most <= together)
+    ir_end_loop_unless(f, ir_equal(f, ir_index(f, 0), ir_index(f, 0)), items->step);
+}
+
 // ---- Places ----
 
 // A kernel may take what it only reads for memory that nothing writes, so a variable is one argument.

@@ -89,6 +89,21 @@ Expr vector_count(const Site *s, int first, int end, int lanes);
 Site site_of_item(const Site *outer, int first, int end, Value item, int lanes);
 void mask_further(Site *s, Value condition);
 
+// Some of those vectors: every `step`th of a span, at most `most` in all.
+typedef struct {
+  int first_axis, end_axis, lanes;
+  Span span;
+  Value step;
+  int64_t most;
+} Items;
+
+// This member's share of the vectors of some axes. `team` may be NULL for them all.
+Items items_of_member(const Site *s, const Team *team, int first_axis, int end_axis, int lanes);
+// `is_own` is NULL, or a bool that the site's mask includes, for an item that may lie past the span.
+typedef void ItemBody(Site *s, Value is_own, void *data);
+// Takes a few at once where they are cheap, so that their loads are all under way together.
+void for_items(const Site *outer, const Items *items, ItemBody *body, void *data);
+
 void store_value(Site *s, const Store *store, Value value);
 // All of a map's.
 void store_all(Site *s);

@@ -23,7 +23,18 @@ Emitter *begin_kernel(const Request *request, int items) {
   return e;
 }
 
+// Rows that are empty may be too many to launch.
+static Expr stores_anything(const Emitter *e) {
+  Expr any = number_in(e, 0);
+  FOR_EACH (nest, &e->group->nests) {
+    const Buffer *buffer = (*nest)->stores.items[0].buffer;
+    if (buffer->escapes) any = expr_or(any, expr_less(number_in(e, 0), buffer->count));
+  }
+  return any;
+}
+
 Kernel *end_kernel(Emitter *e, Expr applies, const Kernel *alternatives) {
+  applies = expr_and(applies, stores_anything(e));
   if (e->group->commits) ir_end_if(e->f);
   Expr zero = number_in(e, 0);
   Kernel *kernel = e->kernel;

@@ -132,16 +132,25 @@ static void hold_rows(Emitter *e, const Team *team) {
   }
 }
 
+static void store_item(Site *s, Value is_own, void *data) {
+  (void)is_own, (void)data;
+  store_all(s);
+}
+
 static void emit_row(Site *row, const Team *team) {
   Function *f = row->f;
   const Nest *nest = row->nest;
-  Value count = emit_size(row->e, results_in_row(row));
-  bool is_joint = needs_whole_team(nest), is_single = is_joint && nest->row_rank == nest->rank;
-  Value item = is_single ? NULL : is_joint ? ir_loop(f, ir_index(f, 0), count) : team_loop(f, team, count);
-  Site s = site_of_item(row, nest->row_rank, nest->rank, item, lanes_in_row(row));
-  if (is_joint) reduce_together(&s, team);
-  if (!is_joint) store_all(&s);
-  if (!is_single) ir_end_loop(f, is_joint ? ir_index(f, 1) : team->members);
+  if (!needs_whole_team(nest)) {
+    Items items = items_of_member(row, team, nest->row_rank, nest->rank, lanes_in_row(row));
+    for_items(row, &items, store_item, NULL);
+  } else if (nest->row_rank == nest->rank) {
+    reduce_together(row, team);
+  } else {
+    Site s = site_at_position(row, nest->row_rank, nest->rank,
+                              ir_loop(f, ir_index(f, 0), emit_size(row->e, results_in_row(row))));
+    reduce_together(&s, team);
+    ir_next(f);
+  }
 }
 
 void schedule_rows(Emitter *e) {

@@ -33,6 +33,19 @@ Team form_teams(Emitter *e, Expr units, Expr size, bool is_interleaved) {
   return team;
 }
 
+Items items_of_member(const Site *s, const Team *team, int first_axis, int end_axis, int lanes) {
+  Function *f = s->f;
+  Expr count = vector_count(s, first_axis, end_axis, lanes);
+  Items items = {first_axis,     end_axis,
+                 lanes,          {ir_index(f, 0), emit_size(s->e, count)},
+                 ir_index(f, 1), max_i64(count->bounds.high, 0)};
+  if (!team) return items;
+  items.span = (Span){team->member, ir_select(f, team->is_active, items.span.to, items.span.from)};
+  items.step = team->members;
+  items.most = ceil_div(items.most, max_i64(team->size->bounds.low, 1));
+  return items;
+}
+
 Value team_loop(Function *f, const Team *team, Value count) {
   return ir_loop(f, team->member, ir_select(f, team->is_active, count, ir_index(f, 0)));
 }
