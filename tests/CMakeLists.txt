@@ -43,12 +43,17 @@ foreach(folder IN LISTS TGJIT_FOLDERS)
   if(sources)
     add_executable(test_${folder} ${sources})
     target_link_libraries(test_${folder} PRIVATE ${parts} test_settings $<TARGET_NAME_IF_EXISTS:test_support>)
-    add_test(NAME ${folder} COMMAND test_${folder})
+    add_test(NAME ${folder} COMMAND test_${folder} --filter "!(opencl)/*")
     # Criterion already runs a test on every core, so waiting threads must not spin.
     set_tests_properties(${folder} PROPERTIES ENVIRONMENT
-      "ASAN_OPTIONS=abort_on_error=1;OMP_WAIT_POLICY=passive;POCL_WORK_GROUP_SPECIALIZATION=0;TGJIT_VERIFY=1;TGJIT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernels")
+      "ASAN_OPTIONS=abort_on_error=1;OMP_WAIT_POLICY=passive;TGJIT_VERIFY=1;TGJIT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernels")
   endif()
 endforeach()
+
+# Drivers keep what they allocate. PoCL would compile each kernel again at its first launch.
+add_test(NAME opencl COMMAND test_jit --filter "opencl/*")
+set_tests_properties(opencl PROPERTIES ENVIRONMENT
+  "ASAN_OPTIONS=abort_on_error=1:detect_leaks=0;POCL_WORK_GROUP_SPECIALIZATION=0;TGJIT_VERIFY=1;TGJIT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernels")
 
 # The short forms of what tools/stress runs.
 file(GLOB trials CONFIGURE_DEPENDS reliability/*.c)

@@ -7,6 +7,7 @@ export TGJIT_BUILD CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(np
 export TGJIT_CACHE_DIR=${TGJIT_CACHE_DIR:-$TGJIT_BUILD/kernels}
 venv=$TGJIT_BUILD/venv
 build_packages=(gcc g++ libc6-dev make cmake pkg-config llvm-19-dev libjansson-dev libedit-dev libxxhash-dev)
+opencl_packages=(pocl-opencl-icd ocl-icd-libopencl1 oclgrind)
 
 announce() { printf '\n== %s (at %d s)\n' "$*" "$SECONDS"; }
 

@@ -154,6 +154,9 @@ void share_steps(Call *call, int stage);
 void share_steps_among(const Call *call, int stage, int team_size);
 // Gives every buffer of a stage its address.
 tg_status place_stage(Call *call, int stage, tg_error *error);
+static inline bool has_mirror(const Call *call, const OutputBinding *output) {
+  return !call->plan->device->is_host && !output->state && !output->resident;
+}
 // An input that has been placed, as the device has it.
 tg_array placed_input(const Call *call, int input);
 // Sets each input's `needs_copy`.

@@ -38,9 +38,9 @@ static tg_status run_stages(Call *call, bool profiles, tg_error *error) {
 static tg_status read_outputs(Call *call, tg_error *error) {
   const Device *device = call->plan->device;
   tg_status status = TG_OK;
-  for (int i = 0; !status && !device->is_host && i < call->plan->outputs.count; i++) {
+  for (int i = 0; !status && i < call->plan->outputs.count; i++) {
     const OutputBinding *output = &call->outputs[i];
-    if (!output->state && !output->resident)
+    if (has_mirror(call, output))
       status =
           device->read(device, output->array.data, output->mirror.handle, array_bytes(&output->array), error);
   }

@@ -59,6 +59,7 @@ tg_status call_read_input(const Call *call, int index, void *to, tg_error *error
 static tg_status fill_mirror(const Call *call, InputBinding *input, const void *data, const char *name,
                              tg_error *error) {
   const Device *device = call->plan->device;
+  if (call->memory_limit && input->mirror.bytes / 2 > input->bytes) device_release(&input->mirror);
   if (reserve_on_device(call, &input->mirror, input->bytes, name, error)) return TG_ERROR_MEMORY;
   tg_array dense = dense_at(as_data(input->mirror.handle), &input->array);
   return input->is_on_device ? copy_common_elements(device, &dense, &input->array, error)

@@ -26,11 +26,17 @@ size_t stage_scratch_bytes(const Call *call, int stage) {
 size_t stage_needed_bytes(const Call *call, int stage) {
   const Plan *plan = call->plan;
   size_t bytes = add_bytes(stage_arena_bytes(call, stage), stage_scratch_bytes(call, stage));
-  for (int i = 0; stage == 0 && i < plan->inputs.count; i++)
-    if (call->inputs[i].needs_copy) bytes = add_bytes(bytes, call->inputs[i].bytes);
-  for (int i = 0; i < plan->outputs.count; i++)
-    if (plan->outputs.items[i].stage == stage && !call->outputs[i].state)
-      bytes = add_bytes(bytes, array_bytes(&call->outputs[i].array));
+  for (int i = 0; stage == 0 && i < plan->inputs.count; i++) {
+    const InputBinding *input = &call->inputs[i];
+    if (input->needs_copy) bytes = add_bytes(bytes, input->bytes);
+    if (!plan->device->is_host && !input->is_on_device) bytes = add_bytes(bytes, input->bytes);
+  }
+  for (int i = 0; i < plan->outputs.count; i++) {
+    const OutputBinding *output = &call->outputs[i];
+    if (plan->outputs.items[i].stage != stage || output->state) continue;
+    bytes = add_bytes(bytes, array_bytes(&output->array));
+    if (has_mirror(call, output)) bytes = add_bytes(bytes, array_bytes(&output->array));
+  }
   return add_bytes(bytes, stage_state_bytes(call, stage));
 }
 
@@ -95,6 +101,8 @@ static size_t bytes_to_be_held(const Call *call) {
     bytes += output->own.bytes;
     if (call->plan->outputs.items[i].stage == 0 && !output->state)
       bytes += pages_growth(output->own.bytes, array_bytes(&output->array));
+    if (call->plan->outputs.items[i].stage == 0 && has_mirror(call, output))
+      bytes += pages_growth(output->mirror.bytes, array_bytes(&output->array));
   }
   return bytes + stage_state_bytes(call, 0);
 }

@@ -11,7 +11,10 @@ static tg_tensor *filled_variable(const char *name, const char *shape, double va
 }
 
 static double first_value(const tg_tensor *variable) {
-  return *(double *)variable_data(variable->node->attributes.variable);
+  Variable *storage = variable->node->attributes.variable;
+  double *values = arena_allocate(&model.arena, variable_bytes(storage), 1);
+  variable_read(storage, values);
+  return values[0];
 }
 
 // Three steps down w*w from 1, the last at half the rate of 0.1, against the same in plain C.

@@ -1,5 +1,6 @@
 // Kernel arguments, scopes, and the code for index expressions.
 #include "jit/emit/site.h"
+#include "symbolic/polynomial.h"
 
 Value emit_argument(Emitter *e, ArgumentKind kind, const void *subject) {
   Value value = map_get(&e->arguments, subject);
@@ -14,6 +15,28 @@ Value emit_argument(Emitter *e, ArgumentKind kind, const void *subject) {
 Value emit_size(Emitter *e, Expr size) {
   Site site = site_of_nest(e, NULL);
   return emit_index(&site, size);
+}
+
+// The terms of an offset that a whole call has in common, unless they may lie before the buffer.
+static Expr fixed_part(Expr offset) {
+  Sum sum;
+  sum_start(&sum, offset->pool);
+  sum.constant = constant_term(offset);
+  for (int i = 0; i < term_count(offset); i++) {
+    Expr term = term_at(offset, i);
+    if (!term->indices && !term->has_sources) sum_add(&sum, coefficient_at(offset, i), term);
+  }
+  Expr part = sum_finish(&sum);
+  return part && part->bounds.low >= 0 ? part : expr_constant(offset->pool, 0);
+}
+
+Value emit_anchor(Emitter *e, const Buffer *buffer, Expr *offset) {
+  Expr anchor = map_get(&e->anchors, buffer);
+  if (!anchor) map_put(e->arena, &e->anchors, buffer, (void *)(anchor = fixed_part(*offset)));
+  *offset = expr_sub(*offset, anchor);
+  Value start = emit_argument(e, ARGUMENT_BUFFER, buffer);
+  if (expr_is(anchor, 0) && buffer->writers.count <= 1) return start;
+  return ir_advance(e->f, start, emit_argument(e, ARGUMENT_SIZE, anchor), dtype_bytes(buffer->dtype));
 }
 
 // ---- Scopes ----

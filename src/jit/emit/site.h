@@ -22,6 +22,7 @@ typedef struct {
   Kernel *kernel;
   int lanes;      // of a plain vector
   Map arguments;  // from a subject to its Value
+  Map anchors;    // from a Buffer to the Expr that its offsets count from
 } Emitter;
 
 // Where the code stands inside a nest.
@@ -54,6 +55,9 @@ struct Dialect {
 Value emit_argument(Emitter *e, ArgumentKind kind, const void *subject);
 // An expression without indices.
 Value emit_size(Emitter *e, Expr size);
+// The address at which the kernel first meets a buffer, which is an argument, and from which `*offset` then
+// counts. So the same work on another slice of it, or another part of a concatenation, is the same code.
+Value emit_anchor(Emitter *e, const Buffer *buffer, Expr *offset);
 
 Site site_of_nest(Emitter *e, const Nest *nest);
 Site site_with(const Site *outer, int slot, Value index);

@@ -7,7 +7,6 @@
 #include "jit/cpu/schedule/emitter.h"
 #include "jit/ir/elementwise.h"
 #include "runtime/task.h"
-#include "symbolic/polynomial.h"
 
 Value reserve_scratch(Emitter *e, Expr count, int element_bytes) {
   Expr offset = e->kernel->scratch_bytes;
@@ -23,30 +22,9 @@ typedef struct {
   bool has_room;  // lanes past the end of the vector axis fall into padding
 } Place;
 
-// The terms of an offset that a whole call has in common, unless they may lie before the buffer.
-static Expr fixed_part(Expr offset) {
-  Sum sum;
-  sum_start(&sum, offset->pool);
-  sum.constant = constant_term(offset);
-  for (int i = 0; i < term_count(offset); i++) {
-    Expr term = term_at(offset, i);
-    if (!term->indices && !term->has_sources) sum_add(&sum, coefficient_at(offset, i), term);
-  }
-  Expr part = sum_finish(&sum);
-  return part && part->bounds.low >= 0 ? part : expr_constant(offset->pool, 0);
-}
-
-// Offsets count from where the kernel first meets the buffer, which is an argument. So the same work on
-// another slice of it, or another part of a concatenation, is the same code.
 static Place locate_in_memory(Site *s, const Buffer *buffer, Expr offset) {
-  Emitter *e = s->e;
-  Expr anchor = map_get(&cpu_of(e)->anchors, buffer);
-  if (!anchor) map_put(e->arena, &cpu_of(e)->anchors, buffer, (void *)(anchor = fixed_part(offset)));
-  Place place = {emit_argument(e, ARGUMENT_BUFFER, buffer), expr_sub(offset, anchor),
-                 dtype_bytes(buffer->dtype), false};
-  if (!expr_is(anchor, 0) || buffer->writers.count > 1)
-    place.base = ir_advance(s->f, place.base, emit_argument(e, ARGUMENT_SIZE, anchor), place.element_bytes);
-  return place;
+  Value base = emit_anchor(s->e, buffer, &offset);
+  return (Place){base, offset, dtype_bytes(buffer->dtype), false};
 }
 
 static Place locate(Site *s, const Buffer *buffer, Expr offset, const Local *local) {

@@ -20,7 +20,6 @@ typedef struct {
   const Target *target;
   Expr threads;
   Value values, slots, task;  // the parameters
-  Map anchors;                // from a Buffer to the Expr that its offsets count from
   Map locals;                 // from a Buffer to its Local
   const Map *narrowed;        // NULL, or the nests whose last axis, inner or of the depth, runs only over:
   Span narrow;

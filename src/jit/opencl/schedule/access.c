@@ -65,12 +65,16 @@ void for_items(const Site *outer, const Items *items, ItemBody *body, void *data
 // ---- Places ----
 
 // A kernel may take what it only reads for memory that nothing writes, so a variable is one argument.
-Value buffer_address(Emitter *e, const Buffer *buffer, Value offset) {
+static const Buffer *argument_for(Emitter *e, const Buffer *buffer) {
+  if (buffer->kind != BUFFER_VARIABLE) return buffer;
   Map *variables = &gpu_of(e)->variables;
-  if (buffer->kind == BUFFER_VARIABLE && !map_get(variables, buffer->source))
-    map_put(e->arena, variables, buffer->source, buffer);
-  if (buffer->kind == BUFFER_VARIABLE) buffer = map_get(variables, buffer->source);
-  return ir_advance(e->f, emit_argument(e, ARGUMENT_BUFFER, buffer), offset, dtype_bytes(buffer->dtype));
+  if (!map_get(variables, buffer->source)) map_put(e->arena, variables, buffer->source, buffer);
+  return map_get(variables, buffer->source);
+}
+
+Value buffer_address(Emitter *e, const Buffer *buffer, Value offset) {
+  return ir_advance(e->f, emit_argument(e, ARGUMENT_BUFFER, argument_for(e, buffer)), offset,
+                    dtype_bytes(buffer->dtype));
 }
 
 // Every buffer begins on a cache line, and every held row on a vector.
@@ -87,17 +91,18 @@ typedef struct {
 
 static Place locate(Site *s, const Buffer *buffer, Expr offset) {
   const HeldRow *held = map_get(&gpu_of(s->e)->held, buffer);
-  Value start = held ? held->start : buffer_address(s->e, buffer, ir_index(s->f, 0)), first = NULL,
-        stride = NULL;
   if (held)
     offset =
         expr_sub(offset, expr_mul(nest_position(offset->pool, s->nest, 0, s->nest->row_rank), held->width));
+  Expr from_start = offset;
+  Value start = held ? held->start : emit_anchor(s->e, argument_for(s->e, buffer), &offset), first = NULL,
+        stride = NULL;
   bool is_regular = emit_progression(s, offset, &first, &stride);
   Place place = {.is_shared = is_regular && ir_is_constant(stride, 0)};
   bool is_dense = is_regular && ir_is_constant(stride, 1);
   if (!place.is_shared && !is_dense) first = ir_splat(s->f, emit_index(s, offset), s->lanes);
   place.address = ir_advance(s->f, start, first, dtype_bytes(buffer->dtype));
-  place.is_aligned = is_dense && is_aligned(s, offset, buffer->dtype) &&
+  place.is_aligned = is_dense && is_aligned(s, from_start, buffer->dtype) &&
                      (!held || s->lanes <= lanes_along(s->e, held->width));
   return place;
 }
