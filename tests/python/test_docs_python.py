@@ -1,8 +1,10 @@
-"""Runs the examples of docs/python.md and docs/files.md."""
+"""Runs the examples of docs/python.md, docs/devices.md and docs/files.md."""
 
 import re
 import subprocess
 import sys
+
+import pytest
 
 
 def examples(page, language):
@@ -11,8 +13,9 @@ def examples(page, language):
     return "\n".join(found)
 
 
-def test_python(root, tmp_path):
-    (tmp_path / "page.py").write_text(examples(root / "docs/python.md", "python"))
+@pytest.mark.parametrize("page", ["python.md", "devices.md"])
+def test_python(root, tmp_path, page):
+    (tmp_path / "page.py").write_text(examples(root / "docs" / page, "python"))
     subprocess.run([sys.executable, "page.py"], cwd=tmp_path, check=True, timeout=120)
 
 
