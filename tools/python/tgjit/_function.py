@@ -30,11 +30,11 @@ class Function(_core.Program):
         outputs: Outputs,
         *,
         threads: int | None = None,
-        device: str | None = None,
         cpu: str | None = None,
         facts: str | None = None,
         forbid_variants: bool = False,
         memory_limit: int | None = None,
+        device: str | None = None,
     ) -> None:
         """The options are those of Session. The default device is that of the tensors' context."""
         sources = sources_of(inputs)

@@ -42,7 +42,6 @@ class Session(_core.Program):
         model: str | os.PathLike[str] | bytes | bytearray | memoryview,
         threads: int | None = None,
         *,
-        device: str | None = None,
         cpu: str | None = None,
         facts: str | None = None,
         forbid_variants: bool = False,
@@ -54,11 +53,11 @@ class Session(_core.Program):
         carry: Carry = None,
         parts: Mapping[str, Index] | None = None,
         free_batch: bool | Mapping[str, int] = False,
+        device: str | None = None,
     ) -> None:
         """Compiles an ONNX model, given by its path or as its bytes.
 
         threads: those that the runs share; by default $OMP_NUM_THREADS, else the usable processors.
-        device: "cpu", "opencl" or such as "opencl:1"; by default $TGJIT_DEVICE, else the CPU.
         cpu: an LLVM processor name such as "x86-64-v3"; by default $TGJIT_CPU, else this machine's.
         facts: what holds at every call, such as "batch == 1, seq <= 512".
         forbid_variants: raise where a call would need a further compilation.
@@ -70,6 +69,7 @@ class Session(_core.Program):
         carry: the outputs that a stream feeds back, each with its input; or "auto", for the usual names.
         parts: outputs of which only a part is wanted, such as {"logits": np.s_[:, -1:]}.
         free_batch: make a fixed batch dynamic: the inputs' first axes, or such as {"x": 0, "h0": 1}.
+        device: "cpu", "opencl" or such as "opencl:1"; by default $TGJIT_DEVICE, else the CPU.
         """
         is_path = isinstance(model, str | os.PathLike)
         if not is_path and not isinstance(model, bytes | bytearray | memoryview):
