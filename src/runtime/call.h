@@ -119,7 +119,7 @@ void advise_on_guard(const Call *call, tg_error *error);
 bool call_is_bound(const Call *call);
 tg_status call_input_shape(Call *call, int input, tg_array *array, tg_error *error);
 // Writes an input's elements in row-major order, wherever they lie.
-tg_status call_read_input(const Call *call, int input, void *to, tg_error *error);
+tg_status call_read_input(const Call *call, int index, void *to, tg_error *error);
 // After call_bind.
 tg_status call_execute(Call *call, bool profiles, tg_error *error);
 
@@ -158,7 +158,7 @@ static inline bool has_mirror(const Call *call, const OutputBinding *output) {
   return !call->plan->device->is_host && !output->state && !output->resident;
 }
 // An input that has been placed, as the device has it.
-tg_array placed_input(const Call *call, int input);
+tg_array placed_input(const Call *call, int index);
 // Sets each input's `needs_copy`.
 void find_inputs_to_copy(Call *call);
 

@@ -93,7 +93,8 @@ static tg_status check_device(tg_call *call, const char *role, const char *name,
 }
 
 tg_status tg_call_set_device_input(tg_call *call, const char *name, const tg_device_array *array) {
-  int index = tg_program_find_input(call ? call->program : NULL, name);
+  if (!call) return TG_ERROR_ARGUMENT;
+  int index = tg_program_find_input(call->program, name);
   if (index < 0) return refuse_name(call, "input", name);
   tg_status status = check_device(call, "input", name, array);
   if (status || (status = tg_call_set_input_at(call, index, array->array))) return status;
@@ -103,7 +104,8 @@ tg_status tg_call_set_device_input(tg_call *call, const char *name, const tg_dev
 }
 
 tg_status tg_call_set_device_output(tg_call *call, const char *name, tg_device_array *array) {
-  int index = tg_program_find_output(call ? call->program : NULL, name);
+  if (!call) return TG_ERROR_ARGUMENT;
+  int index = tg_program_find_output(call->program, name);
   if (index < 0) return refuse_name(call, "output", name);
   if (call->call.outputs[index].state)
     return refuse_carried(call, "output", tg_program_output(call->program, index));

@@ -5,10 +5,9 @@
 ClApi cl;
 
 const char *cl_load(void) {
-  const char *loader = "libOpenCL.so.1";
   // A tool that stands between programs and the loader, as Oclgrind does, has its functions loaded already.
-  void *library = dlsym(RTLD_DEFAULT, "clGetPlatformIDs") ? RTLD_DEFAULT : dlopen(loader, RTLD_NOW);
-  if (!dlsym(library, "clGetPlatformIDs"))
+  void *library = RTLD_DEFAULT;
+  if (!dlsym(library, "clGetPlatformIDs") && !(library = dlopen("libOpenCL.so.1", RTLD_NOW)))
     return "the OpenCL loader, libOpenCL.so.1, is not installed (on Debian: ocl-icd-libopencl1)";
 #define X(result, name, ...)                                        \
   if (!(cl.name = (__typeof__(cl.name))dlsym(library, "cl" #name))) \

@@ -77,12 +77,9 @@ static Kernel *schedule_teams(const Request *request, Schedule *schedule) {
   return end_kernel(e, expr_not(fits), kernel);
 }
 
+// With these limits of fusion, a group that has products begins with one.
 Kernel *schedule_for_opencl(const Request *request) {
   const NestList *nests = &request->group->nests;
-  FOR_EACH (nest, nests) {
-    if ((*nest)->kind == NEST_PRODUCT)
-      return ((*nest)->in_chain ? schedule_attention : schedule_products)(request);
-  }
   switch (nests->items[0]->kind) {
     case NEST_SCAN: return schedule_teams(request, schedule_scan);
     case NEST_ARGSORT:
@@ -91,8 +88,8 @@ Kernel *schedule_for_opencl(const Request *request) {
     case NEST_SUPPRESS: return schedule_teams(request, schedule_suppress);
     case NEST_SCATTER: return schedule_teams(request, schedule_scatter);
     case NEST_FOURIER: return schedule_teams(request, schedule_fourier);
-    case NEST_MAP:
-    case NEST_PRODUCT: break;
+    case NEST_PRODUCT: return (nests->items[0]->in_chain ? schedule_attention : schedule_products)(request);
+    case NEST_MAP: break;
   }
   return schedule_teams(request, nests->count == 1 ? schedule_lone_map : schedule_rows);
 }

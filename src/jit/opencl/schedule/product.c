@@ -116,28 +116,29 @@ void emit_following_map(Site *s) {
 
 // ---- Plain products ----
 
-static void emit_products(Emitter *e, const TileRow *row, const void *first) {
+static void emit_products(Emitter *e, const TileRow *row, const void *data) {
+  (void)data;
   const NestList *nests = &e->group->nests;
   const Tuning *tuning = tuning_of(e);
   int lanes = product_lanes(tuning, nests);
-  Multiplication m = {first, .chunk = tuning->chunk};
+  Multiplication m = {nests->items[0], .chunk = tuning->chunk};
   place_tile(e, row->tile, lanes, &m);
-  Totals *totals = NEW_ARRAY(e->arena, Totals, nests->count), *last = NULL;
+  Totals *totals = NEW_ARRAY(e->arena, Totals, nests->count);
   for (int i = 0; i < nests->count; i++) {
     if (nests->items[i]->kind != NEST_PRODUCT) continue;
     m.nest = nests->items[i];
     m.steps = (Span){ir_index(e->f, 0), emit_size(e, step_count(tuning, m.nest))};
-    *(last = &totals[i]) = new_totals(e, row->tile, vector_of(m.nest->left->dtype, lanes));
-    multiply_tile(&m, last);
+    totals[i] = new_totals(e, row->tile, vector_of(m.nest->left->dtype, lanes));
+    multiply_tile(&m, &totals[i]);
   }
   Spot spot;
-  Value index = begin_totals(&m, last, &spot);
+  Value index = begin_totals(&m, totals, &spot);
   for (int i = 0; i < nests->count; i++) {
-    Site s = site_at_spot(&m, last, nests->items[i], spot);
+    Site s = site_at_spot(&m, totals, nests->items[i], spot);
     if (totals[i].count) hand_on(&s, only_store(&s), total_at(&totals[i], index));
     if (!totals[i].count) emit_following_map(&s);
   }
-  end_totals(last);
+  end_totals(totals);
 }
 
 // Without the slices that the depth has no chunks for, and the vectors that the columns do not reach.
@@ -151,11 +152,10 @@ static Tile trimmed(Tile tile, int64_t chunks, int64_t columns, int lanes) {
 
 Kernel *schedule_products(const Request *request) {
   const Tuning *tuning = request->tuning;
-  const Nest *first = NULL;
+  const Nest *first = request->group->nests.items[0];
   int64_t chunks = 0;
   FOR_EACH (nest, &request->group->nests) {
     if ((*nest)->kind != NEST_PRODUCT) continue;
-    if (!first) first = *nest;
     fill_steps(request->terms, tuning, *nest);
     chunks = max_i64(
         chunks, ceil_div(max_i64(step_count(tuning, *nest)->bounds.high, 0), tuning->chunk / tuning->step));
@@ -164,5 +164,5 @@ Kernel *schedule_products(const Request *request) {
   for (int i = 0; i < tuning->products.count; i++)
     rows[i].tile = trimmed(rows[i].tile, chunks, columns_of(first)->bounds.high,
                            product_lanes(tuning, &request->group->nests));
-  return schedule_tiles(request, rows, tuning->products.count, first, emit_products, first);
+  return schedule_tiles(request, rows, tuning->products.count, first, emit_products, NULL);
 }

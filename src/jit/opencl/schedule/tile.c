@@ -163,7 +163,7 @@ static void begin_staging(Loops *l) {
 static void fetch_parcels(const Loops *l, const Staged *staged, Value step) {
   Function *f = l->f;
   FOR_EACH (parcel, &staged->parcels) {
-    Value patch[MOST_LANES];
+    Value patch[MOST_LANES] = {0};
     ir_if(f, parcel->is_own);
     if (staged == &l->left) *patch = fetch_left(l->m, l->totals, step, parcel->row, parcel->column);
     if (staged == &l->right) fetch_right(l->m, l->totals, step, parcel->row, parcel->column, patch);
