@@ -125,6 +125,18 @@ def test_very_many_empty_rows_take_no_time():
     assert tgjit.compile(x, tgjit.softmax(x))(np.empty((1 << 20, 1 << 20, 0), np.float32)).size == 0
 
 
+@pytest.mark.parametrize(("dtype", "largest"), [("float32", False), ("float32", True), ("int32", False)])
+def test_the_first_few_of_a_long_row_keep_their_order(dtype, largest):
+    x = tgjit.input("x", "n, 2", dtype=dtype)
+    outputs = [tgjit.top_k(x, 5, 0, largest)[1], tgjit.top_k(-x, 3, 0, largest)[0]]
+    f, reference = (tgjit.compile(x, outputs, device=each) for each in ("opencl", "cpu"))
+    for length in (5, 1024, 1026, 7001):
+        values = np.round(floats(length, 2)).astype(dtype)
+        values[:, 1] = np.iinfo(dtype).max if dtype == "int32" else -np.inf if largest else np.nan
+        values[-1] = [-9, 9]
+        np.testing.assert_equal(f(values), reference(values))
+
+
 def test_a_long_sum_does_not_drift():
     x = tgjit.input("x", "n, m")
     rows, columns = tgjit.compile(x, [x.sum(1), x.sum(0)]), np.full((3_000_001, 8), 0.1, np.float32)

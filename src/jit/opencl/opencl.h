@@ -1,7 +1,7 @@
 // The back end for OpenCL's devices:
 //
 //   tuning.c    the sizes of work-groups and tiles
-//   prepare.c   convolutions as products, and weights in rows
+//   prepare.c   convolutions as products, long sorts in two, and weights in rows (turn.c)
 //   schedule/   from groups to the loop IR
 //   print.c     from there to OpenCL C
 //   driver/     finding devices, and running that on them

@@ -1,94 +1,12 @@
 #include "jit/opencl/prepare.h"
 
-#include "base/array.h"
-#include "base/integer.h"
-#include "base/memory.h"
+#include <math.h>
+
+#include "composite/composite.h"
+#include "jit/opencl/turn.h"
 #include "jit/rewrite/constants.h"
 #include "jit/rewrite/rewrite.h"
 #include "jit/rewrite/windows.h"
-
-// ---- Turning a constant ----
-
-// A constant's elements where they lie in a weight, with its axes in another order.
-typedef struct {
-  Blob *blob;
-  tg_array array;
-} Turned;
-
-static void copy_range(const tg_array *array, int axis, size_t offset, size_t bytes, char *to) {
-  size_t all = array_bytes(array);
-  if (bytes == all) {
-    array_copy_row_major(to, array);
-    return;
-  }
-  size_t each = all / (size_t)array->sizes[axis];
-  for (size_t part_bytes = 0; bytes; offset += part_bytes, bytes -= part_bytes, to += part_bytes) {
-    tg_array part = array_part(array, axis, (int64_t)(offset / each), (int64_t)(offset / each) + 1);
-    part_bytes = (size_t)min_i64((int64_t)bytes, (int64_t)(each - offset % each));
-    copy_range(&part, axis + 1, offset % each, part_bytes, to);
-  }
-}
-
-static void read_back(void *source, size_t offset, size_t bytes, char *to) {
-  if (bytes) copy_range(&((const Turned *)source)->array, 0, offset, bytes, to);
-}
-
-static void release(void *source) {
-  blob_release(((Turned *)source)->blob);
-  memory_free(source);
-}
-
-// The strides with which the view's source lies in a row-major copy of the view. False unless they are fixed.
-static bool find_strides(const Node *view, Node *constant, tg_array *from, tg_array *back) {
-  const Node *reshaped = view->operands[0];
-  if (view->op != OP_PERMUTE || view->shape.rank > TG_MAX_RANK || !constant->attributes.constant.blob)
-    return false;
-  int64_t sizes[TG_MAX_RANK], turned[TG_MAX_RANK];
-  for (int axis = 0; axis < view->shape.rank; axis++) {
-    sizes[axis] = node_size(reshaped, axis)->value;
-    turned[axis] = node_size(view, axis)->value;
-  }
-  tg_array source = tg_array_wrap(NULL, constant->dtype, sizes, view->shape.rank);
-  tg_array copy = tg_array_wrap(NULL, constant->dtype, turned, view->shape.rank);
-  *from = copy;
-  *back = source;
-  for (int axis = 0; axis < view->shape.rank; axis++) {
-    from->strides[axis] = source.strides[view->attributes.order[axis]];
-    back->strides[view->attributes.order[axis]] = copy.strides[axis];
-  }
-  return true;
-}
-
-static Node *turn(Weights *weights, const Node *view, const Node *constant, tg_array from, tg_array back) {
-  Arena *scratch = arena_child(weights->arena);
-  from.data = (void *)weights_read(weights, scratch, constant);
-  Weight weight = weights_allocate(weights, node_bytes(constant));
-  array_copy_row_major(weight.data, &from);
-  weight = weights_commit(weights, weight);
-  arena_free(scratch);
-  Turned *turned = memory_allocate(sizeof *turned);
-  if (!turned) raise_out_of_memory();
-  back.data = weight.data;
-  *turned = (Turned){blob_retain(weight.blob), back};
-  weights_offer(weights, constant, blob_defer(weights->arena, weight.bytes, read_back, release, turned));
-  return op_constant_in(view->graph, constant->dtype, &view->shape, weight.blob, weight.data);
-}
-
-// The same elements, from a constant in which they lie row-major, if `x` is one permutation of a constant
-// between reshapes and widenings.
-static Node *in_rows(Weights *weights, Node *x) {
-  if (!x->is_static || !rearranges_constant(x)) return x;
-  if (is_widening(x)) return op_cast(in_rows(weights, x->operands[0]), x->dtype);
-  if (x->op == OP_RESHAPE) return op_reshape(in_rows(weights, x->operands[0]), &x->shape);
-  Node *constant = x->op == OP_PERMUTE ? x->operands[0] : NULL, *known = map_get(&weights->packed, x);
-  while (constant && (constant->op == OP_RESHAPE || is_widening(constant))) constant = constant->operands[0];
-  tg_array from, back;
-  if (known || !constant || constant->op != OP_CONSTANT || !find_strides(x, constant, &from, &back))
-    return known ? known : x;
-  known = op_cast(turn(weights, x, constant, from, back), x->dtype);
-  map_put(weights->arena, &weights->packed, x, known);
-  return known;
-}
 
 // ---- Products ----
 
@@ -108,7 +26,52 @@ static Node *hold(const void *weights, Node *x) {
   return turned == x && x->op != OP_CONSTANT ? op_contiguous(x) : turned;
 }
 
+// ---- The first few of a long sort ----
+
+enum { SORTED_CHUNK = 1024, MOST_KEPT = 256 };
+
+// [..., chunks, chunk]. What fills the last chunk sorts after every element, since ties keep their order.
+static Node *in_chunks(Node *x, bool descending) {
+  Graph *graph = x->graph;
+  Expr length = node_size(x, -1), chunks = expr_ceil_div(length, SORTED_CHUNK);
+  Expr chunk = expr_min(length, graph_integer(graph, SORTED_CHUNK));
+  Node *last = !descending && dtype_is_float(x->dtype)
+                   ? nd_scalar(graph, x->dtype, NAN)
+                   : nd_identity(graph, descending ? OP_MAX : OP_MIN, x->dtype);
+  x = op_pad(x, x->shape.rank - 1, graph_integer(graph, 0), expr_sub(expr_mul(chunks, chunk), length), last);
+  return nd_unflatten(x, -1, chunks, chunk);
+}
+
+// A work-group finds those of each chunk, and one more sort chooses among them.
+static Node *sort_in_two(const Node *sort, Node *x, Expr kept) {
+  int axis = sort->attributes.axis, last = x->shape.rank - 1;
+  bool descending = sort->attributes.descending;
+  Node *chunks = in_chunks(nd_move_axis(x, axis, -1), descending);
+  if (sort->op == OP_SORT) {
+    Node *best = nd_flatten(op_sort_first(chunks, last + 1, descending, kept), -2, -1);
+    return nd_move_axis(op_sort_first(best, last, descending, kept), -1, axis);
+  }
+  Node *places = op_argsort_first(chunks, last + 1, descending, kept);
+  Node *order =
+      op_argsort_first(nd_flatten(nd_gather_elements(chunks, places, -1), -2, -1), last, descending, kept);
+  Expr start = expr_times(shape_index(&places->shape, last), SORTED_CHUNK);
+  places = nd_flatten(op_binary(OP_ADD, places, op_formula(x->graph, TG_I64, &places->shape, start)), -2, -1);
+  return nd_move_axis(nd_gather_elements(places, order, -1), -1, axis);
+}
+
+static Node *prepared_sort(Copier *copier, const Node *sort) {
+  Node *x = copier_get(copier, sort->operands[0]);
+  Expr kept = expr_rewrite(&copier->sizes, node_size(sort, sort->attributes.axis));
+  bool is_long = node_size(x, sort->attributes.axis)->bounds.high > 2L * SORTED_CHUNK;
+  return is_long && kept->bounds.high <= MOST_KEPT && x->shape.rank < MAX_RANK
+             ? sized_like(copier, sort, sort_in_two(sort, x, kept))
+             : NULL;
+}
+
+// ---- The rule ----
+
 static Node *prepared(Copier *copier, const Node *node, void *weights) {
+  if (node->op == OP_SORT || node->op == OP_ARGSORT) return prepared_sort(copier, node);
   if (node->op != OP_MATMUL && node->op != OP_CONV) return NULL;
   Node *left = copier_get(copier, node->operands[0]), *right = copier_get(copier, node->operands[1]);
   if (node->op == OP_MATMUL) return sized_like(copier, node, multiply(weights, left, right, NULL));
