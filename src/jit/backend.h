@@ -56,5 +56,5 @@ struct Backend {
   // Gives each code its object, in `arena`, on up to `threads` threads.
   void (*emit)(const Backend *backend, Arena *arena, const CodeList *codes, CodeFormat format, int threads);
   // Gives each its address, which lasts until `owner` is freed.
-  void (*load)(const Backend *backend, Arena *owner, const CodeList *codes);
+  void (*load)(const Backend *backend, Arena *owner, const CodeList *codes, int threads);
 };

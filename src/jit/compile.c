@@ -160,7 +160,7 @@ Plan *compile_and_load(Compilation *c) {
   weights_fill(&c->weights);
   if (!c->backend->device->is_host) weights_upload(c->owner, c->scratch, c->plan, &c->relatives);
   CodeList codes = module_codes(&c->module);
-  if (codes.count) c->backend->load(c->backend, c->owner, &codes);
+  if (codes.count) c->backend->load(c->backend, c->owner, &codes, c->threads);
   FOR_EACH (step, &c->plan->steps) step->loaded = (void *)codes.items[step->kernel]->address;
   FOR_EACH (use, &c->routines) c->plan->values.items[use->slot] = (int64_t)use->code->address;
   return c->plan;

@@ -23,8 +23,8 @@ static void emit(const Backend *backend, Arena *arena, const CodeList *codes, Co
   if (codes->count) llvm_compile(arena, cpu_target(backend), codes, format, threads);
 }
 
-static void load(const Backend *backend, Arena *owner, const CodeList *codes) {
-  (void)backend;
+static void load(const Backend *backend, Arena *owner, const CodeList *codes, int threads) {
+  (void)backend, (void)threads;
   llvm_load(owner, codes);
 }
 

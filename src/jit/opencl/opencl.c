@@ -35,7 +35,7 @@ static void emit(const Backend *backend, Arena *arena, const CodeList *codes, Co
   Build *builds = NEW_ARRAY(arena, Build, codes->count);
   for (int i = 0; i < codes->count; i++) {
     const char *source = opencl_source(arena, codes->items[i]);
-    builds[i] = (Build){codes->items[i]->name, source, source, strlen(source)};
+    builds[i] = (Build){codes->items[i]->name, source, .binary = source, .binary_bytes = strlen(source)};
   }
   if (format == EMIT_OBJECT) opencl_build(arena, own(backend)->device, builds, codes->count, threads);
   for (int i = 0; i < codes->count; i++) {
@@ -44,15 +44,18 @@ static void emit(const Backend *backend, Arena *arena, const CodeList *codes, Co
   }
 }
 
-static void load(const Backend *backend, Arena *owner, const CodeList *codes) {
-  FOR_EACH (each, codes) {
-    Code *code = *each;
-    LoadedKernel *loaded = NEW(owner, LoadedKernel);
-    loaded->signature = signature_of(owner, code->function);
-    loaded->kernel = opencl_load(owner, own(backend)->device,
-                                 &(Build){code->name, NULL, code->object, code->object_bytes});
-    code->address = (uintptr_t)loaded;
+static void load(const Backend *backend, Arena *owner, const CodeList *codes, int threads) {
+  Arena *scratch = arena_child(owner);
+  Build *builds = NEW_ARRAY(scratch, Build, codes->count);
+  for (int i = 0; i < codes->count; i++)
+    builds[i] = (Build){codes->items[i]->name, .binary = codes->items[i]->object,
+                        .binary_bytes = codes->items[i]->object_bytes};
+  opencl_load(owner, own(backend)->device, builds, codes->count, threads);
+  for (int i = 0; i < codes->count; i++) {
+    LoadedKernel loaded = {builds[i].kernel, signature_of(owner, codes->items[i]->function)};
+    codes->items[i]->address = (uintptr_t)COPY_ARRAY(owner, LoadedKernel, &loaded, 1);
   }
+  arena_free(scratch);
 }
 
 const Backend *opencl_backend_with(Arena *arena, const OpenclDevice *device, Tuning tuning,

@@ -11,15 +11,11 @@ static const char *options_for(const OpenclDevice *device) {
                                  : "-cl-std=CL1.2 -w";
 }
 
-static void release_program(void *program) {
-  if (!opencl_is_inherited()) cl.ReleaseProgram(program);
-}
-
 static void release_kernel(void *kernel) {
   if (!opencl_is_inherited()) cl.ReleaseKernel(kernel);
 }
 
-// ---- From source ----
+// ---- Programs, on several threads ----
 
 typedef struct {
   const Build *build;
@@ -35,13 +31,16 @@ typedef struct {
   atomic_int next;
 } Queue;
 
-// Some drivers do most of their work only when the binary is asked for.
+// Some drivers do most of their work only when the binary is asked for, and others when they are given it.
 static void run_job(const OpenclDevice *device, Job *job) {
-  const char *source = job->build->source;
-  job->program = cl.CreateProgramWithSource(device->context, 1, &source, NULL, &job->status);
+  Build build = *job->build;
+  job->program = build.source
+                     ? cl.CreateProgramWithSource(device->context, 1, &build.source, NULL, &job->status)
+                     : cl.CreateProgramWithBinary(device->context, 1, &device->id, &build.binary_bytes,
+                                                  &build.binary, NULL, &job->status);
   if (!job->status)
     job->status = cl.BuildProgram(job->program, 1, &device->id, options_for(device), NULL, NULL);
-  if (!job->status)
+  if (!job->status && build.source)
     job->status =
         cl.GetProgramInfo(job->program, CL_PROGRAM_BINARY_SIZES, sizeof(size_t), &job->binary_bytes, NULL);
 }
@@ -66,7 +65,7 @@ static void run_jobs(Arena *arena, Queue *queue, int threads) {
 static void release_programs(void *argument) {
   const Queue *queue = argument;
   for (int i = 0; i < queue->count; i++)
-    if (queue->jobs[i].program) release_program(queue->jobs[i].program);
+    if (queue->jobs[i].program) cl.ReleaseProgram(queue->jobs[i].program);
 }
 
 static _Noreturn void raise_failure(Arena *arena, const OpenclDevice *device, const Job *job) {
@@ -79,36 +78,43 @@ static _Noreturn void raise_failure(Arena *arena, const OpenclDevice *device, co
   raise_error(error.code, "%.200s: %.700s", error.message, log);
 }
 
-void opencl_build(Arena *arena, const OpenclDevice *device, Build *builds, int count, int threads) {
+// The programs last as long as `arena`.
+static Job *build_programs(Arena *arena, const OpenclDevice *device, const Build *builds, int count,
+                           int threads) {
   Queue *queue = NEW(arena, Queue);
   *queue = (Queue){device, NEW_ARRAY(arena, Job, count), count, 0};
   for (int i = 0; i < count; i++) queue->jobs[i].build = &builds[i];
   arena_defer(arena, release_programs, queue);
   run_jobs(arena, queue, (int)clamp_i64(count, 1, threads));
+  return queue->jobs;
+}
+
+// ---- What they give ----
+
+void opencl_build(Arena *arena, const OpenclDevice *device, Build *builds, int count, int threads) {
+  Arena *scratch = arena_child(arena);
+  Job *jobs = build_programs(scratch, device, builds, count, threads);
   for (int i = 0; i < count; i++) {
-    Job *job = &queue->jobs[i];
+    Job *job = &jobs[i];
     char *binary = NEW_ARRAY(arena, char, job->binary_bytes);
     if (!job->status)
       job->status =
           cl.GetProgramInfo(job->program, CL_PROGRAM_BINARIES, sizeof binary, (void *)&binary, NULL);
-    if (job->status) raise_failure(arena, device, job);
+    if (job->status) raise_failure(scratch, device, job);
     builds[i].binary = binary;
     builds[i].binary_bytes = job->binary_bytes;
   }
+  arena_free(scratch);
 }
 
-// ---- From a binary ----
-
-ClKernel opencl_load(Arena *owner, const OpenclDevice *device, const Build *build) {
-  ClStatus status = 0;
-  const void *binary = build->binary;
-  ClProgram program = cl.CreateProgramWithBinary(device->context, 1, &device->id, &build->binary_bytes,
-                                                 &binary, NULL, &status);
-  if (program) arena_defer(owner, release_program, program);
-  if (!status) status = cl.BuildProgram(program, 1, &device->id, options_for(device), NULL, NULL);
-  ClKernel kernel = status ? NULL : cl.CreateKernel(program, build->name, &status);
-  tg_error error;
-  if (opencl_report(device, status, "load a kernel", &error)) raise_again(&error);
-  arena_defer(owner, release_kernel, kernel);
-  return kernel;
+// A kernel holds its program.
+void opencl_load(Arena *owner, const OpenclDevice *device, Build *builds, int count, int threads) {
+  Arena *scratch = arena_child(owner);
+  Job *jobs = build_programs(scratch, device, builds, count, threads);
+  for (int i = 0; i < count; i++) {
+    if (!jobs[i].status) builds[i].kernel = cl.CreateKernel(jobs[i].program, builds[i].name, &jobs[i].status);
+    if (jobs[i].status) raise_failure(scratch, device, &jobs[i]);
+    arena_defer(owner, release_kernel, builds[i].kernel);
+  }
+  arena_free(scratch);
 }

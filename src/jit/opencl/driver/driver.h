@@ -87,11 +87,13 @@ typedef struct {
   const char *name, *source;
   const void *binary;
   size_t binary_bytes;
+  ClKernel kernel;
 } Build;
 
-// Both raise. The first gives each its binary, in `arena`, on up to `threads` threads.
+// Both raise, and use up to `threads` threads. The first gives each source its binary, in `arena`. The second
+// gives each binary, which has no source, its kernel.
 void opencl_build(Arena *arena, const OpenclDevice *device, Build *builds, int count, int threads);
-ClKernel opencl_load(Arena *owner, const OpenclDevice *device, const Build *build);
+void opencl_load(Arena *owner, const OpenclDevice *device, Build *builds, int count, int threads);
 
 void opencl_divide(Call *call, int stage);
 tg_status opencl_launch(Call *call, int stage, bool profiles, tg_error *error);
