@@ -169,13 +169,13 @@ static tg_status run_stage(Call *call, int stage, bool profiles, tg_error *error
 static bool reserve(DeviceMemory *memory, size_t bytes) {
   Pages pages = {as_data(memory->handle), memory->bytes};
   bool succeeded = pages_reserve(&pages, bytes);
-  *memory = (DeviceMemory){&cpu_device, address_of(pages.data), pages.bytes};
+  *memory = (DeviceMemory){memory->device, address_of(pages.data), pages.bytes};
   return succeeded;
 }
 
 static void release(DeviceMemory *memory) {
   pages_free(&(Pages){as_data(memory->handle), memory->bytes});
-  *memory = (DeviceMemory){&cpu_device, .handle = 0};
+  *memory = (DeviceMemory){.device = memory->device};
 }
 
 static tg_status copy(const Device *device, Runs to, Runs from, size_t bytes, size_t count, tg_error *error) {

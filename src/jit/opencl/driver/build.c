@@ -1,14 +1,28 @@
 // Has the driver compile kernels, each as a program of its own, so that each has its own entry in the cache.
+#include <inttypes.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
 
 #include "base/integer.h"
 #include "jit/opencl/driver/driver.h"
 #include "runtime/forks.h"
 
-// Some drivers would print their warnings.
-static const char *options_for(const OpenclDevice *device) {
-  return device->rounds_division ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
-                                 : "-cl-std=CL1.2 -w";
+typedef struct {
+  char text[160];
+} Options;
+
+// Some drivers would print their warnings. PoCL makes a binary of whatever lies in a folder that it names
+// after the source and the options, so a build that another process had half done would damage it.
+static Options options_for(const OpenclDevice *device, const Build *build) {
+  Options options;
+  int length = snprintf(options.text, sizeof options.text, "-cl-std=CL1.2 -w%s",
+                        device->rounds_division ? " -cl-fp32-correctly-rounded-divide-sqrt" : "");
+  uint64_t own = 0;
+  if (build->source && strstr(device->driver, "PoCL") && getrandom(&own, sizeof own, 0) > 0)
+    snprintf(options.text + length, sizeof options.text - (size_t)length, " -DBUILD=%" PRIu64, own);
+  return options;
 }
 
 static void release_kernel(void *kernel) {
@@ -39,7 +53,7 @@ static void run_job(const OpenclDevice *device, Job *job) {
                      : cl.CreateProgramWithBinary(device->context, 1, &device->id, &build.binary_bytes,
                                                   &build.binary, NULL, &job->status);
   if (!job->status)
-    job->status = cl.BuildProgram(job->program, 1, &device->id, options_for(device), NULL, NULL);
+    job->status = cl.BuildProgram(job->program, 1, &device->id, options_for(device, &build).text, NULL, NULL);
   if (!job->status && build.source)
     job->status =
         cl.GetProgramInfo(job->program, CL_PROGRAM_BINARY_SIZES, sizeof(size_t), &job->binary_bytes, NULL);
