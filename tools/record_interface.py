@@ -14,7 +14,7 @@ import tgjit
 
 ROOT = Path(__file__).parents[1]
 RECORD = ROOT / "tests/python/interface.txt"
-CONSTRUCTED_BY_USERS = {"Adam", "AdamW", "Context", "DeviceArray", "Function", "SGD", "Session"}
+CONSTRUCTED_BY_USERS = {"Adam", "AdamW", "Context", "DeviceArray", "Function", "Ranks", "SGD", "Session"}
 # Lines by the name that they declare.
 Interface = dict[str, str]
 

@@ -42,7 +42,8 @@ typedef enum tg_status {
   TG_ERROR_CANCELLED = 11,  /* tg_call_cancel stopped the run */
   TG_ERROR_VARIANT = 12,    /* the call needs a compilation, which the program's options forbid */
   TG_ERROR_INTERNAL = 13,   /* a fault in tgjit or LLVM */
-  TG_ERROR_MISMATCH = 14    /* values that were compared differ */
+  TG_ERROR_MISMATCH = 14,   /* values that were compared differ */
+  TG_ERROR_RANK = 15        /* a collective call failed on some rank, and all have this error */
 } tg_status;
 
 /* Filled in on failure only. Every `tg_error *` parameter may be NULL. The message is for people, and its

@@ -161,6 +161,9 @@ TG_API tg_status tg_call_run(tg_call *call, tg_error *error);
 TG_API const tg_array *tg_call_output(const tg_call *call, int index);
 /* Stops the run in progress, or else the next one. Any thread or a signal handler may call it. */
 TG_API void tg_call_cancel(tg_call *call);
+/* In place of a run that this rank cannot make, fails that of the others (tgjit/ranks.h). It does nothing,
+ * and gives TG_OK, for a program that has no sum over ranks. */
+TG_API tg_status tg_call_withdraw(tg_call *call, const char *reason, tg_error *error);
 /* Bytes of working memory that the call holds: intermediate buffers, scratch and copies of inputs. */
 TG_API size_t tg_call_working_bytes(const tg_call *call);
 /* Gives those back to the system, with the room that larger outputs once took. The bindings and the last

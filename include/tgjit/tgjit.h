@@ -16,6 +16,7 @@
 #include "tgjit/ops.h"
 #include "tgjit/program.h"
 #include "tgjit/quantization.h"
+#include "tgjit/ranks.h"
 #include "tgjit/runtime.h"
 #include "tgjit/stream.h"
 #include "tgjit/tensor.h"

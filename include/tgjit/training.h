@@ -2,6 +2,7 @@
 #ifndef TGJIT_TRAINING_H
 #define TGJIT_TRAINING_H
 
+#include "tgjit/ranks.h"
 #include "tgjit/variable.h"
 
 #ifdef __cplusplus
@@ -19,9 +20,19 @@ TG_API tg_tensor *tg_vjp(tg_tensor *y, tg_tensor *weights, tg_tensor *const *xs,
 /* The same values, which gradients take for a constant. */
 TG_API tg_tensor *tg_stop_gradient(tg_tensor *x);
 
+/* The Euclidean norm of all their elements. */
+TG_API tg_tensor *tg_global_norm(tg_tensor *const *xs, int count);
+/* Result i is xs[i] * min(1, max_norm / (their global norm + 1e-6)). */
+TG_API tg_tensor *tg_clip_by_global_norm(tg_tensor *const *xs, int count, double max_norm);
+
 /* ---- Losses ---- */
 
-typedef enum tg_reduction { TG_REDUCTION_MEAN = 0, TG_REDUCTION_SUM = 1, TG_REDUCTION_NONE = 2 } tg_reduction;
+typedef enum tg_reduction {
+  TG_REDUCTION_MEAN = 0,
+  TG_REDUCTION_SUM = 1,
+  TG_REDUCTION_NONE = 2,
+  TG_REDUCTION_COUNT = 3 /* what the mean divides the sum by */
+} tg_reduction;
 
 /* The classes run along the last axis of `logits`. `targets` holds class numbers and lacks that axis, or
  * holds probabilities and has it. */
@@ -30,6 +41,19 @@ TG_API tg_tensor *tg_cross_entropy(tg_tensor *logits, tg_tensor *targets, tg_red
  * over the others: NaN, with a gradient of 0, if there are none. */
 TG_API tg_tensor *tg_cross_entropy_ignoring(tg_tensor *logits, tg_tensor *targets, tg_reduction reduction,
                                             int64_t ignore_index);
+
+typedef struct tg_cross_entropy_options {
+  size_t size;
+  tg_reduction reduction;
+  const int64_t *ignore_index; /* or NULL */
+  /* The share of each target that is spread evenly over the classes. */
+  double label_smoothing;
+  /* NULL, or a factor for each class. With class numbers, the mean divides by the sum of the targets'. */
+  tg_tensor *class_weights;
+} tg_cross_entropy_options;
+
+TG_API tg_tensor *tg_cross_entropy_with(tg_tensor *logits, tg_tensor *targets,
+                                        const tg_cross_entropy_options *options);
 TG_API tg_tensor *tg_mean_squared_error(tg_tensor *predictions, tg_tensor *targets, tg_reduction reduction);
 
 /* ---- Layers with two modes ---- */
@@ -75,13 +99,43 @@ TG_API tg_optimizer *tg_adamw(tg_tensor *const *parameters, int count, double ra
 /* Programs that update its parameters stay usable. NULL is allowed. */
 TG_API void tg_optimizer_free(tg_optimizer *optimizer);
 
+/* More parameters, with a rate and options of their own. Those that it began with are group 0. The second is
+ * for AdamW too. Steps that were built earlier leave the new parameters alone. */
+TG_API tg_status tg_sgd_add_group(tg_optimizer *optimizer, tg_tensor *const *parameters, int count,
+                                  double rate, const tg_sgd_options *options, tg_error *error);
+TG_API tg_status tg_adam_add_group(tg_optimizer *optimizer, tg_tensor *const *parameters, int count,
+                                   double rate, const tg_adam_options *options, tg_error *error);
+
+/* What becomes of the gradients of all groups, in this order. 0 turns each off. */
+typedef struct tg_step_options {
+  size_t size;
+  /* They and the loss are averaged over these ranks, each weighted by its batch. */
+  tg_ranks *ranks;
+  /* They are averaged over so many steps, each weighted by its batch, and only the last one updates. */
+  int accumulate;
+  /* They are clipped to this global norm. */
+  double max_norm;
+} tg_step_options;
+
+/* For the steps that are built from now on. With ranks, this and adding a group are collective, and give all
+ * of the optimiser's variables the values of rank 0. */
+TG_API tg_status tg_optimizer_configure(tg_optimizer *optimizer, const tg_step_options *options,
+                                        tg_error *error);
+
 /* `loss`, with one update of the parameters: compile or realize it to take a step. */
 TG_API tg_tensor *tg_minimize(tg_optimizer *optimizer, tg_tensor *loss);
-/* The same from the caller's gradients, one a parameter, which may have been clipped, say. */
+/* The same from the caller's gradients, one a parameter. */
 TG_API tg_tensor *tg_minimize_with(tg_optimizer *optimizer, tg_tensor *loss, tg_tensor *const *gradients,
                                    int count);
-/* Holds from the next step on, with no compilation. */
+/* A batch's weight is what the one mean over it in the loss divides by. For any other loss, give a `weight`
+ * of one element here. It and `gradients` may each be NULL. */
+TG_API tg_tensor *tg_minimize_weighted(tg_optimizer *optimizer, tg_tensor *loss, tg_tensor *weight,
+                                       tg_tensor *const *gradients, int count);
+/* These hold from the next step on, with no compilation. With the first, each group keeps the ratio of its
+ * rate to the optimiser's. The second changes that ratio, unless the optimiser's rate is 0. */
 TG_API tg_status tg_optimizer_set_rate(tg_optimizer *optimizer, double rate, tg_error *error);
+TG_API tg_status tg_optimizer_set_group_rate(tg_optimizer *optimizer, int group, double rate,
+                                             tg_error *error);
 /* The parameters, then the optimiser's own variables: all that a checkpoint needs. It owns the list. */
 TG_API int tg_optimizer_variable_count(const tg_optimizer *optimizer);
 TG_API tg_tensor *const *tg_optimizer_variables(const tg_optimizer *optimizer);
@@ -94,13 +148,17 @@ TG_API tg_tensor *const *tg_optimizer_variables(const tg_optimizer *optimizer);
 #define tg_grad(...) TG_HERE(tg_grad(__VA_ARGS__))
 #define tg_vjp(...) TG_HERE(tg_vjp(__VA_ARGS__))
 #define tg_stop_gradient(...) TG_HERE(tg_stop_gradient(__VA_ARGS__))
+#define tg_global_norm(...) TG_HERE(tg_global_norm(__VA_ARGS__))
+#define tg_clip_by_global_norm(...) TG_HERE(tg_clip_by_global_norm(__VA_ARGS__))
 #define tg_cross_entropy(...) TG_HERE(tg_cross_entropy(__VA_ARGS__))
 #define tg_cross_entropy_ignoring(...) TG_HERE(tg_cross_entropy_ignoring(__VA_ARGS__))
+#define tg_cross_entropy_with(...) TG_HERE(tg_cross_entropy_with(__VA_ARGS__))
 #define tg_mean_squared_error(...) TG_HERE(tg_mean_squared_error(__VA_ARGS__))
 #define tg_dropout(...) TG_HERE(tg_dropout(__VA_ARGS__))
 #define tg_batch_norm_training(...) TG_HERE(tg_batch_norm_training(__VA_ARGS__))
 #define tg_minimize(...) TG_HERE(tg_minimize(__VA_ARGS__))
 #define tg_minimize_with(...) TG_HERE(tg_minimize_with(__VA_ARGS__))
+#define tg_minimize_weighted(...) TG_HERE(tg_minimize_weighted(__VA_ARGS__))
 #endif
 
 #endif

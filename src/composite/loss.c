@@ -22,25 +22,69 @@ static Node *class_losses(Node *logits, Node *targets) {
   return losses;
 }
 
-// The classes run along the last axis. Integer targets are class numbers, and others probabilities.
-static Node *nd_cross_entropy(Node *logits, Node *targets) {
-  require_rank(logits, "the logits", 1, MAX_RANK);
-  logits = nd_widen(logits);
-  if (dtype_is_integer(targets->dtype)) return class_losses(logits, targets);
-  targets = op_cast(nd_conform(targets, "the probabilities", &logits->shape), logits->dtype);
-  Node *terms = nd_mul(targets, nd_log_softmax(logits, class_axis(logits)));
+typedef struct {
+  Node *weights;  // one a class; or NULL
+  double smoothing;
+  Expr ignored;  // or NULL
+} Classes;
+
+typedef struct {
+  Node *each;
+  Node *shares;  // what each adds to the count that a mean divides by; NULL for 1
+} Losses;
+
+static Node *soft_losses(Node *logits, Node *probabilities, Node *weights) {
+  Node *terms = nd_log_softmax(logits, class_axis(logits));
+  if (probabilities) terms = nd_mul(probabilities, terms);
+  if (weights) terms = nd_mul(terms, weights);
   return op_unary(OP_NEG, nd_reduce(OP_ADD, terms, class_axis(logits), false));
 }
 
-// The same for class numbers, of which those that equal `ignored` give a loss and a gradient of 0. Sets
-// `*counts` to which are the others.
-static Node *nd_cross_entropy_ignoring(Node *logits, Node *targets, Expr ignored, Node **counts) {
-  if (!dtype_is_integer(targets->dtype))
+// What is left of `x`, and the mean of `even` over the classes in place of the rest.
+static Node *smoothed(Node *x, Node *even, Node *logits, double smoothing) {
+  Node *classes = nd_size_value(logits->graph, logits->dtype, node_size(logits, -1));
+  return nd_add(nd_times(x, 1 - smoothing), nd_div(nd_times(even, smoothing), classes));
+}
+
+static Losses against_probabilities(Node *logits, Node *targets, const Classes *classes) {
+  if (classes->ignored)
     raise_error(TG_ERROR_DTYPE, "ignore_index needs class numbers as targets, not %s",
                 node_type_text(targets));
-  *counts = nd_not_equal(op_cast(targets, TG_I64), nd_size_value(logits->graph, TG_I64, ignored));
-  Node *losses = nd_cross_entropy(logits, nd_where(*counts, targets, nd_number(targets, 0)));
-  return nd_where(*counts, losses, nd_number(losses, 0));
+  targets = op_cast(nd_conform(targets, "the probabilities", &logits->shape), logits->dtype);
+  if (classes->smoothing != 0) targets = smoothed(targets, nd_number(logits, 1), logits, classes->smoothing);
+  return (Losses){soft_losses(logits, targets, classes->weights)};
+}
+
+static Losses against_numbers(Node *logits, Node *targets, const Classes *classes) {
+  Losses losses = {class_losses(logits, targets)};
+  if (classes->weights) {
+    losses.shares = nd_take(classes->weights, nd_ids(targets, node_size(logits, -1)), 0);
+    losses.each = nd_mul(losses.each, nd_conform(losses.shares, "the class numbers", &losses.each->shape));
+  }
+  if (classes->smoothing != 0)
+    losses.each =
+        smoothed(losses.each, soft_losses(logits, NULL, classes->weights), logits, classes->smoothing);
+  return losses;
+}
+
+// Those that are ignored give a loss and a gradient of 0.
+static Losses against_some_numbers(Node *logits, Node *targets, const Classes *classes) {
+  Node *counts =
+      nd_not_equal(op_cast(targets, TG_I64), nd_size_value(logits->graph, TG_I64, classes->ignored));
+  Losses all = against_numbers(logits, nd_where(counts, targets, nd_number(targets, 0)), classes);
+  Node *zero = nd_number(all.each, 0);
+  return (Losses){nd_where(counts, all.each, zero), all.shares ? nd_where(counts, all.shares, zero) : counts};
+}
+
+// The classes run along the last axis. Integer targets are class numbers, and others probabilities.
+static Losses nd_cross_entropy(Node *logits, Node *targets, Classes classes) {
+  require_rank(logits, "the logits", 1, MAX_RANK);
+  logits = nd_widen(logits);
+  if (classes.weights)
+    classes.weights = op_cast(nd_conform_vector(classes.weights, "the class weights", node_size(logits, -1)),
+                              logits->dtype);
+  if (!dtype_is_integer(targets->dtype)) return against_probabilities(logits, targets, &classes);
+  return (classes.ignored ? against_some_numbers : against_numbers)(logits, targets, &classes);
 }
 
 // The targets are one number, or have the same shape: [n, 1] against [n] would broadcast to what nobody
@@ -52,28 +96,30 @@ static Node *nd_squared_error(Node *predictions, Node *targets) {
 
 // ---- The public operations ----
 
-static const char *const reductions[] = {"mean", "sum", "none", NULL};
+static const char *const reductions[] = {"mean", "sum", "none", "count", NULL};
 
-// `counts` tells which losses a mean counts; NULL stands for all.
-static Node *reduced_loss(const Application *use, Node *losses, Node *counts) {
-  AxisSet axes = all_axes(losses->shape.rank);
+static Node *reduced_loss(const Application *use, Losses losses) {
+  Node *loss = losses.each;
+  AxisSet axes = all_axes(loss->shape.rank);
   int64_t reduction = integer_at(use, 0);
   if (reduction != TG_REDUCTION_NONE) {
-    Node *count = counts ? nd_reduce(OP_ADD, counts, axes, false)
-                         : nd_size_value(use->graph, TG_I64, reduced_count(losses, axes));
-    losses = nd_reduce(OP_ADD, losses, axes, false);
-    if (reduction == TG_REDUCTION_MEAN) losses = nd_div(losses, count);
+    Node *count = losses.shares ? nd_reduce(OP_ADD, losses.shares, axes, false)
+                                : nd_size_value(use->graph, TG_I64, reduced_count(loss, axes));
+    if (reduction == TG_REDUCTION_COUNT) return count;
+    loss = nd_reduce(OP_ADD, loss, axes, false);
+    if (reduction == TG_REDUCTION_MEAN) loss = nd_div(loss, count);
   }
-  return dtype_is_half(use->operands[0]->dtype) ? op_cast(losses, use->operands[0]->dtype) : losses;
+  return dtype_is_half(use->operands[0]->dtype) ? op_cast(loss, use->operands[0]->dtype) : loss;
 }
 
 OPERATION(cross_entropy, "The loss of logits, classes last, against class numbers or probabilities.",
-          {"logits", "targets"},
-          {CHOICE("reduction", reductions), {"ignore_index", TG_ATTRIBUTE_EXPR, OPTIONAL}}, .apart = 1 << 1) {
-  Expr ignored = expr_at(use, 1);
-  if (!ignored) return reduced_loss(use, nd_cross_entropy(use->operands[0], use->operands[1]), NULL);
-  Node *counts, *losses = nd_cross_entropy_ignoring(use->operands[0], use->operands[1], ignored, &counts);
-  return reduced_loss(use, losses, counts);
+          {"logits", "targets", "class_weights"},
+          {CHOICE("reduction", reductions),
+           {"ignore_index", TG_ATTRIBUTE_EXPR, OPTIONAL},
+           NUMBER("label_smoothing", 0)},
+          .optional_operands = 1, .apart = 1 << 1 | 1 << 2) {
+  Classes classes = {use->operands[2], fraction_at(use, 2), expr_at(use, 1)};
+  return reduced_loss(use, nd_cross_entropy(use->operands[0], use->operands[1], classes));
 }
 
 tg_tensor *tg_cross_entropy(tg_tensor *logits, tg_tensor *targets, tg_reduction reduction) {
@@ -86,9 +132,19 @@ tg_tensor *tg_cross_entropy_ignoring(tg_tensor *logits, tg_tensor *targets, tg_r
                   GIVEN(given_integer(reduction), given_integer(ignore_index)));
 }
 
+tg_tensor *tg_cross_entropy_with(tg_tensor *logits, tg_tensor *targets,
+                                 const tg_cross_entropy_options *options) {
+  tg_cross_entropy_options own;
+  if (!copy_options(&own, sizeof own, options)) return refuse_options(&cross_entropy_row, logits);
+  Attribute ignored = {
+      .kind = HOLDS_INTEGERS, .count = own.ignore_index != NULL, .integers = own.ignore_index};
+  return apply_op(&cross_entropy_row, TG_LIST(logits, targets, own.class_weights),
+                  GIVEN(given_integer(own.reduction), ignored, given_number(own.label_smoothing)));
+}
+
 OPERATION(mean_squared_error, "The loss (predictions - targets) ** 2.", {"predictions", "targets"},
           {CHOICE("reduction", reductions)}) {
-  return reduced_loss(use, nd_squared_error(use->operands[0], use->operands[1]), NULL);
+  return reduced_loss(use, (Losses){nd_squared_error(use->operands[0], use->operands[1])});
 }
 
 tg_tensor *tg_mean_squared_error(tg_tensor *predictions, tg_tensor *targets, tg_reduction reduction) {

@@ -7,7 +7,8 @@
 #include "composite/composite.h"
 #include "context/operation.h"
 
-static Node *assigned(Node *variable, Node *value) {
+static Node *assigned(const Update *update, Node *variable, Node *value) {
+  if (update->when) value = nd_where(update->when, value, variable);
   value = op_rounded(value, variable->dtype);
   op_assign(variable, value);
   return value;
@@ -42,11 +43,11 @@ Node *nd_sgd_update(const Update *update, Node *velocity, double momentum, bool 
   if (velocity) {
     direction = flushed_to_zero(
         nd_add(nd_times(like_parameter(update, velocity, "the velocity"), momentum), gradient));
-    assigned(velocity, direction);
+    assigned(update, velocity, direction);
     if (nesterov) direction = nd_add(gradient, nd_times(direction, momentum));
   }
   Node *step = scaled(direction, rate_of(update));
-  return assigned(update->parameter, nd_sub(nd_widen(update->parameter), step));
+  return assigned(update, update->parameter, nd_sub(nd_widen(update->parameter), step));
 }
 
 static Node *one_minus(Node *x) { return nd_sub(nd_number(x, 1), x); }
@@ -63,7 +64,8 @@ static Node *filled_share(double beta, Node *steps) {
 
 Node *nd_adam_update(const Update *update, const Adam *adam) {
   require_rank(adam->steps, "the steps", 0, 0);
-  Node *steps = op_cast(assigned(adam->steps, nd_plus(adam->steps, 1)), TG_F64), *rate = rate_of(update);
+  Node *steps = op_cast(assigned(update, adam->steps, nd_plus(adam->steps, 1)), TG_F64),
+       *rate = rate_of(update);
   Node *root = op_unary(OP_SQRT, filled_share(adam->beta2, steps));
   Node *step_size = nd_div(rate, filled_share(adam->beta1, steps));
   step_size = nd_mul(step_size, root);
@@ -72,13 +74,13 @@ Node *nd_adam_update(const Update *update, const Adam *adam) {
   Node *mean = flushed_to_zero(moving_average(update, adam->mean, gradient, adam->beta1));
   Node *mean_square = moving_average(update, adam->mean_square, nd_square(gradient), adam->beta2);
   if (adam->epsilon > 0) mean_square = flushed_to_zero(mean_square);  // else it alone is the divisor
-  assigned(adam->mean, mean);
-  assigned(adam->mean_square, mean_square);
+  assigned(update, adam->mean, mean);
+  assigned(update, adam->mean_square, mean_square);
   Node *deviation = op_unary(OP_SQRT, mean_square);
   deviation = nd_add(deviation, op_cast(nd_times(root, adam->epsilon), deviation->dtype));
   Node *parameter = nd_widen(update->parameter);
   if (adam->decoupled) parameter = scaled(parameter, one_minus(nd_times(rate, update->weight_decay)));
-  return assigned(update->parameter, nd_sub(parameter, nd_div(scaled(mean, step_size), deviation)));
+  return assigned(update, update->parameter, nd_sub(parameter, nd_div(scaled(mean, step_size), deviation)));
 }
 
 // ---- The public operations ----
@@ -110,12 +112,15 @@ static Node *float_variable(const Application *use, int operand) {
 }
 
 static Update update_of(const Application *use) {
-  return (Update){float_variable(use, 0), use->operands[1], use->operands[2], number_at(use, WEIGHT_DECAY)};
+  Node *when = use->operands[use->operand_count - 1];
+  if (when) require_rank(when, "'when'", 0, 0);
+  return (Update){float_variable(use, 0), use->operands[1], use->operands[2], number_at(use, WEIGHT_DECAY),
+                  when};
 }
 
 OPERATION(sgd_update, "A parameter after one step of SGD, which is also assigned, as is its velocity.",
-          {"parameter", "gradient", "rate", "velocity"},
-          {NUMBER("weight_decay", 0), NUMBER("momentum", 0), FLAG("nesterov", false)}, .optional_operands = 1,
+          {"parameter", "gradient", "rate", "velocity", "when"},
+          {NUMBER("weight_decay", 0), NUMBER("momentum", 0), FLAG("nesterov", false)}, .optional_operands = 2,
           .scalars = SCALARS_APART) {
   Update update = update_of(use);
   double momentum = number_at(use, MOMENTUM);
@@ -126,10 +131,10 @@ OPERATION(sgd_update, "A parameter after one step of SGD, which is also assigned
 }
 
 OPERATION(adam_update, "A parameter after one step of Adam, which is also assigned, as is its state.",
-          {"parameter", "gradient", "rate", "steps", "mean", "mean_square"},
+          {"parameter", "gradient", "rate", "steps", "mean", "mean_square", "when"},
           {NUMBER("weight_decay", 0), NUMBER("beta1", 0.9), NUMBER("beta2", 0.999), NUMBER("epsilon", 1e-8),
            FLAG("decoupled", false)},
-          .scalars = SCALARS_APART) {
+          .optional_operands = 1, .scalars = SCALARS_APART) {
   Update update = update_of(use);
   Adam adam = {variable_operand(use, 3),  float_variable(use, 4), float_variable(use, 5),
                number_at(use, BETA1),     number_at(use, BETA2),  number_at(use, EPSILON_SETTING),

@@ -8,6 +8,7 @@ typedef struct {
   Node *parameter, *gradient;
   Node *rate;  // one element
   double weight_decay;
+  Node *when;  // a scalar: unless it is true, nothing changes. Or NULL
 } Update;
 
 // `velocity` may be NULL when there is no momentum.

@@ -23,7 +23,7 @@ static const struct {
     {"p", "rate"},          {"pad_width", "widths"},
     {"repeats", "count"},   {"reps", "counts"},
     {"scale", "deviation"}, {"size", "shape"},
-    {"stride", "strides"},
+    {"stride", "strides"},  {"weight", "class_weights"},
 };
 
 const char *tg_op_synonym(const char *word, int index) {

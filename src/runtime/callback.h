@@ -6,10 +6,13 @@
 
 enum { MAX_CALLBACK_ARRAYS = 32 };
 
+typedef struct Ranks Ranks;
+
 typedef struct {
   Blob *self;  // keeps this, and `data`, alive
   tg_status (*run)(void *data, const tg_array *operands, const tg_array *results, tg_error *error);
   void *data;
+  Ranks *ranks;  // which all make this call together; or NULL
 } Callback;
 
 // `arrays` holds the operands and then the results. A failure always comes with its code and a message.

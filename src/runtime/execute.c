@@ -3,6 +3,7 @@
 #include "base/float_mode.h"
 #include "runtime/call.h"
 #include "runtime/forks.h"
+#include "runtime/ranks.h"
 
 bool plan_assigns(const Plan *plan) {
   FOR_EACH (variable, &plan->variables) {
@@ -72,7 +73,7 @@ static void list_profiled_steps(Call *call) {
     if (!call->profile[i].is_passed_over) call->profile[call->profile_count++] = call->profile[i];
 }
 
-tg_status call_execute(Call *call, bool profiles, tg_error *error) {
+static tg_status execute(Call *call, bool profiles, tg_error *error) {
   const Plan *plan = call->plan;
   for (int i = 0; profiles && i < plan->steps.count; i++)
     call->profile[i] =
@@ -91,4 +92,11 @@ tg_status call_execute(Call *call, bool profiles, tg_error *error) {
   if (plan_assigns(plan)) forks_allow();
   float_mode_leave(depth);
   return status;
+}
+
+tg_status call_execute(Call *call, bool profiles, tg_error *error) {
+  tg_error own;
+  if (!execute(call, profiles, &own)) return TG_OK;
+  ranks_share(call->plan->ranks, &own);
+  return copy_error(error, &own);
 }

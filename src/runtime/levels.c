@@ -38,7 +38,7 @@ static tg_status call_back(const Call *call, const PlanCallback *callback, const
                            tg_error *error) {
   tg_error own;
   if (plan_assigns(call->plan)) forks_allow();
-  if (callback_run(callback->function, arrays, callback->operand_count, &own))
+  if (callback_run(callback->function, arrays, callback->operand_count, &own) && !callback->function->ranks)
     prefix_error(&own, "%s", callback->description);
   if (plan_assigns(call->plan)) forks_hold_off();
   return own.code ? copy_error(error, &own) : TG_OK;

@@ -184,6 +184,7 @@ typedef struct {
   LIST(PlanAppend) appends;
   LIST(PlanVariable) variables;  // in the order of locking
   LIST(PlanConstant) constants;  // for compiling; an exported plan has relocations instead
+  Ranks *ranks;                  // which all run it together; or NULL
   LIST(Stage) stages;
   LIST(Step) steps;
   LIST(const char *) fault_sites;

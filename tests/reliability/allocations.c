@@ -168,6 +168,41 @@ static bool train_and_checkpoint(Bench *b) {
          sums_to(b, w, 4);
 }
 
+static tg_status sum_alone(void *data, const void *own, void *total, int count, tg_dtype dtype,
+                           tg_error *error) {
+  (void)data, (void)error;
+  memcpy(total, own, (size_t)count * tg_dtype_size(dtype));
+  return TG_OK;
+}
+
+static tg_status broadcast_alone(void *data, void *bytes, int count, int root, tg_error *error) {
+  (void)data, (void)bytes, (void)count, (void)root, (void)error;
+  return TG_OK;
+}
+
+// A collective call reports every failure as that of a rank.
+static bool gave_up_on_memory(Bench *b) {
+  if (b->error.code == TG_ERROR_RANK && strstr(b->error.message, "memory")) b->error.code = TG_ERROR_MEMORY;
+  return false;
+}
+
+static bool train_with_options(Bench *b) {
+  tg_transport alone = {sizeof alone, 0, 1, .sum = sum_alone, .broadcast = broadcast_alone};
+  tg_step_options options = {sizeof options, tg_ranks_new(b->context, &alone, &b->error), 2, 100};
+  if (!options.ranks) return false;
+  tg_tensor *w = tg_variable(matrix(b), "w"), *bias = tg_variable_zeros(b->context, "bias", TG_F32, "");
+  if (!(b->optimizer = tg_adam(&w, 1, 0.5, NULL, &b->error)) ||
+      tg_optimizer_configure(b->optimizer, &options, &b->error) ||
+      tg_adam_add_group(b->optimizer, &bias, 1, 0.1, NULL, &b->error))
+    return gave_up_on_memory(b);
+  tg_tensor *loss = tg_mean_squared_error(tg_add(tg_add(w, w), bias), matrix(b), TG_REDUCTION_MEAN);
+  tg_tensor *step = tg_minimize(b->optimizer, loss);
+  if (!makes_call(b, tg_compile(NULL, 0, &step, 1, NULL, &b->error))) return false;
+  for (int i = 0; i < 2; i++)
+    if (tg_call_run(b->call, &b->error)) return gave_up_on_memory(b);
+  return sums_to(b, w, 4);
+}
+
 static void squared(const tg_op_arguments *use, tg_tensor **results) {
   results[0] = tg_square(use->operands[0]);
 }
@@ -336,7 +371,7 @@ void try_allocations(int rounds) {
                SWEEP(save_and_load_json) + SWEEP(compute_lazily) + SWEEP(differentiate) +
                SWEEP(apply_custom_ops) + SWEEP(train_and_checkpoint) + SWEEP(import_specialized) +
                SWEEP(loop_and_branch) + SWEEP(build_compile_and_run) + SWEEP(display) + SWEEP(export_object) +
-               SWEEP(quantize_tied_table) + SWEEP(fill_the_cache) + SWEEP(decode);
+               SWEEP(train_with_options) + SWEEP(quantize_tied_table) + SWEEP(fill_the_cache) + SWEEP(decode);
   printf("%d allocations failed, each alone and with all after it\n", places);
 }
 

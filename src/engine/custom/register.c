@@ -33,7 +33,7 @@ static tg_status adopt(tg_context *context, CustomOp *op, tg_error *error) {
   Trap trap;
   if (TRAPPED(&trap, NULL)) return set_error(error, TG_ERROR_MEMORY, "out of memory");
   op->callback = (Callback){blob_adopt(&context->lasting, NULL, 0, destroy, op), op->definition.run,
-                            op->definition.data};
+                            .data = op->definition.data};
   trap_leave(&trap);
   op->older = context->custom_ops;
   context->custom_ops = op;

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "runtime/ranks.h"
 
 tg_call *tg_call_new(tg_program *program) {
   tg_call *call = program ? memory_allocate(sizeof *call) : NULL;
@@ -251,10 +252,20 @@ bool tg_call_try_prepare(tg_call *call) {
   return call->has_outputs;
 }
 
+static Ranks *ranks_of(const tg_call *call) { return call ? call->program->plan->ranks : NULL; }
+
+tg_status tg_call_withdraw(tg_call *call, const char *reason, tg_error *error) {
+  return ranks_of(call) ? ranks_withdraw(ranks_of(call), reason ? reason : "no reason was given", error)
+                        : TG_OK;
+}
+
 static tg_status run(tg_call *call, bool profiles, tg_error *error) {
-  tg_status status = tg_call_prepare(call, error);
-  if (status) return status;
-  status = call_execute(running(call), profiles, error);
+  tg_error own;
+  if (tg_call_prepare(call, &own)) {
+    ranks_share(ranks_of(call), &own);
+    return copy_error(error, &own);
+  }
+  tg_status status = call_execute(running(call), profiles, error);
   call->has_outputs = status == TG_OK;
   call->has_profile = profiles && status == TG_OK;
   return status;

@@ -7,6 +7,7 @@
 
 #include "base/array.h"
 #include "context/constant.h"
+#include "engine/training/storages.h"
 #include "io/file.h"
 #include "io/safetensors.h"
 #include "runtime/forks.h"
@@ -26,10 +27,8 @@ typedef struct {
   tg_context *context;
   LIST(const tg_tensor *) variables;  // each once, and without the generator
   Variable *generator;
-  LIST(Variable *) storages;  // with it, in the order of their addresses
+  StorageList storages;  // with it
 } Checkpoint;
-
-static Variable *storage_of(const tg_tensor *variable) { return variable->node->attributes.variable; }
 
 static void add_variable(Arena *scratch, Checkpoint *checkpoint, NameMap *by_name, int index) {
   const tg_tensor *variable = checkpoint->given[index];
@@ -59,26 +58,11 @@ static void gather(Arena *scratch, Checkpoint *checkpoint) {
   for (int i = 0; i < checkpoint->given_count; i++) add_variable(scratch, checkpoint, &by_name, i);
 }
 
-static int compare_addresses(const void *left, const void *right) {
-  uintptr_t a = (uintptr_t)*(Variable *const *)left, b = (uintptr_t)*(Variable *const *)right;
-  return (a > b) - (a < b);
-}
-
-static void unlock(void *variable) { variable_unlock(variable); }
-
 // Until `scratch` is freed. A variable may be listed under two names.
 static void lock_all(Arena *scratch, Checkpoint *checkpoint, bool writes) {
   PUSH(scratch, &checkpoint->storages, checkpoint->generator);
   FOR_EACH (variable, &checkpoint->variables) PUSH(scratch, &checkpoint->storages, storage_of(*variable));
-  Variable **storages = checkpoint->storages.items;
-  qsort((void *)storages, (size_t)checkpoint->storages.count, sizeof(Variable *), compare_addresses);
-  for (int i = 0; i < checkpoint->storages.count; i++) {
-    if (i > 0 && storages[i] == storages[i - 1]) continue;
-    variable_lock(storages[i], writes);
-    arena_defer(scratch, unlock, storages[i]);
-    tg_error error;
-    if (variable_place(storages[i], &cpu_device, NULL, &error)) raise_again(&error);
-  }
+  lock_storages(scratch, &checkpoint->storages, writes);
 }
 
 // ---- Saving ----

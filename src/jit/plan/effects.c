@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "jit/plan/planner.h"
+#include "runtime/ranks.h"
 
 enum { DESCRIPTION_BYTES = 200 };
 
@@ -37,11 +38,31 @@ void plan_updates(Planner *p) {
     qsort(p->plan->variables.items, (size_t)p->plan->variables.count, sizeof(PlanVariable), by_address);
 }
 
+static void join_ranks(Plan *plan, Ranks *ranks) {
+  if (plan->ranks && plan->ranks != ranks)
+    raise_error(TG_ERROR_UNSUPPORTED, "a program can sum over only one set of ranks");
+  plan->ranks = ranks;
+}
+
+// Whatever can fail comes before the first level that commits, and nothing stops a call after the vote.
+void plan_last_vote(Planner *p) {
+  if (!p->plan->ranks) return;
+  PlanCallback *vote = NEW(p->owner, PlanCallback);
+  *vote = (PlanCallback){.function = &p->plan->ranks->last_vote, .description = "the ranks' vote"};
+  Stage *stage = current_stage(p);
+  int at = 0;
+  while (at < stage->levels.count && !stage->levels.items[at].commits) at++;
+  PUSH(p->owner, &stage->levels, (Level){0});
+  for (int i = stage->levels.count - 1; i > at; i--) stage->levels.items[i] = stage->levels.items[i - 1];
+  stage->levels.items[at] = (Level){LEVEL_CALLBACK, .callback = vote, .commits = true};
+}
+
 const PlanCallback *plan_callback(Planner *p, const Section *section) {
   const Node *node = section->fence;
   char description[DESCRIPTION_BYTES];
   layer_describe(node->layer, description, sizeof description);
   blob_share(p->owner, node->attributes.callback->self);
+  if (node->attributes.callback->ranks) join_ranks(p->plan, node->attributes.callback->ranks);
   PlanCallback *callback = NEW(p->owner, PlanCallback);
   *callback = (PlanCallback){node->attributes.callback, arena_format(p->owner, "%s", description),
                              NEW_ARRAY(p->owner, tg_port, node->operand_count), node->attributes.number,

@@ -168,6 +168,7 @@ static void add_sections(Planner *p, const SectionList *sections) {
   }
   plan_updates(p);
   assign_regions(p);
+  plan_last_vote(p);
 }
 
 Plan *make_plan(Arena *owner, Arena *scratch, const PlanSource *source, RoutineUses *routines) {

@@ -70,6 +70,8 @@ Slot variable_address(Planner *p, const Node *variable);
 void plan_updates(Planner *p);
 // For the section's fence, at the current level.
 const PlanCallback *plan_callback(Planner *p, const Section *section);
+// If it sums over ranks, has them agree that all have succeeded before any writes a variable.
+void plan_last_vote(Planner *p);
 
 // ---- Memory (regions.c) ----
 

@@ -83,6 +83,11 @@ static bool gathers(const Application *application, int parameter, const Value *
          (next == TG_ATTRIBUTE_NONE || next == TG_ATTRIBUTE_DTYPE);
 }
 
+// Optional operands that must not take the places of the attributes after them.
+static bool needs_keyword(const char *parameter) {
+  return strcmp(parameter, "class_weights") == 0 || strcmp(parameter, "when") == 0;
+}
+
 static void bind_positional(Session *session, Application *application, const Value *positional) {
   Value *gathered = NULL;
   for (int i = 0, next = 0; i < positional->count; i++) {
@@ -92,7 +97,9 @@ static void bind_positional(Session *session, Application *application, const Va
       container_add(gathered, value);
       continue;
     }
-    while (next < application->signature.count && application->given[next]) next++;
+    while (next < application->signature.count &&
+           (application->given[next] || needs_keyword(application->signature.parameters[next])))
+      next++;
     if (parameter < 0 && next == application->signature.count)
       refuse(session, "%s takes at most %d arguments, and got %d", application->signature.name, next,
              positional->count);
@@ -239,8 +246,9 @@ static Value *apply(Session *session, const Application *application) {
   tg_tensor *first =
       tg_apply(session->context, tg_op_name(application->op), tensors, operands->count, attributes, count);
   Value *results = results_of(session, first, lineage);
-  bool is_split = is_named(application->op, "split") || is_named(application->op, "split_evenly");
-  return results->count > 1 || is_split ? results : settle(session, application, results->items[0]);
+  bool is_list = is_named(application->op, "split") || is_named(application->op, "split_evenly") ||
+                 is_named(application->op, "clip_by_global_norm");
+  return results->count > 1 || is_list ? results : settle(session, application, results->items[0]);
 }
 
 Value *call_operation(Session *session, const tg_op *op, Arguments arguments) {

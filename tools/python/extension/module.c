@@ -5,6 +5,7 @@
 #include "arrays.h"
 #include "context.h"
 #include "device.h"
+#include "ranks.h"
 #include "stream.h"
 
 PyObject *call_python(const char *module_name, const char *function_name, PyObject *arguments) {
@@ -23,8 +24,27 @@ PyObject *raise_status(tg_status code, PyObject *message) {
   return NULL;
 }
 
+// All ranks raise the same, and the exception of the one that failed becomes its cause.
+static PyObject *raise_from_exception(const tg_error *error) {
+  PyObject *type, *cause, *traceback, *exception;
+  PyErr_Fetch(&type, &cause, &traceback);
+  PyErr_NormalizeException(&type, &cause, &traceback);
+  if (traceback) PyException_SetTraceback(cause, traceback);
+  Py_DECREF(type);
+  Py_XDECREF(traceback);
+  raise_tg_error(error);
+  PyErr_Fetch(&type, &exception, &traceback);
+  PyErr_NormalizeException(&type, &exception, &traceback);
+  PyException_SetCause(exception, cause);
+  PyErr_Restore(type, exception, traceback);
+  return NULL;
+}
+
 PyObject *raise_tg_error(const tg_error *error) {
-  if (PyErr_Occurred()) return NULL;
+  if (PyErr_Occurred())
+    return error->code == TG_ERROR_RANK && PyErr_ExceptionMatches(PyExc_Exception)
+               ? raise_from_exception(error)
+               : NULL;
   Py_ssize_t length = (Py_ssize_t)strlen(error->message);
   return raise_status(error->code, PyUnicode_DecodeUTF8(error->message, length, "backslashreplace"));
 }
@@ -71,8 +91,9 @@ PyMODINIT_FUNC PyInit__core(void) {
   if (!module) return NULL;
   if (!add_visitors(module, tensor_visitors) || !add_visitors(module, training_visitors) ||
       !add_visitors(module, file_visitors) || !add_visitors(module, custom_visitors) ||
-      !add_type(module, &context_spec, &context_type) || !add_type(module, &handle_spec, &handle_type) ||
-      !add_type(module, &program_spec, &program_type) || !add_type(module, &stream_spec, &stream_type) ||
+      !add_visitors(module, ranks_visitors) || !add_type(module, &context_spec, &context_type) ||
+      !add_type(module, &handle_spec, &handle_type) || !add_type(module, &program_spec, &program_type) ||
+      !add_type(module, &stream_spec, &stream_type) ||
       !add_type(module, &device_array_spec, &device_array_type) ||
       PyModule_AddStringConstant(module, "__version__", tg_version()) < 0 ||
       PyModule_AddIntConstant(module, "MAX_RANK", TG_MAX_RANK) < 0)

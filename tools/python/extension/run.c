@@ -3,6 +3,7 @@
 #include "arrays.h"
 #include "device.h"
 #include "interrupt.h"
+#include "ranks.h"
 #include "recycler.h"
 #include "stream.h"
 
@@ -317,13 +318,22 @@ typedef struct {
   PyObject *stop;
 } Order;
 
-static PyObject *run(Program *self, Caller *caller, PyObject *names, const Order *order) {
+// False after raising.
+static bool get_ready(Program *self, Caller *caller, PyObject *names, const Order *order) {
   tg_error error;
   if (!choose_outputs(self, caller, names) || !bind_feeds(self, caller, order->feeds) ||
       !bind_symbols(caller, order->symbols) || !bind_device_outputs(self, caller, order->into))
-    return NULL;
+    return false;
   if (prepare(caller->call, &error)) return raise_tg_error(&error);
-  if (!bind_outputs(self, caller)) return NULL;
+  return bind_outputs(self, caller);
+}
+
+static PyObject *run(Program *self, Caller *caller, PyObject *names, const Order *order) {
+  if (!get_ready(self, caller, names, order)) {
+    withdraw_after_exception(caller->call);
+    return NULL;
+  }
+  tg_error error;
   tg_status status;
   do {
     if (!may_start(caller)) return NULL;

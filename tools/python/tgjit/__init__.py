@@ -39,6 +39,7 @@ from tgjit._files import (
 from tgjit._function import Function, compile
 from tgjit._ops import *  # noqa: F403
 from tgjit._optimizers import SGD, Adam, AdamW, Optimizer
+from tgjit._ranks import Ranks
 from tgjit._session import Port, Session
 from tgjit._sizes import Size, size
 from tgjit._special import arange, constant, einsum, grad, split, variable, vjp, with_effects
@@ -57,6 +58,7 @@ __all__ = [
     "Model",
     "Optimizer",
     "Port",
+    "Ranks",
     "Session",
     "Size",
     "Status",

@@ -20,6 +20,7 @@ class Status(enum.IntEnum):
     VARIANT = 12
     INTERNAL = 13
     MISMATCH = 14
+    RANK = 15
 
 
 class Error(RuntimeError):

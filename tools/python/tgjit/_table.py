@@ -15,7 +15,9 @@ from tgjit._tensor import Tensor, apply_all, sizes_text
 
 REQUIRED = inspect.Parameter.empty
 # Always a list, even of one.
-SEVERAL_RESULTS = {"gru", "lstm", "rnn", "split_evenly", "top_k"}
+SEVERAL_RESULTS = {"clip_by_global_norm", "gru", "lstm", "rnn", "split_evenly", "top_k"}
+# These follow all other parameters, if they are optional.
+LAST = {"class_weights", "dtype", "generator", "when"}
 # Without an axis, NumPy's count all elements and the library's count rows.
 AMBIGUOUS_WITHOUT_AXIS = {"put", "take"}
 PAD_MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
@@ -68,7 +70,7 @@ def _attribute(name: str, kind: int, required: bool, default: float, choices: li
 
 
 class Operation:
-    """Required operands and attributes come first, then the optional ones, and a dtype or generator last."""
+    """Required operands and attributes come first, then the optional ones, and those of LAST last."""
 
     def __init__(
         self,
@@ -95,7 +97,7 @@ class Operation:
         listed.sort(
             key=lambda each: (
                 each.default is not REQUIRED,
-                each.default is not REQUIRED and each.name in ("dtype", "generator"),
+                each.default is not REQUIRED and each.name in LAST,
             )
         )
         self.parameters = {parameter.name: parameter for parameter in listed}
