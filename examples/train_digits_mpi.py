@@ -52,7 +52,10 @@ def main() -> None:
     ranks = tgjit.Ranks()
     with ranks.together():
         (x, y), (held_x, held_y) = (read_digits(arguments.folder, name) for name in ("train", "t10k"))
-    images, labels = tgjit.input("images", ("batch", *x.shape[1:]), "uint8"), tgjit.input("labels", "batch", "uint8")
+    images, labels = (
+        tgjit.input("images", ("batch", *x.shape[1:]), "uint8"),
+        tgjit.input("labels", "batch", "uint8"),
+    )
     logits = network(images, x[0].size)
     optimizer = tgjit.SGD(tgjit.variables_of(logits), 0.05, momentum=0.9, max_norm=1.0, ranks=ranks)
     loss = tgjit.cross_entropy(logits, labels, label_smoothing=0.1)
@@ -72,7 +75,9 @@ def main() -> None:
         epochs_done.write(epoch + 1)
         ranks.save_checkpoint(arguments.checkpoint, state)
         if ranks.rank == 0:
-            print(f"epoch {epoch + 1:2}  loss {mean_loss:.4f}  held out {right / len(held_y):.2%}", flush=True)
+            print(
+                f"epoch {epoch + 1:2}  loss {mean_loss:.4f}  held out {right / len(held_y):.2%}", flush=True
+            )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Training over MPI, on this machine's shared memory. tools/test-mpi installs what this needs, and runs it."""
+"""Training over MPI, on this machine's shared memory. tools/test-mpi installs its needs, and runs it."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""What every rank runs under mpirun: the scenarios that its arguments name, or all. Rank 1 is the one that fails."""
+"""What every rank runs under mpirun: the scenarios that its arguments name, or all."""
 
 import contextlib
 import os
@@ -51,7 +51,9 @@ def trainer(ranks, compiled=True, between=lambda x: x, **options):
 def all_fail(cause):
     with pytest.raises(tgjit.Error, match=cause) as caught:
         yield caught
-    assert set(WORLD.allgather((caught.value.code, str(caught.value)))) == {(tgjit.Status.RANK, str(caught.value))}
+    assert set(WORLD.allgather((caught.value.code, str(caught.value)))) == {
+        (tgjit.Status.RANK, str(caught.value))
+    }
 
 
 @scenario
@@ -72,7 +74,10 @@ def sums(ranks):
 @scenario
 def uneven_shards_equal_one_batch(ranks):
     for compiled, options in ((True, {}), (False, {}), (True, {"accumulate": 2})):
-        (alone, take_all), (shared, take_share) = trainer(None, **options), trainer(ranks, compiled, **options)
+        (alone, take_all), (shared, take_share) = (
+            trainer(None, **options),
+            trainer(ranks, compiled, **options),
+        )
         for cut in (3, 0, 22, 30):
             assert_allclose(take_share(share(X, cut), share(LABELS, cut)), take_all(X, LABELS), rtol=1e-5)
         for ours, expected in zip(shared.variables, alone.variables, strict=True):
@@ -180,7 +185,7 @@ def checkpoints(ranks):
 
 
 def die_while_saving(ranks, victim):
-    """Each step lowers every element by 1. The victim dies as soon as rank 0 begins to write its third file."""
+    """Each step lowers every element by 1. The victim dies as soon as rank 0 opens its third file."""
     w = tgjit.variable(np.zeros(1 << 22, np.float32), "w")
     optimizer = tgjit.SGD([w], 1, ranks=ranks)
     step, writer = tgjit.compile([], optimizer.minimize(w.sum(), weight=1)), WORLD.bcast(os.getpid())

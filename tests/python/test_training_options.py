@@ -1,4 +1,4 @@
-"""Label smoothing, class weights, clipping, groups and accumulation. The yardstick compares them with PyTorch."""
+"""Label smoothing, class weights, clipping, groups and accumulation."""
 
 import numpy as np
 import pytest
@@ -22,7 +22,7 @@ def fresh_context():
 @pytest.mark.parametrize("targets", ["numbers", "ignoring", "probabilities"])
 def test_cross_entropy_follows_its_definition(targets, weights, smoothing):
     logits, factors = X @ START, np.ones(60) if weights is None else weights
-    counts = LABELS != LABELS[0] if targets == "ignoring" else np.ones(24, bool)
+    counts = np.not_equal(LABELS, LABELS[0]) if targets == "ignoring" else np.ones(24, bool)
     chances = np.exp(logits) / np.exp(logits).sum(1, keepdims=True)
     wanted = ((1 - smoothing) * np.eye(60)[LABELS] + smoothing / 60) * factors * counts[:, None]
     losses = -(wanted * np.log(chances)).sum(1)
@@ -34,7 +34,9 @@ def test_cross_entropy_follows_its_definition(targets, weights, smoothing):
         reduction: tgjit.cross_entropy(z, given, reduction, ignored, smoothing, weights)
         for reduction in ("none", "sum", "count", "mean")
     }
-    for loss, expected in zip(made.values(), (losses, losses.sum(), count, losses.sum() / count), strict=True):
+    for loss, expected in zip(
+        made.values(), (losses, losses.sum(), count, losses.sum() / count), strict=True
+    ):
         assert_allclose(loss, expected, rtol=1e-12)
     slope = (chances * wanted.sum(1, keepdims=True) - wanted) / count
     assert_allclose(tgjit.grad(made["mean"], z), slope, atol=1e-13)
@@ -104,7 +106,9 @@ def test_a_group_that_is_refused_changes_nothing():
 
 LOSSES = {
     "mean": lambda z, y, w: tgjit.cross_entropy(z, y),
-    "weighted": lambda z, y, w: tgjit.cross_entropy(z, y, ignore_index=LABELS[0], class_weights=CLASS_WEIGHTS),
+    "weighted": lambda z, y, w: tgjit.cross_entropy(
+        z, y, ignore_index=LABELS[0], class_weights=CLASS_WEIGHTS
+    ),
     "squares": lambda z, y, w: 0.5 * tgjit.mean_squared_error(z, 1),
     "penalised": lambda z, y, w: z.tanh().mean() + w.square().mean(),
 }
@@ -118,7 +122,9 @@ def trainer(loss, method=tgjit.Adam, compiled=True, **options):
         return optimizer.minimize(LOSSES[loss](x @ w, y, w))
 
     if compiled:
-        return optimizer, tgjit.compile([tgjit.input("x", "n, 80", "f64"), tgjit.input("y", "n", "i64")])(step)
+        return optimizer, tgjit.compile([tgjit.input("x", "n, 80", "f64"), tgjit.input("y", "n", "i64")])(
+            step
+        )
     return optimizer, lambda x, y: step(tgjit.tensor(x), tgjit.tensor(y)).item()
 
 
@@ -184,7 +190,8 @@ def test_bad_options_of_the_step_are_named(options):
 REPL_SCRIPT = """
 a = variable([1.0])
 b = variable([1.0])
-optimizer = sgd([{"parameters": [a], "rate": 1}, {"parameters": b, "weight_decay": 0.5}], 0.5, max_norm=1, accumulate=2)
+groups = [{"parameters": [a], "rate": 1}, {"parameters": b, "weight_decay": 0.5}]
+optimizer = sgd(groups, 0.5, max_norm=1, accumulate=2)
 first = optimizer.minimize(sum(6 * a + 8 * b), weight=1)
 print(a[0], b[0])
 second = optimizer.minimize(sum(2 * a + 8 / 3 * b), weight=3)

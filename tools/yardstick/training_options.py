@@ -1,4 +1,4 @@
-"""Compares compiled f32 training with PyTorch's in f64, in every combination of the loss's and the step's options.
+"""Compares f32 training with PyTorch's in f64, in every combination of the loss's and the step's options.
 
 Batches change in size. PyTorch takes accumulated batches as one large batch, which is what they should equal.
 """
@@ -35,7 +35,9 @@ def draw_batch(targets: str) -> tuple[Any, Any]:
     return x, labels
 
 
-def error_of(method: str, targets: str, smoothing: float, is_weighted: bool, max_norm: Any, calls: int) -> float:
+def error_of(
+    method: str, targets: str, smoothing: float, is_weighted: bool, max_norm: Any, calls: int
+) -> float:
     starts = [random.standard_normal(shape, np.float32) for shape in ((CLASSES, FEATURES), CLASSES)]
     weights = random.uniform(0.2, 3, CLASSES) if is_weighted else None
     ours = [tgjit.variable(start) for start in starts]
@@ -50,7 +52,9 @@ def error_of(method: str, targets: str, smoothing: float, is_weighted: bool, max
     loss = tgjit.cross_entropy(
         tgjit.linear(x, *ours), y, ignore_index=ignored, label_smoothing=smoothing, class_weights=weights
     )
-    optimizer = getattr(tgjit, method)(groups(ours), 0.05, max_norm=max_norm, accumulate=calls, **METHODS[method])
+    optimizer = getattr(tgjit, method)(
+        groups(ours), 0.05, max_norm=max_norm, accumulate=calls, **METHODS[method]
+    )
     step = tgjit.compile([x, y], optimizer.minimize(loss))
     peer = getattr(torch.optim, method)(groups(theirs), 0.05, **METHODS[method])
     schedule = torch.optim.lr_scheduler.ExponentialLR(peer, 0.9)

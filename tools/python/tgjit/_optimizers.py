@@ -76,7 +76,11 @@ class Optimizer:
         self._group(self._handle, parameters, rate, **self._overridden(settings))
 
     def minimize(
-        self, loss: Tensor, gradients: Iterable[Tensor] | None = None, *, weight: Tensor | Size | float | None = None
+        self,
+        loss: Tensor,
+        gradients: Iterable[Tensor] | None = None,
+        *,
+        weight: Tensor | Size | float | None = None,
     ) -> Tensor:
         """`loss`, with one update of the parameters: each time that it is computed, a step is taken.
 
