@@ -109,7 +109,7 @@ LOSSES = {
     "weighted": lambda z, y, w: tgjit.cross_entropy(
         z, y, ignore_index=LABELS[0], class_weights=CLASS_WEIGHTS
     ),
-    "squares": lambda z, y, w: 0.5 * tgjit.mean_squared_error(z, 1),
+    "squares": lambda z, y, w: 0.5 * tgjit.mean_squared_error(z, 1).mean(),
     "penalised": lambda z, y, w: z.tanh().mean() + w.square().mean(),
 }
 
@@ -168,7 +168,13 @@ def test_accumulation_survives_a_failed_call_and_a_checkpoint(tmp_path):
 def test_other_losses_need_their_weight():
     w, x = tgjit.variable([0.0], "w"), tgjit.input("x", "n")
     optimizer = tgjit.SGD([w], 1, accumulate=2)
-    for loss, cause in (((w * x).sum(), "no mean"), ((w * x).mean() + (w + x).mean(), "several means")):
+    data = tgjit.tensor([1.0, 2.0, 3.0])
+    for loss, cause in (
+        ((w * x).sum(), "no mean"),
+        ((w * x[:, None]).sum(axis=0).mean(), "no mean"),
+        ((w * x).mean() + (w + x).mean(), "several means"),
+        (tgjit.stack([(w * data).mean(), w.sum()]).mean(), "several means"),
+    ):
         with pytest.raises(tgjit.Error, match=cause):
             optimizer.minimize(loss)
     with pytest.raises(tgjit.Error, match="gradient 0 is"):

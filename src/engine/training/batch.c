@@ -14,30 +14,39 @@ static bool is_mean(const Layer *layer) {
                               : is_op(layer, "mean");
 }
 
-static bool is_scalar(LayerInput input) { return !input.layer->results.items[input.result].node->shape.rank; }
+static const Shape *shape_at_input(LayerInput input) {
+  return &input.layer->results.items[input.result].node->shape;
+}
 
-// A penalty on the weights begins with variables and numbers alone.
-static bool depends_on_data(Arena *scratch, Layer *layer) {
-  LayerList behind = graph_live_layers(scratch, &layer, 1);
+static bool is_fixed(const Shape *shape) { return expr_is_constant(shape_count(shape)); }
+
+// A penalty on the weights begins with variables and numbers alone. And if the data's size can change, so
+// must that of what is averaged.
+static bool is_over_the_batch(Arena *scratch, Layer *mean) {
+  const Shape *averaged = shape_at_input(mean->inputs.items[0]);
+  LayerList behind = graph_live_layers(scratch, &mean, 1);
+  bool has_data = false;
   FOR_EACH (each, &behind) {
     if ((*each)->inputs.count || !(*each)->results.count) continue;
     const Node *leaf = (*each)->results.items[0].node;
-    if (leaf && leaf->op != OP_VARIABLE && leaf->shape.rank) return true;
+    if (!leaf || leaf->op == OP_VARIABLE || !leaf->shape.rank) continue;
+    if (is_fixed(averaged) && !is_fixed(&leaf->shape)) return false;
+    has_data = true;
   }
-  return false;
+  return has_data && averaged->rank;
 }
 
-// Those that the loss is made of by arithmetic on scalars.
+// Those that the loss is made of by arithmetic on scalars, and on stacks of them.
 static LayerList batch_means(Arena *scratch, Layer *loss) {
   LayerList pending = {0}, means = {0};
   Map seen = {0};
   PUSH(scratch, &pending, loss);
   for (int i = 0; i < pending.count; i++) {
     Layer *layer = pending.items[i];
-    if (is_mean(layer) && depends_on_data(scratch, layer)) PUSH(scratch, &means, layer);
+    if (is_mean(layer) && is_over_the_batch(scratch, layer)) PUSH(scratch, &means, layer);
     FOR_EACH (input, &layer->inputs) {
-      if (input->layer && is_scalar(*input) && map_add(scratch, &seen, input->layer))
-        PUSH(scratch, &pending, input->layer);
+      bool is_part = input->layer && (!shape_at_input(*input)->rank || is_op(input->layer, "stack"));
+      if (is_part && map_add(scratch, &seen, input->layer)) PUSH(scratch, &pending, input->layer);
     }
   }
   return means;
