@@ -43,7 +43,11 @@ def test_scenarios(mpirun, count):
 
 
 def test_scenarios_on_opencl(mpirun):
-    mpirun(2, *SCENARIOS, "a_failure_after_the_last_sum_counts_too", "broadcasts", TGJIT_DEVICE="opencl")
+    """PoCL can crash when two processes compile the same kernel in one cache of its own."""
+    apart = ["sh", "-c", 'POCL_CACHE_DIR=$PWD/pocl-$OMPI_COMM_WORLD_RANK exec "$@"', "sh"]
+    mpirun(
+        2, *apart, *SCENARIOS, "a_failure_after_the_last_sum_counts_too", "broadcasts", TGJIT_DEVICE="opencl"
+    )
 
 
 def test_digits_on_uneven_shards_and_resumed_elsewhere(mpirun, root, build, tmp_path):
