@@ -15,7 +15,7 @@ static Node *nd_global_norm(Node *const *xs, int count) {
 }
 
 OPERATION(global_norm, "The Euclidean norm of all the elements of several tensors.", {"xs"},
-          .is_variadic = true) {
+          .is_variadic = true, .yields_name = true) {
   bool is_double = false;
   for (int i = 0; i < use->operand_count; i++) is_double |= use->operands[i]->dtype == TG_F64;
   return op_cast(nd_global_norm(use->operands, use->operand_count), is_double ? TG_F64 : TG_F32);
@@ -31,7 +31,7 @@ static Node *scaled_by(Node *x, Node *factor) {
 }
 
 OPERATION(clip_by_global_norm, "The tensors, scaled down alike if their global norm is above max_norm.",
-          {"xs"}, {{"max_norm", TG_ATTRIBUTE_NUMBER}}, .is_variadic = true) {
+          {"xs"}, {{"max_norm", TG_ATTRIBUTE_NUMBER}}, .is_variadic = true, .yields_name = true) {
   double limit = number_at(use, 0);
   if (!(limit > 0)) raise_error(TG_ERROR_ARGUMENT, "'max_norm' must be above 0, not %g", limit);
   Node *norm = nd_global_norm(use->operands, use->operand_count);

@@ -64,6 +64,7 @@ struct tg_op {
   unsigned apart;  // bit i: operand i, such as a condition or indices, takes no part in promotion
   ScalarRule scalars;
   tg_flattening flattening;
+  bool yields_name;  // to a registered operation: it came after the first release, so a user's may be older
 };
 
 // Defines `name##_row`, whose builder's body follows. The linker gathers the rows into the table.

@@ -39,7 +39,7 @@ def pkg_config(prefix, *arguments):
 
 
 def test_the_components_are_all_of_it(build, everything, tmp_path):
-    components = ["runtime", "runtime_dev", "compiler", "compiler_dev", "command"]
+    components = ["runtime", "runtime_dev", "compiler", "compiler_dev", "command", "mpi"]
     assert files(install(build, tmp_path, components)) == files(everything)
 
 

@@ -68,6 +68,13 @@ def test_clipping_scales_all_alike_and_only_down():
         tgjit.clip_by_global_norm(parts, 0)
 
 
+def test_an_older_operation_of_the_users_keeps_its_name():
+    own = tgjit.custom_op("clip_by_global_norm", compose=lambda x: -x)
+    w = tgjit.variable([1.0])
+    tgjit.SGD([w], 1, max_norm=2).minimize(own(4 * w).sum()).realize()
+    assert_allclose(w, [3], rtol=1e-6)
+
+
 def test_groups_have_their_own_settings_and_share_one_norm():
     a, b, c = (tgjit.variable([1.0]) for _ in range(3))
     groups = [{"parameters": [a], "rate": 1}, {"params": b, "weight_decay": 0.5}]

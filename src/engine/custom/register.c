@@ -3,6 +3,7 @@
 
 #include "base/float_mode.h"
 #include "base/memory.h"
+#include "context/operation.h"
 #include "engine/custom/custom.h"
 
 const CustomOp *custom_op_find(const tg_context *context, const char *name) {
@@ -12,8 +13,8 @@ const CustomOp *custom_op_find(const tg_context *context, const char *name) {
 }
 
 static const char *fault_in(const tg_op_definition *definition) {
-  // Operations that come after the first release must be exempt: a user's may have had the name before.
-  if (tg_op_find(definition->name)) return "the library has an operation of that name";
+  const tg_op *namesake = tg_op_find(definition->name);
+  if (namesake && !namesake->yields_name) return "the library has an operation of that name";
   if (definition->operand_count < 0 || definition->result_count < 0) return "a count is negative";
   if (!definition->compose == !definition->run) return "it needs either `compose` or `run`";
   if (definition->run && !definition->shape) return "`run` needs `shape`";
