@@ -42,12 +42,11 @@ def test_scenarios(mpirun, count):
     mpirun(count, *SCENARIOS)
 
 
-def test_scenarios_on_opencl(mpirun):
-    """PoCL can crash when two processes compile the same kernel in one cache of its own."""
-    apart = ["sh", "-c", 'POCL_CACHE_DIR=$PWD/pocl-$OMPI_COMM_WORLD_RANK exec "$@"', "sh"]
-    mpirun(
-        2, *apart, *SCENARIOS, "a_failure_after_the_last_sum_counts_too", "broadcasts", TGJIT_DEVICE="opencl"
-    )
+def test_scenarios_on_opencl(mpirun, tmp_path):
+    """The ranks build the same kernels at once, in caches that are empty."""
+    caches = {"POCL_CACHE_DIR": str(tmp_path / "pocl"), "TGJIT_CACHE_DIR": str(tmp_path / "kernels")}
+    names = ["a_failure_after_the_last_sum_counts_too", "broadcasts"]
+    mpirun(2, *SCENARIOS, *names, TGJIT_DEVICE="opencl", **caches)
 
 
 def test_digits_on_uneven_shards_and_resumed_elsewhere(mpirun, root, build, tmp_path):
