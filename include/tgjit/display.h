@@ -64,6 +64,10 @@ TG_API tg_status tg_json_save(const char *path, tg_tensor *const *outputs, int c
 TG_API tg_status tg_json_save_model(const char *path, const tg_model *model, tg_error *error);
 /* Reads the file of weights too. NULL on failure. */
 TG_API tg_model *tg_json_load(tg_context *context, const char *path, tg_error *error);
+/* The same, for a graph that is to share inputs or variables with others. Each of `sources` that is not NULL
+ * takes the place of the output at its index, which must be an input or a variable like it. */
+TG_API tg_model *tg_json_load_sharing(tg_context *context, const char *path, tg_tensor *const *sources,
+                                      int count, tg_error *error);
 
 /* ---- The reference evaluator ---- */
 

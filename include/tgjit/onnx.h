@@ -63,6 +63,18 @@ TG_API tg_tensor *const *tg_model_inputs(const tg_model *model);
 /* Where an input's value or a dimension decides a rank, an axis or a window size, and has not been fixed,
  * the outputs are poisoned with TG_ERROR_VARIANT. tg_model_compile still compiles the model. */
 TG_API tg_tensor *const *tg_model_outputs(const tg_model *model);
+/* How to read an output of ai.onnx.ml whose type is no dtype. A ZipMap's maps are a matrix, with a row a map,
+ * and the labels are the keys of its columns. Strings are i64 positions among the labels. */
+typedef struct tg_labels {
+  bool are_keys;
+  int count;
+  const int64_t *integers; /* one of these two is NULL */
+  const char *const *texts;
+} tg_labels;
+/* NULL for any other output. The model owns them. */
+TG_API const tg_labels *tg_model_output_labels(const tg_model *model, int index);
+/* The paths of the files of external data that it reads, from index 0 on; NULL past the last. */
+TG_API const char *tg_model_data_file(const tg_model *model, int index);
 /* Those that the options chose, in the file's order. */
 TG_API int tg_model_variable_count(const tg_model *model);
 TG_API tg_tensor *const *tg_model_variables(const tg_model *model);

@@ -17,6 +17,8 @@ extern "C" {
 TG_API tg_tensor *tg_variable(tg_tensor *initial, const char *name);
 TG_API tg_tensor *tg_variable_zeros(tg_context *context, const char *name, tg_dtype dtype, const char *shape);
 TG_API bool tg_is_variable(const tg_tensor *tensor);
+/* Equal for all tensors of one variable, and for no other that lives; NULL for a tensor that is none. */
+TG_API const void *tg_variable_identity(const tg_tensor *tensor);
 
 /* Copies the array, which has the variable's dtype and shape, into it now. tg_tensor_read copies it out. Both
  * wait their turn among the calls that other threads are running. */

@@ -21,6 +21,10 @@ bool tg_is_variable(const tg_tensor *tensor) {
   return tensor && tensor->node && tensor->node->op == OP_VARIABLE && tensor->node->layer == tensor->layer;
 }
 
+const void *tg_variable_identity(const tg_tensor *tensor) {
+  return tg_is_variable(tensor) ? tensor->node->attributes.variable : NULL;
+}
+
 static bool fits(const tg_array *array, const Node *node) {
   bool is_alike = array->dtype == node->dtype && array->rank == node->shape.rank;
   for (int axis = 0; is_alike && axis < array->rank; axis++)

@@ -69,6 +69,7 @@ Blob *storage_data_file(Storage *storage, const char *location) {
   const char *path = locate(storage->arena, &storage->source, location);
   if (!path) raise_error(TG_ERROR_FORMAT, "the external data '%s' lies outside the model's folder", location);
   file = blob_open_file(storage->arena, path);
+  if (storage->source.store) store_note_file(storage->source.store, path);
   name_map_put(storage->arena, &storage->data_files, location, file);
   return file;
 }

@@ -5,6 +5,7 @@
 
 #include "onnx/batch.h"
 #include "onnx/inputs.h"
+#include "onnx/labels.h"
 #include "onnx/operator.h"
 #include "onnx/record.h"
 #include "onnx/variables.h"
@@ -221,6 +222,8 @@ const Content *import_subgraph(Operation *op, OnnxGraph *graph, const Content *i
                              .outer = op->environment};
   Layer *layer = op->graph->layer;
   OnnxNodeList nodes = open_graph(&environment, graph);
+  if (onnx_labelled_values(op->arena, &nodes).table.count)
+    raise_error(TG_ERROR_UNSUPPORTED, "maps and strings are not supported in a subgraph");
   for (int i = 0; i < input_count; i++) {
     begin_layer(&environment, "argument", graph->inputs.items[i].name)->origin.depth = depth_of(&environment);
     define_content(&environment, graph->inputs.items[i].name, inputs[i]);
@@ -310,6 +313,9 @@ void onnx_check_opsets(const OnnxModel *model) {
   if (model->microsoft_opset > 1)
     raise_error(TG_ERROR_UNSUPPORTED, "opset %" PRId64 " of " MICROSOFT_DOMAIN " is not supported, only 1",
                 model->microsoft_opset);
+  if (model->ml_opset > NEWEST_ML_OPSET)
+    raise_error(TG_ERROR_UNSUPPORTED, "opset %" PRId64 " of " ML_DOMAIN " is not supported, only 1 to %d",
+                model->ml_opset, NEWEST_ML_OPSET);
 }
 
 Layer *onnx_import_node(Storage *storage, OnnxNode *node, int64_t opset, OnnxValueList *values) {
@@ -359,6 +365,7 @@ OnnxImport onnx_try_import(Arena *arena, Graph *graph, OnnxSource source) {
   // Only now, so that a model made of another domain's operators is told about those.
   if (!model.opset) raise_error(TG_ERROR_FORMAT, "the model imports no opset of the default domain");
   OnnxImport result = {.inputs = define_inputs(&environment, model.graph)};
+  result.labels = onnx_labelled_values(arena, &nodes);
   result.optional_inputs = optional_inputs(&environment, &model);
   result.variables = define_variables(&environment, model.graph);
   tg_error *stop = NEW(arena, tg_error);

@@ -22,6 +22,7 @@ typedef struct {
   const tg_error *stop;
   DeclaredPorts declared_outputs;
   DeclaredPorts optional_inputs;  // those whose initializer has been taken
+  NameMap labels;                 // of the values that have some: see labels.h
 } OnnxImport;
 
 // Raises. The lists and their names live in `arena`, of which the graph needs nothing.

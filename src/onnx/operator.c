@@ -18,8 +18,11 @@
   ROW("", op, builder, least, most, names, .domain = "", __VA_ARGS__)
 #define MICROSOFT_ROW(op, builder, least, most, names, ...) \
   ROW(MICROSOFT_DOMAIN ".", op, builder, least, most, names, .domain = MICROSOFT_DOMAIN, __VA_ARGS__)
+#define ML_ROW(op, builder, least, most, names, ...) \
+  ROW(ML_DOMAIN ".", op, builder, least, most, names, .domain = ML_DOMAIN, __VA_ARGS__)
 
-static const Operator operators[] = {DEFAULT_OPERATORS(DEFAULT_ROW) MICROSOFT_OPERATORS(MICROSOFT_ROW)};
+static const Operator operators[] = {DEFAULT_OPERATORS(DEFAULT_ROW) MICROSOFT_OPERATORS(MICROSOFT_ROW)
+                                         ML_OPERATORS(ML_ROW)};
 
 const Operator *operator_at(int index) {
   return index >= 0 && index < COUNT_OF(operators) ? &operators[index] : NULL;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "onnx/fused_table.h"
+#include "onnx/ml_table.h"
 #include "onnx/quantized_table.h"
 
 #define DEFAULT_OPERATORS(X) ONNX_OPERATORS(X) QUANTIZED_OPERATORS(X) FUSED_OPERATORS(X)
@@ -261,6 +262,7 @@
 #define X(op, builder, ...) Builder onnx_##builder;
 DEFAULT_OPERATORS(X)
 MICROSOFT_OPERATORS(X)
+ML_OPERATORS(X)
 #undef X
 
 // An attribute's numbers as a vector.

@@ -217,6 +217,7 @@ OnnxModel onnx_decode(Arena *arena, const void *bytes, size_t count) {
     if (field.number == 7) model.graph = decode_graph(arena, field_bytes(&field), 0);
     if (field.number == 8) decode_opset(arena, field_bytes(&field), "", &model.opset);
     if (field.number == 8) decode_opset(arena, field_bytes(&field), MICROSOFT_DOMAIN, &model.microsoft_opset);
+    if (field.number == 8) decode_opset(arena, field_bytes(&field), ML_DOMAIN, &model.ml_opset);
     if (field.number == 25) PUSH(arena, &functions, decode_function(arena, field_bytes(&field)));
     has_opsets |= field.number == 8;
   }
@@ -228,6 +229,7 @@ OnnxModel onnx_decode(Arena *arena, const void *bytes, size_t count) {
     if (!model.opset) model.opset = function->opset;
   }
   // Those operators mean the same in every opset of the default domain.
-  if (!model.opset && model.microsoft_opset && !uses_default_domain(model.graph)) model.opset = NEWEST_OPSET;
+  if (!model.opset && (model.microsoft_opset || model.ml_opset) && !uses_default_domain(model.graph))
+    model.opset = NEWEST_OPSET;
   return model;
 }

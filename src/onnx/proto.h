@@ -81,11 +81,13 @@ struct OnnxGraph {
 
 enum { OLDEST_OPSET = 1, NEWEST_OPSET = 29 };  // of the default domain
 #define MICROSOFT_DOMAIN "com.microsoft"
+#define ML_DOMAIN "ai.onnx.ml"
+enum { NEWEST_ML_OPSET = 5 };
 
 typedef struct {
   int64_t ir_version;
   int64_t opset;  // of the default domain; 0 when it is not imported
-  int64_t microsoft_opset;
+  int64_t microsoft_opset, ml_opset;
   OnnxGraph *graph;
 } OnnxModel;
 

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/integer.h"
-#include "onnx/proto.h"
 
 // A shorter field is read whole. A longer run has too many elements for import to look at them.
 enum { LONGEST_READ = 8192, READ_AHEAD = 4096, FIELD_HEAD_BYTES = 20 };
@@ -21,6 +20,7 @@ struct ModelStore {
   LIST(Part *) parts;
   Table by_place;
   Map by_blob;
+  NameList files;
 };
 
 // ---- Parts ----
@@ -44,6 +44,13 @@ static Blob *add_part(ModelStore *store, Part like) {
   map_put(store->arena, &store->by_blob, part->blob, part);
   return part->blob;
 }
+
+void store_note_file(ModelStore *store, const char *path) {
+  if (!is_named_in(&store->files, path))
+    PUSH(store->arena, &store->files, arena_format(store->arena, "%s", path));
+}
+
+NameList store_files(const ModelStore *store) { return store->files; }
 
 Blob *store_add_external(ModelStore *store, const char *location, Blob *file, size_t offset, size_t bytes) {
   Arena *scratch = arena_child(store->arena);

@@ -4,7 +4,7 @@
 
 #include "base/blob.h"
 #include "base/table.h"
-#include "onnx/wire.h"
+#include "onnx/proto.h"
 
 typedef struct ModelStore ModelStore;
 
@@ -20,6 +20,9 @@ Blob *store_run(const ModelStore *store, Wire run);
 // A range of a file of external data, or NULL if it has not been added.
 Blob *store_external(const ModelStore *store, const char *location, size_t offset, size_t bytes);
 Blob *store_add_external(ModelStore *store, const char *location, Blob *file, size_t offset, size_t bytes);
+// The paths of the files of external data that have been opened for it. A copy has none.
+void store_note_file(ModelStore *store, const char *path);
+NameList store_files(const ModelStore *store);
 
 // Has a part give way to a blob with the same bytes that needs no file. Any other `original` is ignored.
 void store_replace(ModelStore *store, const Blob *original, Blob *stand_in);

@@ -81,9 +81,12 @@ def test_little_is_missing(operators):
 
 def test_the_other_operators_are_onnxruntimes(operators):
     schemas = {f"{schema.domain}.{schema.name}".lstrip("."): schema for schema in get_all_operator_schema()}
+    known = {
+        (f"{s.domain}.{s.name}".lstrip("."), name) for s in get_all_operator_schema() for name in s.attributes
+    }
     others = operators.keys() - defined_attributes().keys()
     assert others <= schemas.keys()
-    assert not {(op, name) for op in others for name in operators[op] if name not in schemas[op].attributes}
+    assert not {(op, name) for op in others for name in operators[op] if (op, name) not in known}
 
 
 def gelu_model(domain, opsets, **attributes):

@@ -18,4 +18,4 @@ add_executable(tgjit::command ALIAS tgjit_command)
 set_target_properties(tgjit_command PROPERTIES
   OUTPUT_NAME tgjit EXPORT_NAME command RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 target_include_directories(tgjit_command PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(tgjit_command PRIVATE ${library_of_tools} PkgConfig::JANSSON PkgConfig::LIBEDIT m)
+target_link_libraries(tgjit_command PRIVATE ${library_of_tools} PkgConfig::JANSSON PkgConfig::LIBEDIT Threads::Threads m)

@@ -19,7 +19,7 @@ static int label_width(const Dims *dims) {
 }
 
 static Timing time_case(Workload *workload, int case_index) {
-  workload_bind(workload, case_index);
+  workload_begin_timing(workload, case_index);
   Timing timing;
   tg_error error;
   check(time_calls(workload->call, workload->options->seconds, &timing, &error), &error);

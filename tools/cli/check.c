@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "commands.h"
+#include "progress.h"
 #include "quantization.h"
 #include "terminal.h"
 #include "tgjit/io.h"
@@ -52,6 +53,7 @@ void command_check(const Options *options) {
   if (options->dims.count && !options->compile.quantize) fail_usage("check takes --dim only with --quantize");
   if (dims_case_count(&options->dims) > 1) fail_usage("check takes one size a symbol");
   tg_error error;
+  progress_begin("checking %s", options->model);
   tg_onnx_graph *graph = tg_onnx_graph_open(options->model, &error);
   tg_onnx_report *report = graph ? tg_onnx_graph_check(graph, NULL, &error) : NULL;
   if (!report) fail("%s", error.message);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "commands.h"
+#include "progress.h"
 #include "terminal.h"
 #include "tgjit/display.h"
 #include "tgjit/io.h"
@@ -57,6 +58,7 @@ void command_export(const Options *options) {
   tg_context *context = tg_context_new(NULL);
   if (!context) fail("out of memory");
   tg_error error;
+  progress_begin("reading %s", options->model);
   tg_model *model =
       is_json ? tg_json_load(context, options->model, &error) : load_onnx(context, options, &error);
   tg_export_options export = {sizeof export, options->compile.cpu, options->compile.facts,
@@ -66,6 +68,7 @@ void command_export(const Options *options) {
   export.carry_auto = options->compile.carry_auto;
   export.parts = options->compile.parts;
   export.part_count = options->compile.part_count;
+  progress_begin("compiling %s", options->model);
   tg_status status = model ? tg_model_export(options->output, model, &export, &error) : error.code;
   tg_context_free(context);
   if (status == TG_ERROR_VARIANT) fail("%s (see --input, --dim and --facts)", error.message);

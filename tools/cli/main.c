@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "commands.h"
+#include "progress.h"
 #include "repl/repl.h"
 #include "terminal.h"
 
@@ -84,6 +85,7 @@ static int perform(int argc, char **argv) {
     (command->option_groups & TAKES_ACTION ? describe_cache : describe)(command);
   } else {
     command->perform(&options);
+    progress_end();
   }
   options_free(&options);
   return EXIT_SUCCESS;

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "commands.h"
+#include "progress.h"
 #include "terminal.h"
 #include "timing.h"
 #include "workload.h"
@@ -151,10 +152,11 @@ void command_profile(const Options *options) {
   Workload workload = workload_open(options);
   json_t *cases = options->json ? json_array() : NULL;
   for (int i = 0; i < dims_case_count(&options->dims); i++) {
-    workload_bind(&workload, i);
+    workload_begin_timing(&workload, i);
     Profile profile;
     tg_error error;
     check(measure(workload.call, options->seconds, !options->steps, &profile, &error), &error);
+    progress_end();
     if (options->json) {
       json_array_append_new(cases, profile_json(&profile, options, i));
     } else {

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "progress.h"
 #include "terminal.h"
 #include "tgjit/quantization.h"
 #include "workload.h"
@@ -37,6 +38,7 @@ static Workload run_once(const Options *options, const tg_model *model, const tg
   tg_error error;
   tg_compile_options compile = options->compile;
   compile.quantize = quantize;
+  progress_begin("compiling %s %s %s", options->model, quantize ? "in" : "as", quantize ? quantize : "it is");
   tg_program *program = compile_with_layers(model, report, &compile, &error);
   if (!program) fail("%s", error.message);
   Workload workload = workload_of(options, program);
@@ -104,6 +106,7 @@ void say_quantization(const Options *options) {
   tg_error error;
   tg_context *context = tg_context_new(NULL);
   if (!context) fail("out of memory");
+  progress_begin("rounding the weights of %s", options->model);
   tg_model *model = tg_onnx_load(context, options->model, NULL, &error);
   tg_quantization *report = model ? tg_model_quantization(model, options->compile.quantize, &error) : NULL;
   if (!report && (!model || error.code != TG_ERROR_VARIANT)) fail("%s", error.message);

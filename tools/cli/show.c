@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "commands.h"
+#include "progress.h"
 #include "terminal.h"
 #include "tgjit/onnx_graph.h"
 
@@ -53,7 +54,9 @@ void command_show(const Options *options) {
   tg_context *context = tg_context_new(NULL);
   if (!context) fail("out of memory");
   tg_error error;
+  progress_begin("reading %s", options->model);
   tg_model *model = load_model_file(context, options, &error);
+  progress_begin("describing %s", options->model);
   if (model && format == TG_FORMAT_JSON && options->output) {
     check(tg_json_save_model(options->output, model, &error), &error);
   } else {
@@ -64,6 +67,7 @@ void command_show(const Options *options) {
                                          &display, &error)
                             : faulty_model_text(options, format, &error);
     if (!text) fail("%s", error.message);
+    progress_end();
     if (!options->output) fputs(text, stdout);  // the library has escaped it
     if (options->output && !write_file(options->output, text)) fail("cannot write '%s': %m", options->output);
     tg_text_free(text);

@@ -10,8 +10,11 @@
 #include <wchar.h>
 #include <wctype.h>
 
+#include "progress.h"
+
 static void *needed(void *memory) {
   if (memory) return memory;
+  progress_end();
   fputs("tgjit: out of memory\n", stderr);
   exit(EXIT_FAILURE);
 }
@@ -64,6 +67,7 @@ static char *escaped(const char *text) {
 
 static void print_line(FILE *stream, const char *prefix, const char *format, va_list arguments) {
   char *text = formatted(format, arguments), *safe = escaped(text);
+  progress_end();
   fprintf(stream, "%s%s\n", prefix, safe);
   fflush(stream);
   free(text);
@@ -85,6 +89,7 @@ void say_on(FILE *stream, const char *format, ...) {
 }
 
 void write_text(FILE *stream, const char *text) {
+  progress_end();
   while (*text) {
     size_t length = *text == '\n' || *text == '\t' ? 1 : printable_length(text);
     if (length) fwrite(text, 1, length, stream);
@@ -143,6 +148,7 @@ json_t *json_name(const char *name) {
 
 void say_json(json_t *value) {
   char *text = needed(json_dumps(value, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(6)));
+  progress_end();
   puts(text);
   free(text);
   json_decref(value);

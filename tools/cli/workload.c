@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "elements.h"
+#include "progress.h"
 #include "terminal.h"
 #include "tgjit/io.h"
 #include "tgjit/onnx.h"
@@ -14,7 +15,9 @@ static tg_program *compile(const Options *options) {
   tg_error error;
   tg_context *context = tg_context_new(NULL);
   if (!context) fail("out of memory");
+  progress_begin("reading %s", options->model);
   tg_model *model = load_model_file(context, options, &error);
+  progress_begin("compiling %s", options->model);
   tg_program *program = model ? tg_model_compile(model, &options->compile, &error) : NULL;
   tg_context_free(context);
   if (!program) fail("%s", error.message);
@@ -154,8 +157,17 @@ void workload_bind(Workload *workload, int case_index) {
     tg_call_set_input_at(workload->call, i, workload->inputs[i].array);
 }
 
+void workload_begin_timing(Workload *workload, int case_index) {
+  const Dims *dims = &workload->options->dims;
+  char *label = dims_label(dims, case_index);
+  progress_begin("timing %d of %d: %s", case_index + 1, dims_case_count(dims), label);
+  free(label);
+  workload_bind(workload, case_index);
+}
+
 void workload_run(const Workload *workload) {
   tg_error error;
+  progress_begin("running %s", workload->options->model);
   check(tg_call_run(workload->call, &error), &error);
 }
 

@@ -24,6 +24,8 @@ void workload_close(Workload *workload);
 
 // Readies the call for one case of the options' dims.
 void workload_bind(Workload *workload, int case_index);
+// The same, with a line of progress that lasts until something is printed.
+void workload_begin_timing(Workload *workload, int case_index);
 void workload_run(const Workload *workload);
 
 // A JSON report of the model and its statistics, which takes `cases` over.

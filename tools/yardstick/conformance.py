@@ -3,7 +3,7 @@
 usage: conformance.py [--engine tgjit] [--symbolic] [--at-least N] [--workers N] [--quiet] [PATTERN]
 
 In scope: every test whose inputs and outputs are tensors of bool, 2- to 64-bit integers or
-4- to 64-bit floats, in the default domain, with a result that does not depend on a random
+4- to 64-bit floats, in the default domain or ai.onnx.ml, with a result that does not depend on a random
 generator. Outputs of the narrow types are compared exactly, in the dtype that holds their values.
 --symbolic gives every input axis a name of its own in place of its size.
 --workers shares the tests among lasting processes, for a device that is slow to open. A crash then ends all.
@@ -75,7 +75,7 @@ def in_scope(name: str, model: onnx.ModelProto) -> bool:
     return (
         all(v.type.tensor_type.elem_type in TYPES for v in ends)
         and not LEFT_OUT.search(name)
-        and all(n.domain in ("", "ai.onnx") for n in model.graph.node)
+        and all(n.domain in ("", "ai.onnx", "ai.onnx.ml") for n in model.graph.node)
     )
 
 

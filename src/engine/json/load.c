@@ -6,6 +6,7 @@
 #include "display/text.h"
 #include "engine/json/json.h"
 
+#include "context/expr.h"
 #include "context/operation.h"
 #include "engine/onnx/model.h"
 #include "io/file.h"
@@ -26,6 +27,8 @@ typedef struct {
   Map contents;  // from a result that is a sequence or an optional to its Content
   bool has_scope;
   tg_model *model;
+  tg_tensor *const *shared;  // by output
+  int shared_count;
 } Loader;
 
 static LayerInput source_from_json(const Loader *l, json_t *reference) {
@@ -231,14 +234,46 @@ static Layer *load_layer(Loader *l, json_t *object) {
   return layer;
 }
 
-static void add_layer(Loader *l, json_t *object) {
+// By layer: the tensor that takes its place, or NULL.
+static const tg_tensor **shared_sources(const Loader *l, const json_t *layers, const json_t *outputs) {
+  const tg_tensor **shared = NEW_ARRAY(l->arena, const tg_tensor *, json_array_size(layers));
+  check_list((const void *)l->shared, l->shared_count, "sources");
+  for (int i = 0; i < l->shared_count; i++) {
+    if (!l->shared[i]) continue;
+    const json_t *from = json_object_get(json_array_get(outputs, (size_t)i), "from");
+    size_t number = json_is_integer(from) ? (size_t)json_integer_value(from) : SIZE_MAX;
+    if (number >= json_array_size(layers))
+      raise_error(TG_ERROR_ARGUMENT, "output %d is no input or variable", i);
+    shared[number] = l->shared[i];
+  }
+  return shared;
+}
+
+static bool is_source(const Layer *layer) {
+  const Node *node = layer->results.items[0].node;
+  return node && node->layer == layer && (node->op == OP_INPUT || node->op == OP_VARIABLE);
+}
+
+static Layer *in_place_of(const Loader *l, const Layer *loaded, const tg_tensor *shared) {
+  if (shared->error) raise_again(shared->error);
+  const Node *node = loaded->results.items[0].node;
+  if (shared->context != l->context || !is_source(loaded) || !is_source(shared->layer) ||
+      node->op != shared->node->op || node->dtype != shared->node->dtype ||
+      !shape_equal(&node->shape, &shared->node->shape))
+    raise_error(TG_ERROR_ARGUMENT,
+                "it and the tensor for it are not two inputs, or variables, of one type and context");
+  return shared->layer;
+}
+
+static void add_layer(Loader *l, json_t *object, const tg_tensor *shared) {
   Trap trap;
   if (TRAPPED(&trap, NULL)) {
     tg_error error = *caught_error();
     prefix_error(&error, "layer %d", l->layers.count);
     raise_again(&error);
   }
-  PUSH(l->arena, &l->layers, load_layer(l, object));
+  Layer *layer = load_layer(l, object);
+  PUSH(l->arena, &l->layers, shared ? in_place_of(l, layer, shared) : layer);
   trap_leave(&trap);
 }
 
@@ -284,13 +319,14 @@ static void load(Arena *arena, const char *path, void *loader) {
   const json_t *layers = json_field(root, "layers", JSON_ARRAY),
                *outputs = json_field(root, "outputs", JSON_ARRAY);
   open_weights(l, path, root);
-  for (size_t i = 0; i < json_array_size(layers); i++) add_layer(l, json_array_get(layers, i));
+  const tg_tensor **shared = shared_sources(l, layers, outputs);
+  for (size_t i = 0; i < json_array_size(layers); i++) add_layer(l, json_array_get(layers, i), shared[i]);
   tg_scope_end(l->context);
   l->has_scope = false;
   OnnxImport ports = {0};
   FOR_EACH (layer, &l->layers) {
     const Node *node = (*layer)->results.items[0].node;
-    if (!node || node->layer != *layer) continue;
+    if (!is_source(*layer)) continue;
     if (node->op == OP_INPUT)
       PUSH(arena, &ports.inputs, port_of((LayerInput){*layer, 0}, node->attributes.name));
     if (node->op == OP_VARIABLE)
@@ -305,9 +341,9 @@ static void load(Arena *arena, const char *path, void *loader) {
   l->model = model_new(l->context, &ports);
 }
 
-static tg_status load_once(tg_context *context, const char *path, tg_model **model, tg_error *error) {
+static tg_status load_once(Loader loader, const char *path, tg_model **model, tg_error *error) {
+  tg_context *context = loader.context;
   uint64_t seed = context->seed, draws = context->draws;
-  Loader loader = {.context = context, .has_scope = true};
   context->builders++;  // the layers stay where they are, while the scope frees the handles that made them
   tg_scope_begin(context);
   tg_status status = file_work(path, load, &loader, error);
@@ -319,13 +355,19 @@ static tg_status load_once(tg_context *context, const char *path, tg_model **mod
   return status;
 }
 
-tg_model *tg_json_load(tg_context *context, const char *path, tg_error *error) {
+tg_model *tg_json_load_sharing(tg_context *context, const char *path, tg_tensor *const *sources, int count,
+                               tg_error *error) {
   if (!context) {
     set_error(error, TG_ERROR_ARGUMENT, "cannot load a graph: the context is NULL");
     return NULL;
   }
   tg_model *model = NULL;
-  if (load_once(context, path, &model, error) == TG_ERROR_MEMORY && context_make_room(context))
-    load_once(context, path, &model, error);
+  Loader loader = {.context = context, .has_scope = true, .shared = sources, .shared_count = count};
+  if (load_once(loader, path, &model, error) == TG_ERROR_MEMORY && context_make_room(context))
+    load_once(loader, path, &model, error);
   return model;
+}
+
+tg_model *tg_json_load(tg_context *context, const char *path, tg_error *error) {
+  return tg_json_load_sharing(context, path, NULL, 0, error);
 }

@@ -8,6 +8,7 @@
 #include "engine/program/blueprint.h"
 #include "engine/program/program.h"
 #include "onnx/dimensions.h"
+#include "onnx/labels.h"
 #include "tgjit/onnx.h"
 
 struct tg_model {
@@ -15,6 +16,8 @@ struct tg_model {
   tg_tensor **inputs, **outputs, **variables;
   int input_count, output_count, variable_count;
   const Blueprint *blueprint;  // where some call may need another import; else NULL
+  const tg_labels **labels;    // by output
+  NameList data_files;
 };
 
 typedef struct {
@@ -104,6 +107,12 @@ tg_model *model_new(tg_context *context, const OnnxImport *ports) {
   model->variable_count = ports->variables.count;
   model->outputs = ports->stop ? poisoned_outputs(context, ports) : tensors_of(context, ports->outputs);
   model->output_count = ports->stop ? ports->declared_outputs.count : ports->outputs.count;
+  model->labels = NEW_ARRAY(&context->arena, const tg_labels *, model->output_count);
+  for (int i = 0; ports->labels.table.count && i < model->output_count; i++) {
+    const char *name = ports->stop ? ports->declared_outputs.items[i].name : ports->outputs.items[i].name;
+    const tg_labels *labels = name_map_get(&ports->labels, name);
+    if (labels) model->labels[i] = labels_copy(&context->arena, labels);
+  }
   return model;
 }
 
@@ -134,6 +143,9 @@ tg_model *model_import(tg_context *context, Arena *scratch, OnnxSource source) {
     if (!source.is_gathered) source_gather(scratch, &blueprint.source);
     model->blueprint = blueprint_copy(&context->arena, &blueprint);
   }
+  NameList files = store_files(source.store);
+  FOR_EACH (path, &files)
+    PUSH(&context->arena, &model->data_files, arena_format(&context->arena, "%s", *path));
   return model;
 }
 
@@ -184,6 +196,14 @@ tg_tensor *const *tg_model_inputs(const tg_model *model) { return model ? model-
 tg_tensor *const *tg_model_outputs(const tg_model *model) { return model ? model->outputs : NULL; }
 int tg_model_variable_count(const tg_model *model) { return model ? model->variable_count : 0; }
 tg_tensor *const *tg_model_variables(const tg_model *model) { return model ? model->variables : NULL; }
+
+const tg_labels *tg_model_output_labels(const tg_model *model, int index) {
+  return model && index >= 0 && index < model->output_count ? model->labels[index] : NULL;
+}
+
+const char *tg_model_data_file(const tg_model *model, int index) {
+  return model ? name_at(&model->data_files, index) : NULL;
+}
 
 // ---- Values by name ----
 

@@ -134,10 +134,16 @@ static PyObject *check_onnx(Visit *visit) {
 
 static PyObject *load_json(Visit *visit) {
   const char *path;
-  if (!ARGUMENTS(visit, "s", &path)) return NULL;
+  Tensors shared;
+  if (!ARGUMENTS(visit, "sT", &path, &shared)) return NULL;
   const tg_model *model;
-  WITHOUT_GIL(model = tg_json_load(visit->context, path, &visit->error));
+  WITHOUT_GIL(model = tg_json_load_sharing(visit->context, path, shared.items, shared.count, &visit->error));
   return from_model(visit, model);
+}
+
+static PyObject *variable_identity(Visit *visit) {
+  tg_tensor *variable;
+  return ARGUMENTS(visit, "t", &variable) ? PyLong_FromVoidPtr((void *)tg_variable_identity(variable)) : NULL;
 }
 
 static PyObject *save_json(Visit *visit) {
@@ -177,8 +183,8 @@ static PyObject *display(Visit *visit) {
   return result;
 }
 
-Visitor file_visitors[] = {VISITOR(load_npy),      VISITOR(save_npy),         VISITOR(load_safetensors),
-                           VISITOR(load_metadata), VISITOR(save_safetensors), VISITOR(load_onnx),
-                           VISITOR(save_onnx),     VISITOR(check_onnx),       VISITOR(load_json),
-                           VISITOR(save_json),     VISITOR(list_formats),     VISITOR(display),
-                           {.function = NULL}};
+Visitor file_visitors[] = {VISITOR(load_npy),          VISITOR(save_npy),         VISITOR(load_safetensors),
+                           VISITOR(load_metadata),     VISITOR(save_safetensors), VISITOR(load_onnx),
+                           VISITOR(save_onnx),         VISITOR(check_onnx),       VISITOR(load_json),
+                           VISITOR(save_json),         VISITOR(list_formats),     VISITOR(display),
+                           VISITOR(variable_identity), {.function = NULL}};

@@ -1,6 +1,8 @@
 // Making a Program from an ONNX model, and describing it.
 #include "program.h"
 
+#include "convert.h"
+#include "labels.h"
 #include "recycler.h"
 #include "tgjit/device.h"
 #include "tgjit/onnx.h"
@@ -15,34 +17,6 @@ typedef struct {
   tg_onnx_options onnx;
   tg_compile_options compile;
 } Request;
-
-static tg_program *compile_model(const Request *request, tg_error *error) {
-  tg_context *context = tg_context_new(NULL);
-  if (!context) {
-    *error = (tg_error){TG_ERROR_MEMORY, "out of memory"};
-    return NULL;
-  }
-  tg_model *model = request->source_is_path
-                        ? tg_onnx_load(context, request->source, &request->onnx, error)
-                        : tg_onnx_load_bytes(context, request->source, (size_t)request->source_bytes,
-                                             &request->onnx, error);
-  tg_program *program = model ? tg_model_compile(model, &request->compile, error) : NULL;
-  tg_context_free(context);
-  return program;
-}
-
-static tg_program *compile_request(const Request *request) {
-  if (request->source_is_path && memchr(request->source, 0, (size_t)request->source_bytes)) {
-    PyErr_SetString(PyExc_ValueError, "the path has a null byte in it");
-    return NULL;
-  }
-  tg_error error;
-  PyThreadState *thread = PyEval_SaveThread();
-  tg_program *program = compile_model(request, &error);
-  PyEval_RestoreThread(thread);
-  if (!program) raise_tg_error(&error);
-  return program;
-}
 
 static bool ports_init(Ports *ports, const tg_program *program, PortGetter *get, int count) {
   ports->items = PyMem_Calloc((size_t)count, sizeof(Port));
@@ -64,6 +38,7 @@ static void ports_free(Ports *ports) {
   for (int i = 0; i < ports->count; i++) {
     Py_XDECREF(ports->items[i].name);
     Py_XDECREF(ports->items[i].descr);
+    Py_XDECREF(ports->items[i].labels);
   }
   PyMem_Free(ports->items);
 }
@@ -99,6 +74,41 @@ bool program_adopt(Program *self, tg_program *program) {
     if (output >= 0) self->inputs.items[i].is_carried = self->outputs.items[output].is_carried = true;
   }
   return self->ready;
+}
+
+// What only the model knows.
+static bool take_notes(Program *self, const tg_model *model) {
+  for (int i = 0; i < self->outputs.count; i++) {
+    const tg_labels *labels = tg_model_output_labels(model, i);
+    if (labels && !(self->outputs.items[i].labels = labels_new(labels))) return false;
+  }
+  self->data_files = PyList_New(0);
+  for (int i = 0; self->data_files && tg_model_data_file(model, i); i++)
+    self->data_files = list_append(self->data_files, PyUnicode_DecodeFSDefault(tg_model_data_file(model, i)));
+  return self->data_files;
+}
+
+static tg_model *load_model(tg_context *context, const Request *request, tg_error *error) {
+  return request->source_is_path ? tg_onnx_load(context, request->source, &request->onnx, error)
+                                 : tg_onnx_load_bytes(context, request->source, (size_t)request->source_bytes,
+                                                      &request->onnx, error);
+}
+
+// False after raising.
+static bool compile_request(Program *self, const Request *request) {
+  if (request->source_is_path && memchr(request->source, 0, (size_t)request->source_bytes))
+    return PyErr_Format(PyExc_ValueError, "the path has a null byte in it");
+  tg_context *context = tg_context_new(NULL);
+  if (!context) return raise_tg_error(&(tg_error){TG_ERROR_MEMORY, "out of memory"});
+  tg_error error;
+  tg_model *model;
+  tg_program *program;
+  WITHOUT_GIL(model = load_model(context, request, &error);
+              program = model ? tg_model_compile(model, &request->compile, &error) : NULL);
+  if (!program) raise_tg_error(&error);
+  bool is_done = program && program_adopt(self, program) && (self->ready = take_notes(self, model));
+  WITHOUT_GIL(tg_context_free(context));
+  return is_done;
 }
 
 // Takes tuples of tuples, whose names it borrows. The caller frees the two lists, even after false.
@@ -148,11 +158,11 @@ static int program_init(Program *self, PyObject *arguments, PyObject *Py_UNUSED(
   request.onnx.free_batch = free_batch;
   bool is_read =
       read_port_options(pairs, cuts, &request.compile) && read_batch_axes(batch_axes, &request.onnx);
-  tg_program *program = is_read ? compile_request(&request) : NULL;
+  bool is_done = is_read && compile_request(self, &request);
   PyMem_Free((void *)request.onnx.batch_axes);
   PyMem_Free((void *)request.compile.carry);
   PyMem_Free((void *)request.compile.parts);
-  return program && program_adopt(self, program) ? 0 : -1;
+  return is_done ? 0 : -1;
 }
 
 static void program_dealloc(Program *self) {
@@ -162,6 +172,7 @@ static void program_dealloc(Program *self) {
   ports_free(&self->optional_inputs);
   ports_free(&self->outputs);
   Py_XDECREF(self->output_indices);
+  Py_XDECREF(self->data_files);
   if (self->recycler) recycler_close(self->recycler);
   object_free((PyObject *)self);
 }
@@ -217,6 +228,19 @@ static PyObject *program_carried_outputs(Program *self, PyObject *Py_UNUSED(noth
   return list;
 }
 
+// For each output, its labels or None.
+static PyObject *program_labels(Program *self, PyObject *Py_UNUSED(nothing)) {
+  PyObject *list = program_is_ready(self) ? PyList_New(0) : NULL;
+  for (int i = 0; list && i < self->outputs.count; i++)
+    list =
+        list_append(list, Py_NewRef(self->outputs.items[i].labels ? self->outputs.items[i].labels : Py_None));
+  return list;
+}
+
+static PyObject *program_data_files(Program *self, PyObject *Py_UNUSED(nothing)) {
+  return self->data_files ? Py_NewRef(self->data_files) : PyList_New(0);
+}
+
 static PyObject *program_stats(Program *self, PyObject *Py_UNUSED(nothing)) {
   PyObject *stats = program_is_ready(self) ? PyDict_New() : NULL;
   for (tg_statistic statistic = 0; stats && tg_statistic_name(statistic); statistic++) {
@@ -264,6 +288,8 @@ static PyMethodDef methods[] = {
     {"_optional_inputs", (PyCFunction)program_optional_inputs, METH_NOARGS, NULL},
     {"_carried_outputs", (PyCFunction)program_carried_outputs, METH_NOARGS, NULL},
     {"_outputs", (PyCFunction)program_outputs, METH_NOARGS, NULL},
+    {"_labels", (PyCFunction)program_labels, METH_NOARGS, NULL},
+    {"_data_files", (PyCFunction)program_data_files, METH_NOARGS, NULL},
     {0},
 };
 

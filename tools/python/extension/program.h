@@ -9,7 +9,8 @@ typedef struct {
   PyObject *name;
   PyArray_Descr *descr;
   tg_dtype dtype;
-  bool is_carried;  // by streams
+  bool is_carried;   // by streams
+  PyObject *labels;  // see labels.h; or NULL
 } Port;
 
 typedef struct {
@@ -25,6 +26,7 @@ typedef struct {
   tg_program *program;
   Ports inputs, optional_inputs, outputs;
   PyObject *output_indices;  // a dict, by name
+  PyObject *data_files;      // a list of the paths that a model was read from beside its own; or NULL
   PyObject *recycler;
   Caller *idle_callers, *stoppable_callers;
   bool ready;

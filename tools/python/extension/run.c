@@ -3,6 +3,7 @@
 #include "arrays.h"
 #include "device.h"
 #include "interrupt.h"
+#include "labels.h"
 #include "recycler.h"
 #include "stream.h"
 
@@ -258,14 +259,15 @@ static bool bind_outputs(const Program *self, Caller *caller) {
 // An output whose size only the run revealed is still in the call's memory.
 static PyObject *take_result(const Program *self, Caller *caller, long index) {
   Result *result = &caller->results[index];
+  const Port *port = &self->outputs.items[index];
   if (!result->array) {
     const tg_array *output = tg_call_output(caller->call, (int)index);
-    const Port *port = &self->outputs.items[index];
     size_t bytes = output_bytes(output);
     result->array = new_array(output, port);
     if (result->array && bytes) memcpy(PyArray_DATA((PyArrayObject *)result->array), output->data, bytes);
   }
-  return Py_XNewRef(result->array);
+  bool has_labels = port->labels && result->array && !is_device_array(result->array);
+  return has_labels ? labels_apply(port->labels, result->array) : Py_XNewRef(result->array);
 }
 
 static PyObject *list_results(const Program *self, Caller *caller, PyObject *names) {

@@ -13,11 +13,14 @@ from tgjit._session import byte_limit
 class Context(_core.Context):
     """A graph of its own, with its own random numbers. Threads take turns in one context."""
 
+    _device: str | None
+
     def __new__(
         cls, *, memory_limit: int | None = None, threads: int | None = None, device: str | None = None
     ) -> "Context":
         found = None if device is None else _core.find_device(device)
         context = super().__new__(cls, byte_limit(memory_limit), threads or 0, found)
+        context._device = found
         _contexts.add(weakref.ref(context, _contexts.discard))
         return context
 

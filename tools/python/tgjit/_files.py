@@ -9,6 +9,8 @@ from tgjit import _core
 from tgjit._arrays import as_array, lend
 from tgjit._context import current
 from tgjit._function import Function, Outputs, listed, sources_of
+from tgjit._notebook import pictures
+from tgjit._pickling import Graph
 from tgjit._tensor import Operand, Tensor, context_of, handles, realize
 
 Path = str | os.PathLike[str]
@@ -65,6 +67,19 @@ class Model(SimpleNamespace):
     def compile(self, **options: Any) -> Function:
         return Function(self.inputs, self.outputs, **options)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        graph = Graph([*self.inputs.values(), *self.outputs.values(), *self.variables.values()])
+        return _restored_model, (graph, [list(self.inputs), list(self.outputs), list(self.variables)])
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        return pictures(list(self.outputs.values()))
+
+
+def _restored_model(graph: Graph, names: list[list[str]]) -> Model:
+    tensors = iter(graph.tensors)
+    inputs, outputs, variables = ({name: next(tensors) for name in part} for part in names)
+    return Model(inputs=inputs, outputs=outputs, variables=variables)
+
 
 def _model(lists: list[list[_core.Handle]]) -> Model:
     inputs, outputs, variables = (
@@ -103,7 +118,7 @@ def check_onnx(path: Path) -> list[Fault]:
 
 
 def load_json(path: Path) -> Model:
-    return _model(_core.load_json(current(), os.fsencode(path)))
+    return _model(_core.load_json(current(), os.fsencode(path), ()))
 
 
 def save_json(path: Path, outputs: Outputs) -> None:

@@ -1,5 +1,6 @@
 """Tensors compiled into a function of their inputs."""
 
+import pickle
 from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral
 from typing import Any, overload
@@ -8,7 +9,9 @@ from tgjit import _core
 from tgjit._arrays import Array
 from tgjit._dtypes import numpy_dtype
 from tgjit._feeds import regular_feeds
-from tgjit._session import byte_limit
+from tgjit._notebook import pictures
+from tgjit._pickling import Graph
+from tgjit._session import blank, byte_limit
 from tgjit._tensor import Tensor, handles
 
 Outputs = Tensor | Sequence[Tensor] | Mapping[str, Tensor]
@@ -22,7 +25,7 @@ def listed(outputs: Outputs) -> list[Tensor]:
 
 
 class Function(_core.Program):
-    """Machine code for every size of the inputs. It outlives its tensors, and threads may call it at once."""
+    """Machine code for every size of the inputs. Threads may call it at once."""
 
     def __init__(
         self,
@@ -35,6 +38,7 @@ class Function(_core.Program):
         forbid_variants: bool = False,
         memory_limit: int | None = None,
         device: str | None = None,
+        picklable: bool = True,
     ) -> None:
         """The options are those of Session. The default device is that of the tensors' context."""
         sources = sources_of(inputs)
@@ -54,6 +58,15 @@ class Function(_core.Program):
         self._dtypes = {name: numpy_dtype(dtype) for name, dtype, _ in self._inputs()}
         self._single = isinstance(outputs, Tensor)
         self._keys = list(outputs) if isinstance(outputs, Mapping) else None
+        self._tensors = [Tensor(handle) for handle in both] if picklable else None
+        self._options = {
+            "threads": threads,
+            "cpu": cpu,
+            "facts": facts,
+            "forbid_variants": forbid_variants,
+            "memory_limit": memory_limit,
+            "device": device or getattr(context, "_device", None),
+        }
 
     def __call__(self, /, *arrays: Any, **keywords: Any) -> Any:
         """Takes inputs in order or by name, and symbols by name. Its arrays are grouped as the outputs."""
@@ -75,6 +88,22 @@ class Function(_core.Program):
     def _regular_feeds(self, feeds: object) -> dict[str, Array]:
         """`run` calls this for feeds that it cannot take as they are."""
         return regular_feeds(feeds, self._dtypes)
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._tensors is None:
+            raise pickle.PicklingError("the function was compiled with picklable=False")
+        return {**vars(self), "_tensors": Graph(self._tensors)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        tensors, count = state["_tensors"].tensors, len(state["_dtypes"])
+        Function.__init__(self, tensors[:count], tensors[count:], **state["_options"])
+        vars(self).update(state, _tensors=tensors)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return blank, (type(self),), self.__getstate__()
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        return {} if self._tensors is None else pictures(self._tensors[len(self._dtypes) :])
 
 
 def sources_of(inputs: Outputs) -> list[Tensor]:

@@ -1,8 +1,10 @@
 """A compiled ONNX model, with the methods of onnxruntime's InferenceSession."""
 
 import os
+import pickle
 from collections.abc import Mapping
 from types import SimpleNamespace
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +13,7 @@ from tgjit import _core
 from tgjit._arrays import Array
 from tgjit._dtypes import numpy_dtype, onnx_type
 from tgjit._feeds import regular_feeds
+from tgjit._origin import Origin
 from tgjit._ports import Carry, Index, batch_axes, carried_pairs, output_parts
 from tgjit._stream import Stream
 
@@ -34,6 +37,16 @@ def byte_limit(memory_limit: int | None) -> int:
     return memory_limit or 0
 
 
+def blank(kind: type[_core.Program]) -> _core.Program:
+    """For a pickle's state to fill."""
+    return _core.Program.__new__(kind)
+
+
+def _own(option: object) -> object:
+    """The caller may go on to change a mapping."""
+    return dict(option) if isinstance(option, Mapping) else option
+
+
 class Session(_core.Program):
     """A model compiled for every size of its dynamic dimensions. Threads may call `run` at once."""
 
@@ -54,6 +67,7 @@ class Session(_core.Program):
         parts: Mapping[str, Index] | None = None,
         free_batch: bool | Mapping[str, int] = False,
         device: str | None = None,
+        picklable: bool = True,
     ) -> None:
         """Compiles an ONNX model, given by its path or as its bytes.
 
@@ -70,10 +84,15 @@ class Session(_core.Program):
         parts: outputs of which only a part is wanted, such as {"logits": np.s_[:, -1:]}.
         free_batch: make a fixed batch dynamic: the inputs' first axes, or such as {"x": 0, "h0": 1}.
         device: "cpu", "opencl" or such as "opencl:1"; by default $TGJIT_DEVICE, else the CPU.
+        picklable: False lets go of a model's bytes, which are otherwise kept for pickles and pictures.
         """
         is_path = isinstance(model, str | os.PathLike)
         if not is_path and not isinstance(model, bytes | bytearray | memoryview):
             raise TypeError(f"model must be a path or bytes, and is a {type(model).__name__}")
+        self._origin = None
+        if picklable:
+            model = bytes(model) if isinstance(model, bytearray | memoryview) else model
+            self._origin = Origin(model, data_folder)
         super().__init__(
             os.fsencode(model) if isinstance(model, str | os.PathLike) else np.frombuffer(model, np.uint8),
             is_path,
@@ -101,6 +120,22 @@ class Session(_core.Program):
         pairs = [(index, output) for index, output in enumerate(self._carried_outputs()) if output >= 0]
         self._carried = {inputs[index][0]: index for index, _ in pairs}
         self._carry = {outputs[output][0]: inputs[index][0] for index, output in pairs}
+        if self._origin:
+            self._origin.note_data(self._data_files())
+        self._options = {
+            "threads": threads,
+            "cpu": cpu,
+            "facts": facts,
+            "forbid_variants": forbid_variants,
+            "memory_limit": memory_limit,
+            "separate_dimensions": separate_dimensions,
+            "quantize": quantize,
+            "padding": padding,
+            "carry": _own(carry),
+            "parts": _own(parts),
+            "free_batch": _own(free_batch),
+            "device": device,
+        }
 
     @property
     def carry(self) -> dict[str, str]:
@@ -124,8 +159,34 @@ class Session(_core.Program):
 
     def get_outputs(self) -> list[Port]:
         """The outputs, in the order in which `run` returns them by default."""
-        return _ports(self._outputs())
+        ports = _ports(self._outputs())
+        for port, labels in zip(ports, self._labels(), strict=True):
+            if isinstance(labels, list):
+                key = "string" if isinstance(labels[0][0], str) else "int64"
+                port.type, port.shape = f"seq(map({key},tensor(float)))", []
+            elif labels is not None:
+                port.type = "tensor(string)"
+        return ports
 
     def _regular_feeds(self, feeds: object) -> dict[str, Array]:
         """`run` calls this for feeds that it cannot take as they are."""
         return regular_feeds(feeds, self._input_dtypes, self._optional_names)
+
+    def __getstate__(self) -> dict[str, Any]:
+        if self._origin is None:
+            raise pickle.PicklingError("the session was made with picklable=False")
+        return vars(self).copy()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        origin = state["_origin"]
+        Session.__init__(self, origin.contents(), data_folder=origin.data_folder, **state["_options"])
+        origin.check_data(self._data_files())
+        vars(self).update(state)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return blank, (type(self),), self.__getstate__()
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        from tgjit._notebook import pictures_of_file  # which imports this module
+
+        return {} if self._origin is None else pictures_of_file(self._origin)

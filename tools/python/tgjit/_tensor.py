@@ -230,6 +230,14 @@ class Tensor(Methods):
             values = None
         return f"{head}>" if values is None else f"{head}:{chr(10) if chr(10) in values else ' '}{values}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        from tgjit._pickling import reduced_tensor  # which imports this module
+
+        return reduced_tensor(self)
+
+    def __copy__(self) -> "Tensor":
+        return Tensor(self._handle)
+
     # ---- Operators ----
 
     __add__, __radd__ = _operators("add")

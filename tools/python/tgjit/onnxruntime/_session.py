@@ -122,6 +122,9 @@ class InferenceSession:
 
         threading.Thread(target=run_and_report).start()
 
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        return self._session._repr_mimebundle_()
+
     def io_binding(self) -> IOBinding:
         return IOBinding(self)
 
