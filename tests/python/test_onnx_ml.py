@@ -333,6 +333,24 @@ def test_of_two_classes_with_scores_of_their_own_the_best_wins():
     assert_array_equal(labels, np.int64([9, 5])[scores.argmax(axis=1)])
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("trees", [10, 100, 334])
+def test_a_tie_goes_to_the_first_class(trees, classes):
+    """Each row has half of the trees, another half each time, vote for the second class."""
+    stump, random = ladder(1), np.random.default_rng(0)
+    nodes = {name: values * trees for name, values in stump.items() if name.startswith("nodes_")}
+    nodes["nodes_treeids"] = nodes["nodes_featureids"] = np.arange(trees).repeat(3).tolist()
+    shares = [(1, 0, 0), (2, 0, 1)] if classes == 2 else [(1, 0, 1), (2, 1, 1), (2, 2, 0)]
+    votes = zip(
+        *[(tree, node, id, share / trees) for tree in range(trees) for node, id, share in shares], strict=True
+    )
+    nodes |= dict(zip(["class_treeids", "class_nodeids", "class_ids", "class_weights"], votes, strict=True))
+    x = random.permuted(np.tile(np.float32([0, 1]), (50, trees // 2)), axis=1)
+    labels, scores = run("TreeEnsembleClassifier", x, **nodes, classlabels_int64s=list(range(classes)))
+    assert not labels.any()
+    assert_allclose(scores[:, :2], 0.5, rtol=2e-7)
+
+
 def test_thresholds_and_weights_as_tensors():
     attributes = regressor(base_values_as_tensor=numpy_helper.from_array(np.float64([0.5])))
     for name in ("nodes_values", "target_weights"):

@@ -112,8 +112,9 @@ def main() -> None:
             engines = [
                 Remote(Engine, each, path, rows, arguments.threads) for each in ("tgjit", "onnxruntime")
             ]
+            judge = Engine("onnxruntime", path, rows, 1)  # with more threads, rounding breaks a forest's ties
             for size in SIZES:
-                is_right = all(map(agree, *(engine("results", size) for engine in engines)))
+                is_right = all(map(agree, engines[0]("results", size), judge.results(size)))
                 (ours, theirs), speedup = compare(engines, "seconds", size)
                 remark = "" if is_right else "  WRONG"
                 print(

@@ -275,29 +275,62 @@ static Node *walk(const Layout *l, const Roots *roots, Node *x) {
 
 // ---- Votes ----
 
-// [slots, width]: each leaf's votes combined, or else how many they are.
-static Node *leaf_table(const Layout *l, Graph *graph, int width, Op combine, bool counts) {
+typedef struct {
+  Op combine;
+  tg_dtype dtype;
+  double scale;  // of each weight; 0 to count the votes instead
+} Counting;
+
+// [slots, width]: each leaf's votes, combined.
+static Node *leaf_table(const Layout *l, Graph *graph, int width, Counting c) {
   int64_t cells = (int64_t)l->slots.count * width;
-  int bytes = dtype_bytes(l->dtype);
+  int bytes = dtype_bytes(c.dtype);
   graph_check_room(graph, (size_t)cells * (size_t)bytes);
   char *table = arena_allocate(l->arena, (size_t)cells, (size_t)bytes);
-  Scalar *row = NEW_ARRAY(l->arena, Scalar, width), nothing = scalar_identity(combine, l->dtype);
+  Scalar *row = NEW_ARRAY(l->arena, Scalar, width), nothing = scalar_identity(c.combine, c.dtype);
   for (int slot = 0; slot < l->slots.count; slot++) {
     const TreeNode *leaf = l->slots.items[slot]->leaf;
     for (int i = 0; i < width; i++) row[i] = nothing;
     for (int i = 0; leaf && i < leaf->votes.count; i++) {
-      Scalar *cell = &row[leaf->votes.items[i].target % width];
-      *cell = scalar_apply(combine, l->dtype, l->dtype,
-                           (Scalar[]){*cell, {.f = counts ? 1 : leaf->votes.items[i].weight}});
+      Vote vote = leaf->votes.items[i];
+      Scalar *cell = &row[vote.target % width];
+      Scalar weight = scalar_cast((Scalar){.f = c.scale != 0 ? c.scale * vote.weight : 1}, TG_F64, c.dtype);
+      *cell = scalar_apply(c.combine, c.dtype, c.dtype, (Scalar[]){*cell, weight});
     }
-    scalars_store(l->dtype, table + (int64_t)slot * width * bytes, bytes, row, width);
+    scalars_store(c.dtype, table + (int64_t)slot * width * bytes, bytes, row, width);
   }
-  return matrix_of(ml_vector(graph, l->dtype, table, cells), l->slots.count);
+  return matrix_of(ml_vector(graph, c.dtype, table, cells), l->slots.count);
 }
 
-static Node *combined(const Layout *l, const Roots *roots, Node *leaves, Op combine, bool counts) {
-  Node *votes = nd_take(leaf_table(l, leaves->graph, roots->width, combine, counts), leaves, 0);
-  return nd_flatten(nd_reduce(combine, votes, one_axis(2, 4), false), 1, 2);
+static Node *combined(const Layout *l, const Roots *roots, Node *leaves, Counting c) {
+  Node *votes = nd_take(leaf_table(l, leaves->graph, roots->width, c), leaves, 0);
+  return nd_flatten(nd_reduce(c.combine, votes, one_axis(2, 4), false), 1, 2);
+}
+
+// A power of two by which every weight becomes a whole number, and every sum fits an i64; or 0.
+static double whole_scale(const Forest *forest) {
+  double most = 0;
+  for (int i = 0; i < forest->node_count; i++) {
+    double sum = 0;
+    FOR_EACH (vote, &forest->nodes[i].votes) sum += fabs(vote->weight);
+    most = fmax(most, sum);
+  }
+  double scale = exp2(floor(62 - log2(most * forest->roots.count)));
+  if (!isnormal((float)scale) || !isnormal((float)(1 / scale))) return 0;
+  for (int i = 0; i < forest->node_count; i++) {
+    FOR_EACH (vote, &forest->nodes[i].votes) {
+      if (scale * vote->weight != trunc(scale * vote->weight)) return 0;
+    }
+  }
+  return scale;
+}
+
+// Sums of integers do not depend on their order, and need no f64 of a device.
+static Node *totals_of(const Layout *l, const Roots *roots, Node *leaves, Op combine) {
+  double scale = l->forest->keeps_ties && combine == OP_ADD ? whole_scale(l->forest) : 0;
+  if (scale == 0) return combined(l, roots, leaves, (Counting){combine, l->dtype, 1});
+  return nd_times(op_cast(combined(l, roots, leaves, (Counting){OP_ADD, TG_I64, scale}), l->dtype),
+                  1 / scale);
 }
 
 // Whether every target has a vote, whichever leaves are reached.
@@ -319,8 +352,8 @@ static bool always_votes(const Layout *l, const Roots *roots) {
 Poll forest_poll(Arena *arena, const Forest *forest, Node *x, Op combine) {
   Layout l = {arena, forest, x->dtype, .made = NEW_ARRAY(arena, const Fork *, forest->node_count)};
   Roots roots = add_roots(&l);
-  Node *leaves = walk(&l, &roots, x), *totals = combined(&l, &roots, leaves, combine, false);
+  Node *leaves = walk(&l, &roots, x), *totals = totals_of(&l, &roots, leaves, combine);
   if (always_votes(&l, &roots)) return (Poll){totals, nd_full(x->graph, TG_BOOL, &totals->shape, 1)};
-  Node *has_votes = op_cast(combined(&l, &roots, leaves, OP_ADD, true), TG_BOOL);
+  Node *has_votes = op_cast(combined(&l, &roots, leaves, (Counting){OP_ADD, TG_I32, 0}), TG_BOOL);
   return (Poll){combine == OP_ADD ? totals : nd_where(has_votes, totals, nd_number(totals, 0)), has_votes};
 }

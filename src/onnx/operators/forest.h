@@ -36,6 +36,7 @@ typedef struct {
   TreeNode *nodes;
   int node_count, targets;
   LIST(int) roots;
+  bool keeps_ties;  // sums are rounded only once, if the weights allow that, so equal votes give equal totals
 } Forest;
 
 // Both are [rows, targets].

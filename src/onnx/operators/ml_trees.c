@@ -308,6 +308,7 @@ static Node *classify_by_best_score(Operation *op, const Forest *forest, Numbers
 Node *onnx_tree_classifier(Operation *op) {
   tg_labels labels = onnx_class_labels(op->arena, op->node);
   Forest forest = listed_forest(op, "class", labels.count);
+  forest.keeps_ties = true;
   Numbers bases = listed_numbers(op, "base_values");
   SharedScore shared = share_score(&forest);
   return ml_labels_at(&labels, shared.named < 0 ? classify_by_best_score(op, &forest, bases)
