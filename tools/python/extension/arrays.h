@@ -14,3 +14,7 @@ PyObject *capsule_from_array(tg_array *array, bool is_versioned, bool is_read_on
 
 // Consumes a capsule of either kind.
 PyObject *numpy_from_capsule(PyObject *module, PyObject *capsule);
+
+static inline size_t row_major_bytes(const tg_array *array) {
+  return (size_t)tg_array_count(array) * tg_dtype_size(array->dtype);
+}

@@ -1,6 +1,7 @@
 // Making a Program from an ONNX model, and describing it.
 #include "program.h"
 
+#include "convert.h"
 #include "recycler.h"
 #include "tgjit/onnx.h"
 #include "tgjit/stream.h"
@@ -205,6 +206,13 @@ static PyObject *program_outputs(Program *self, PyObject *Py_UNUSED(nothing)) {
   return describe_ports(self, &self->outputs, tg_program_output);
 }
 
+static PyObject *program_symbols(Program *self, PyObject *Py_UNUSED(nothing)) {
+  PyObject *list = program_is_ready(self) ? PyList_New(0) : NULL;
+  for (int i = 0; list && i < tg_program_symbol_count(self->program); i++)
+    list = list_append(list, text_from_name(tg_program_symbol(self->program, i)));
+  return list;
+}
+
 // For each input, the index of the output that is carried to it, or -1.
 static PyObject *program_carried_outputs(Program *self, PyObject *Py_UNUSED(nothing)) {
   PyObject *list = program_is_ready(self) ? PyList_New(self->inputs.count) : NULL;
@@ -252,11 +260,13 @@ static PyMethodDef methods[] = {
     {"stats", (PyCFunction)program_stats, METH_NOARGS, stats_doc},
     {"trim", (PyCFunction)program_trim, METH_NOARGS, trim_doc},
     {"_run_until", (PyCFunction)program_run_until, METH_VARARGS, NULL},
+    {"_run_at", (PyCFunction)program_run_at, METH_VARARGS, NULL},
     {"_stop", (PyCFunction)program_stop, METH_O, NULL},
     {"_inputs", (PyCFunction)program_inputs, METH_NOARGS, NULL},
     {"_optional_inputs", (PyCFunction)program_optional_inputs, METH_NOARGS, NULL},
     {"_carried_outputs", (PyCFunction)program_carried_outputs, METH_NOARGS, NULL},
     {"_outputs", (PyCFunction)program_outputs, METH_NOARGS, NULL},
+    {"_symbols", (PyCFunction)program_symbols, METH_NOARGS, NULL},
     {0},
 };
 

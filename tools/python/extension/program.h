@@ -44,4 +44,6 @@ PyObject *program_run(Program *self, PyObject *arguments, PyObject *keywords);
 // (names, feeds, stop): a run that fails as cancelled if `stop` is true as it begins, or after program_stop.
 PyObject *program_run_until(Program *self, PyObject *arguments);
 PyObject *program_stop(Program *self, PyObject *stop);
+// (symbols, inputs, outputs): lists in the program's order, of values, and of addresses each with its bytes.
+PyObject *program_run_at(Program *self, PyObject *arguments);
 void free_idle_callers(Program *self);

@@ -1,70 +1,12 @@
 // Session.run and Stream.run. They take a dict of plain arrays as it is, and leave all other feeds to Python
 // to tidy.
 #include "arrays.h"
-#include "interrupt.h"
+#include "caller.h"
 #include "recycler.h"
 #include "stream.h"
 
 // Smaller outputs are cheaper to take from NumPy's own allocator than to recycle.
 enum { RECYCLED_BYTES = 16 << 10 };
-
-typedef struct {
-  bool wanted;
-  PyObject *array;
-} Result;
-
-// One run in progress. Each thread takes its own from the program's idle ones, so that runs overlap.
-struct Caller {
-  Caller *next;
-  tg_call *call;
-  Stream *stream;     // or NULL
-  PyObject *stop;     // borrowed; or NULL
-  PyObject **inputs;  // held, since another thread may empty the dict that they came in
-  Result *results;
-};
-
-static void caller_free(Caller *caller) {
-  tg_call_free(caller->call);
-  PyMem_Free(caller->inputs);
-  PyMem_Free(caller->results);
-  PyMem_Free(caller);
-}
-
-static int input_count(const Program *self) { return self->inputs.count + self->optional_inputs.count; }
-
-static Caller *caller_new(const Program *self) {
-  Caller *caller = PyMem_Calloc(1, sizeof *caller);
-  if (!caller) return NULL;
-  caller->call = tg_call_new(self->program);
-  caller->inputs = PyMem_Calloc((size_t)input_count(self), sizeof *caller->inputs);
-  caller->results = PyMem_Calloc((size_t)self->outputs.count, sizeof *caller->results);
-  if (caller->call && caller->inputs && caller->results) return caller;
-  caller_free(caller);
-  return NULL;
-}
-
-static Caller *take_caller(Program *self) {
-  Caller *caller = self->idle_callers;
-  if (!caller) return caller_new(self);
-  self->idle_callers = caller->next;
-  return caller;
-}
-
-static void return_caller(Program *self, Caller *caller) {
-  tg_call_reset(caller->call);
-  for (int i = 0; i < input_count(self); i++) Py_CLEAR(caller->inputs[i]);
-  for (int i = 0; i < self->outputs.count; i++) Py_CLEAR(caller->results[i].array);
-  caller->next = self->idle_callers;
-  self->idle_callers = caller;
-}
-
-void free_idle_callers(Program *self) {
-  while (self->idle_callers) {
-    Caller *caller = take_caller(self);
-    tg_call_trim(caller->call);  // which freeing alone would leave in the heap
-    caller_free(caller);
-  }
-}
 
 // ---- Inputs ----
 
@@ -164,10 +106,6 @@ static bool is_sized(const tg_array *output) {
   return true;
 }
 
-static size_t output_bytes(const tg_array *output) {
-  return (size_t)tg_array_count(output) * tg_dtype_size(output->dtype);
-}
-
 static PyObject *new_array(const tg_array *output, const Port *port) {
   npy_intp sizes[TG_MAX_RANK];
   for (int axis = 0; axis < output->rank; axis++) sizes[axis] = output->sizes[axis];
@@ -190,7 +128,7 @@ static bool bind_new_arrays(const Program *self, Caller *caller) {
     const Port *port = &self->outputs.items[i];
     PyObject *array = caller->results[i].array = new_array(output, port);
     if (!array) return false;
-    tg_call_set_output_at(caller->call, i, PyArray_DATA((PyArrayObject *)array), output_bytes(output));
+    tg_call_set_output_at(caller->call, i, PyArray_DATA((PyArrayObject *)array), row_major_bytes(output));
   }
   return true;
 }
@@ -199,7 +137,7 @@ static bool bind_outputs(const Program *self, Caller *caller) {
   size_t bytes = 0;
   for (int i = 0; i < self->outputs.count; i++) {
     const tg_array *output = direct_output(caller, i);
-    if (output) bytes += output_bytes(output);
+    if (output) bytes += row_major_bytes(output);
   }
   if (bytes < RECYCLED_BYTES) return bind_new_arrays(self, caller);
   PyObject *usual = recycler_enter(self->recycler);
@@ -214,7 +152,7 @@ static PyObject *take_result(const Program *self, Caller *caller, long index) {
   if (!result->array) {
     const tg_array *output = tg_call_output(caller->call, (int)index);
     const Port *port = &self->outputs.items[index];
-    size_t bytes = output_bytes(output);
+    size_t bytes = row_major_bytes(output);
     result->array = new_array(output, port);
     if (result->array && bytes) memcpy(PyArray_DATA((PyArrayObject *)result->array), output->data, bytes);
   }
@@ -249,37 +187,11 @@ static bool bind_symbols(const Caller *caller, PyObject *symbols) {
   return true;
 }
 
-// Preparing may compile a variant, or wait for another thread that does.
-static tg_status prepare(tg_call *call, tg_error *error) {
-  if (tg_call_try_prepare(call)) return TG_OK;
-  PyThreadState *thread = PyEval_SaveThread();
-  tg_status status = tg_call_prepare(call, error);
-  PyEval_RestoreThread(thread);
-  return status;
-}
-
-static bool may_start(const Caller *caller) {
-  int is_stopped = caller->stop ? PyObject_IsTrue(caller->stop) : 0;
-  if (is_stopped > 0) raise_status(TG_ERROR_CANCELLED, PyUnicode_FromString("the run was stopped"));
-  return !is_stopped;
-}
-
 static PyObject *run(Program *self, Caller *caller, PyObject *names, PyObject *feeds, PyObject *symbols) {
-  tg_error error;
-  if (!choose_outputs(self, caller, names) || !bind_feeds(self, caller, feeds) ||
-      !bind_symbols(caller, symbols))
-    return NULL;
-  if (prepare(caller->call, &error)) return raise_tg_error(&error);
-  if (!bind_outputs(self, caller)) return NULL;
-  tg_status status;
-  do {
-    if (!may_start(caller)) return NULL;
-    Run running = {.call = caller->call};
-    run_begin(&running);
-    status = tg_call_run(caller->call, &error);
-    run_end(&running);
-  } while (should_run_again(status));
-  return status ? raise_tg_error(&error) : list_results(self, caller, names);
+  bool has_run = choose_outputs(self, caller, names) && bind_feeds(self, caller, feeds) &&
+                 bind_symbols(caller, symbols) && caller_prepare(caller) && bind_outputs(self, caller) &&
+                 caller_run(caller);
+  return has_run ? list_results(self, caller, names) : NULL;
 }
 
 static PyObject *tuple_of_names(PyObject *names) {
