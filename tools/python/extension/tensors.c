@@ -200,8 +200,8 @@ static PyObject *compile(Visit *visit) {
   Tensors inputs, outputs;
   tg_compile_options options = {.size = sizeof options};
   int64_t memory_limit;
-  if (!ARGUMENTS(visit, "OTTissbl", &function, &inputs, &outputs, &options.threads, &options.cpu,
-                 &options.facts, &options.forbid_variants, &memory_limit))
+  if (!ARGUMENTS(visit, "OTTissbls", &function, &inputs, &outputs, &options.threads, &options.cpu,
+                 &options.facts, &options.forbid_variants, &memory_limit, &options.quantize))
     return NULL;
   options.memory_limit = (size_t)memory_limit;
   if (!PyObject_TypeCheck(function, program_type)) return PyErr_Format(PyExc_TypeError, "expected a program");

@@ -120,6 +120,7 @@ def compile(
     facts: str | None,
     forbid_variants: bool,
     memory_limit: int,
+    quantize: str | None,
     /,
 ) -> None: ...
 def write_variable(context: Context, variable: Handle, values: _Array, /) -> None: ...

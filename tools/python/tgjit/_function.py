@@ -34,6 +34,7 @@ class Function(_core.Program):
         facts: str | None = None,
         forbid_variants: bool = False,
         memory_limit: int | None = None,
+        quantize: str | None = None,
     ) -> None:
         """The options are those of Session."""
         sources = sources_of(inputs)
@@ -48,6 +49,7 @@ class Function(_core.Program):
             facts,
             forbid_variants,
             byte_limit(memory_limit),
+            quantize,
         )
         self._dtypes = {name: numpy_dtype(dtype) for name, dtype, _ in self._inputs()}
         self._single = isinstance(outputs, Tensor)
