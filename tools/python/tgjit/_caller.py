@@ -3,6 +3,7 @@
 import dis
 import functools
 import sys
+from contextvars import ContextVar
 from types import CodeType, FrameType
 
 
@@ -13,8 +14,14 @@ def _frame() -> FrameType:
     return frame
 
 
+given_position: ContextVar[tuple[str, int] | None] = ContextVar("tgjit.position", default=None)
+"""Set by code that builds on behalf of a program that it has traced."""
+
+
 def position() -> tuple[str, int]:
     """Its file and line, which errors name."""
+    if given := given_position.get():
+        return given
     frame = _frame()
     return frame.f_code.co_filename, frame.f_lineno or 0
 

@@ -1,0 +1,129 @@
+"""Views, and what only moves elements."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import tgjit
+from tgjit import Tensor
+from tgjit.torch._aten.operands import Operand, along, at_least_vector, cast
+from tgjit.torch._layouts import layout_of, strided
+from tgjit.torch._sizes import Dimension, expression
+from tgjit.torch._table import Unsupported, Use, lowers, traced
+
+_NO_END = 2**63 - 1
+
+lowers("alias clone detach lift_fresh_copy")(lambda use, x, *_: x)
+lowers("view _unsafe_view unsqueeze squeeze squeeze.dim squeeze.dims")(
+    lambda use, x, *_: x.reshape(use.shape)
+)
+lowers("expand")(lambda use, x, *_: x.broadcast_to(use.shape))
+lowers("t")(lambda use, x: x.T)
+lowers("transpose.int")(lambda use, x, a, b: at_least_vector(x).swap_axes(a, b))
+lowers("permute")(lambda use, x, order: x.transpose(order))
+lowers("flip")(lambda use, x, axes: at_least_vector(x).flip(axes) if axes else x)
+lowers("repeat")(lambda use, x, counts: x.tile(counts) if counts else x)
+lowers("tril")(lambda use, x, diagonal: x.tril(diagonal))
+lowers("triu")(lambda use, x, diagonal: x.triu(diagonal))
+
+
+@lowers("slice.Tensor")
+def part(
+    use: Use, x: Tensor, axis: int, start: Dimension | None, end: Dimension | None, step: Dimension
+) -> Tensor:
+    return x.slice(axis, start, None if end == _NO_END else end, step)
+
+
+def _from_start(index: Dimension, size: Dimension) -> Dimension:
+    """An index that may count from the end."""
+    if isinstance(index, Tensor):
+        raise Unsupported("its index may be negative, and changes from call to call")
+    return tgjit.size(f"select(({index}) < 0, ({index}) + ({size}), {index})")
+
+
+@lowers("select.int")
+def select(use: Use, x: Tensor, axis: int, index: Dimension) -> Tensor:
+    start = _from_start(index, x.shape[axis])
+    return x.split([start, 1, x.shape[axis] - start - 1], axis)[1].squeeze(axis)
+
+
+@lowers("split_with_sizes")
+def split(use: Use, x: Tensor, sizes: Sequence[Dimension], axis: int) -> list[Tensor]:
+    return x.split(sizes, axis)
+
+
+@lowers("cat")
+def concatenate(use: Use, parts: Sequence[Tensor], axis: int) -> Tensor:
+    kept = [cast(each, use.dtype) for each in parts if each.ndim == len(use.shape)]  # an empty vector is none
+    return tgjit.concat(kept, axis)
+
+
+@lowers("slice_scatter")
+def replace_part(
+    use: Use,
+    x: Tensor,
+    new: Tensor,
+    axis: int,
+    start: Dimension | None,
+    end: Dimension | None,
+    step: Dimension,
+) -> Tensor:
+    new, size = cast(new, use.dtype), x.shape[axis]
+    first = tgjit.size(f"max(0, min({_from_start(0 if start is None else start, size)}, {size}))")
+    if step != 1:
+        return x.put(tgjit.arange(new.shape[axis]) * step + first, new, axis)
+    before, _, after = x.split([first, new.shape[axis], size - first - new.shape[axis]], axis)
+    return tgjit.concat([before, new, after], axis)
+
+
+@lowers("select_scatter")
+def replace_slice(use: Use, x: Tensor, new: Tensor, axis: int, index: Dimension) -> Tensor:
+    is_chosen = tgjit.arange(x.shape[axis]) == _from_start(index, x.shape[axis])
+    return tgjit.where(along(is_chosen, axis, x.ndim), cast(new, use.dtype).unsqueeze(axis), x)
+
+
+def _widths(pairs: Sequence[Dimension], rank: int) -> list[list[Dimension]]:
+    """PyTorch lists a pair for each of the last axes, backwards."""
+    return [[0] * (rank - len(pairs) // 2) + list(pairs[side::2])[::-1] for side in (0, 1)]
+
+
+@lowers("constant_pad_nd")
+def pad(use: Use, x: Tensor, pairs: Sequence[Dimension], value: Operand) -> Tensor:
+    if not pairs:
+        return x
+    before, after = _widths(pairs, x.ndim)
+    if isinstance(value, int | float) and (use.dtype == "f32" or value == 0):
+        return x.pad(before, after, value=value)
+    return tgjit.where(
+        tgjit.ones(x.shape, "bool").pad(before, after), x.pad(before, after), cast(value, use.dtype)
+    )
+
+
+@lowers("unfold")
+def windows(use: Use, x: Tensor, axis: int, size: Dimension, step: Dimension) -> Tensor:
+    if not x.ndim:
+        return x.broadcast_to(use.shape)
+    axis %= x.ndim
+    places = tgjit.arange(use.shape[axis])[:, None] * step + tgjit.arange(size)
+    return x.take(places, axis).transpose(
+        [*(each for each in range(x.ndim + 1) if each != axis + 1), axis + 1]
+    )
+
+
+@lowers("diagonal")
+def diagonal(use: Use, x: Tensor, offset: int, rows: int, columns: int) -> Tensor:
+    rows, columns = rows % x.ndim, columns % x.ndim
+    x = x.transpose([*(each for each in range(x.ndim) if each not in (rows, columns)), rows, columns])
+    places = tgjit.arange(use.shape[-1])
+    return x[..., places + max(-offset, 0), places + max(offset, 0)]
+
+
+@lowers("as_strided")
+def as_strided(use: Use, x: Tensor, shape: list[Dimension], strides: list[Dimension], start: Any) -> Tensor:
+    source = traced(use.node.args[0])
+    layout = layout_of(source)
+    fills_storage = expression(source.untyped_storage().nbytes()) == expression(
+        source.numel() * source.itemsize
+    )
+    if not layout.is_dense or not fills_storage:
+        raise Unsupported("it may read beyond its operand")
+    return strided(at_least_vector(x).transpose(layout.order or [0]).flatten(), shape, strides, start or 0)
