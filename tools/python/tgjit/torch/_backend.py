@@ -16,7 +16,7 @@ from tgjit.torch._partition import Partition, Run
 from tgjit.torch._segment import Segment
 from tgjit.torch._sizes import symbols_in
 from tgjit.torch._table import traced
-from tgjit.torch._tracing import follow_dynamo, guard_squeezes
+from tgjit.torch._tracing import follow_dynamo
 
 
 def _weights_of(module: GraphModule) -> set[Node]:
@@ -47,7 +47,6 @@ class Backend:
         name: str | None = None,
     ) -> Callable[..., Any]:
         chosen = read_options(options)
-        guard_squeezes(module)
         in_training = functools.partial(self._compile, chosen, False)
         return aot_autograd(
             fw_compiler=in_training,

@@ -13,13 +13,13 @@ aten = torch.ops.aten
 
 # Beside those that leave ATen's core operators.
 _FURTHER = """
-    _addmm_activation _batch_norm_no_update _batch_norm_with_update_functional _native_batch_norm_legit.no_stats
-    _native_batch_norm_legit_functional addmv batch_norm_backward diagonal_scatter dist grid_sampler_2d
-    narrow_copy native_batch_norm new_empty_strided permute_copy round.decimals unbind_copy.int
+    _addmm_activation addmv dist grid_sampler_2d narrow_copy new_empty_strided permute_copy unbind_copy.int
     upsample_bicubic2d upsample_bilinear2d upsample_trilinear3d view_copy
 """
 # PyTorch's own kernels draw other numbers than these spellings would, or find faults that they miss.
-_KEPT = "bernoulli binary_cross_entropy max_unpool2d max_unpool3d multi_margin_loss multilabel_margin_loss_forward"
+_KEPT = """
+    bernoulli binary_cross_entropy max_unpool2d max_unpool3d multi_margin_loss multilabel_margin_loss_forward
+"""
 
 
 def _dropout(x: torch.Tensor, rate: float, is_training: bool | None) -> Any:

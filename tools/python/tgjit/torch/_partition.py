@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import torch
 from torch.fx import Graph, GraphModule, Node
 
-from tgjit.torch._sizes import SYMBOLIC, Expr, can_be_size, evaluator, expression, symbols_in
+from tgjit.torch._sizes import SYMBOLIC, Expr, evaluator, expression, symbols_in
 from tgjit.torch._support import Trials, is_view
 from tgjit.torch._table import operator_name, source_of, traced
 
@@ -153,7 +153,7 @@ class Partition:
                 for each in node.all_input_nodes:
                     visit(each)
                 nodes[node] = None
-            elif not isinstance(value, int | float) and not can_be_size(value):
+            elif not isinstance(value, int | float | torch.SymInt):
                 inputs[node] = None
 
         for node in run.nodes:

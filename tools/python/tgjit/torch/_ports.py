@@ -94,7 +94,7 @@ class StridedInput:
 
 
 class NumberInput:
-    """A float, a bool or a signed integer that changes from call to call."""
+    """A float or a bool that changes from call to call."""
 
     def __init__(self, name: str, traced: Any) -> None:
         self.name, self.traced = name, traced

@@ -27,8 +27,18 @@ _INFIX = {
 _CALLS = {sympy.Min: "min", sympy.Max: "max", functions.Min: "min", functions.Max: "max"}
 
 
+@functools.lru_cache(maxsize=256)
+def _is_one(symbol: Expr) -> Expr:
+    return sympy.Eq(symbol, 1)
+
+
 def expression(value: Any) -> Expr:
-    return value.node.expr if isinstance(value, SYMBOLIC) else sympy.sympify(value)
+    """Without the symbols that a guard holds to 1, which PyTorch keeps, and we would take to be broadcast."""
+    if not isinstance(value, SYMBOLIC):
+        return sympy.sympify(value)
+    expr, shapes = value.node.expr, value.node.shape_env
+    ones = [symbol for symbol in expr.free_symbols if shapes.axioms.get(_is_one(symbol)) is sympy.true]
+    return expr.xreplace(dict.fromkeys(ones, sympy.S.One)) if ones else expr
 
 
 def symbols_in(value: Any) -> set[Expr]:
@@ -56,15 +66,6 @@ def _spell(expr: Expr, name: Callable[[Expr], str]) -> str:
     return name(expr)
 
 
-def can_be_size(value: Any) -> bool:
-    """Our symbols are never negative. PyTorch's may be, if they stand for an argument or an item()."""
-    if not isinstance(value, torch.SymInt):
-        return False
-    atoms: list[Expr] = []
-    _spell(expression(value), lambda atom: str(atoms.append(atom)))
-    return all(atom.is_nonnegative or value.node.shape_env.bound_sympy(atom).lower >= 0 for atom in atoms)
-
-
 class Sizes:
     """Translates the sizes of one program, and remembers what each of its symbols stands for."""
 
@@ -72,17 +73,22 @@ class Sizes:
         self.meanings: dict[str, Expr] = {}
         self._translated: dict[Expr, Dimension] = {}
 
-    def _name(self, atom: Expr) -> str:
-        name = str(atom)
-        self.meanings[name] = atom
-        return f'"{name}"'
+    def _symbol(self, meaning: Expr) -> str:
+        self.meanings[str(meaning)] = meaning
+        return f'"{meaning}"'
+
+    def _atom(self, atom: Expr, bounds: Callable[[Expr], Any]) -> str:
+        """Our symbols are never negative, so an argument or an item() that may be takes two."""
+        if atom.is_nonnegative or bounds(atom).lower >= 0:
+            return self._symbol(atom)
+        return f"{self._symbol(functions.Max(atom, 0))} - {self._symbol(functions.Max(-atom, 0))}"
 
     def __call__(self, size: int | torch.SymInt) -> Dimension:
         if isinstance(size, int):
             return size
-        expr = expression(size)
+        expr, bounds = expression(size), size.node.shape_env.bound_sympy
         if expr not in self._translated:
-            self._translated[expr] = tgjit.size(_spell(expr, self._name))
+            self._translated[expr] = tgjit.size(_spell(expr, lambda atom: self._atom(atom, bounds)))
         return self._translated[expr]
 
 

@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves
 import tgjit
 from tgjit.torch import _aten  # noqa: F401 (it fills the table)
 from tgjit.torch._layouts import layout_of
-from tgjit.torch._sizes import Sizes, can_be_size, symbols_in
+from tgjit.torch._sizes import Sizes, symbols_in
 from tgjit.torch._table import DTYPES, RULES, Unsupported, lower, operator_name, placeholder, traced
 
 
@@ -80,7 +80,11 @@ class Trials:
         value = traced(node)
         if isinstance(value, int | float):
             return value
-        return self._sizes(value) if can_be_size(value) else placeholder(node.name, value, self._sizes)
+        return (
+            self._sizes(value)
+            if isinstance(value, torch.SymInt)
+            else placeholder(node.name, value, self._sizes)
+        )
 
     def _try(self, node: Node) -> str | None:
         try:

@@ -140,6 +140,4 @@ def placeholder(name: str, value: Any, sizes: Sizes) -> Tensor:
 
 
 def number_dtype(value: Any) -> torch.dtype:
-    if isinstance(value, bool | torch.SymBool):
-        return torch.bool
-    return torch.int64 if isinstance(value, int | torch.SymInt) else torch.float64
+    return torch.bool if isinstance(value, torch.SymBool) else torch.float64

@@ -7,16 +7,14 @@ are changed only while it traces for us.
 
 import contextlib
 import inspect
-from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch._dynamo import callback_handler
 from torch._dynamo.eval_frame import innermost_backend
-from torch._dynamo.exc import TensorifyScalarRestartAnalysis
-from torch.fx import GraphModule, Node
 from torch.fx.experimental import _config as shapes_config
-from torch.fx.experimental.symbolic_shapes import guarding_hint_or_throw, has_guarding_hint
+
+from tgjit.torch._size_one import symbols_from_one
 
 _settings = contextlib.ExitStack()  # Dynamo traces under a lock
 
@@ -35,7 +33,8 @@ def _begin(_: object) -> None:
     is_ours = getattr(_compiler_in_use(), "_dynamo_backend_init", None) is follow_dynamo
     if not is_ours or torch._dynamo.config.assume_static_by_default:
         return
-    _settings.enter_context(shapes_config.patch(backed_size_oblivious=True, use_duck_shape=False))
+    _settings.enter_context(shapes_config.patch(use_duck_shape=False))
+    _settings.enter_context(symbols_from_one())
     # A float that does change brings a second trace, in which it is a symbol.
     attempt = torch._guards.CompileContext.current_compile_id()
     if attempt and not attempt.frame_compile_id:
@@ -51,29 +50,3 @@ def follow_dynamo() -> None:
     if _begin not in callback_handler.start_callbacks:
         callback_handler.register_start_callback(_begin)
         callback_handler.register_end_callback(_end)
-
-
-def _squeezed_sizes(module: GraphModule) -> Iterator[torch.SymInt]:
-    graphs = [each.graph for each in module.modules() if isinstance(each, GraphModule)]
-    for node in (node for graph in graphs for node in graph.nodes):
-        name = str(getattr(node.target, "__name__", node.target))
-        if node.op.startswith("call") and name.startswith("squeeze") and node.all_input_nodes:
-            yield from _named_sizes(node)
-
-
-def _named_sizes(squeeze: Node) -> list[torch.SymInt]:
-    shape = squeeze.all_input_nodes[0].meta["example_value"].shape
-    given = torch.utils._pytree.tree_leaves((squeeze.args, squeeze.kwargs))
-    named = [shape[axis] for axis in given if isinstance(axis, int) and -len(shape) <= axis < len(shape)]
-    return [size for size in named if isinstance(size, torch.SymInt) and has_guarding_hint(size)]
-
-
-def guard_squeezes(module: GraphModule) -> None:
-    """With those settings, squeeze(axis) keeps an axis of symbolic size, which is wrong where that is 1."""
-    if not shapes_config.backed_size_oblivious:
-        return
-    for size in _squeezed_sizes(module):
-        if guarding_hint_or_throw(size) == 1:
-            _settings.enter_context(shapes_config.patch(backed_size_oblivious=False))
-            raise TensorifyScalarRestartAnalysis  # the only restart that a back end may ask for
-        bool(size != 1)  # which leaves a guard

@@ -7,6 +7,7 @@ from tgjit.torch._aten import (  # noqa: F401
     creation,
     images,
     indexing,
+    layers,
     movement,
     norms,
     products,

@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 from torch._prims_common import ELEMENTWISE_TYPE_PROMOTION_KIND, elementwise_dtypes
+from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 import tgjit
 from tgjit import Tensor
@@ -60,7 +61,7 @@ for _name, _ours in {
     _in_dtype(_common_dtype, f"{_name}.Tensor {_name}.Scalar", getattr(tgjit, _ours))
 
 pointwise("mul.Tensor mul.Scalar", tgjit.mul)
-pointwise("div.Tensor div.Scalar", tgjit.div)
+pointwise("div.Tensor div.Scalar true_divide.Tensor", tgjit.div)
 pointwise("logaddexp", tgjit.log_add_exp)
 pointwise("sign", lambda x: (x > 0).cast(dtype_of(x)) - (x < 0).cast(dtype_of(x)))
 pointwise("fmax", lambda a, b: tgjit.where((a >= b) | (b != b), a, b))
@@ -93,7 +94,8 @@ def sub(use: Use, a: Operand, b: Operand, alpha: Operand) -> Tensor:
 
 
 def _dividing(use: Use, a: Operand, b: Operand) -> list[Tensor]:
-    if not is_float(use.dtype) and (not isinstance(b, int) or b == 0):
+    divisor = traced(use.node.args[1])
+    if not is_float(use.dtype) and (isinstance(b, Tensor) or not statically_known_true(divisor != 0)):
         raise Unsupported("PyTorch reports an integer's division by 0, for which we give 0")
     return _promoted(use, a, b)
 
@@ -114,6 +116,12 @@ def remainder(use: Use, a: Operand, b: Operand) -> Tensor:
 @lowers("fmod.Tensor fmod.Scalar")
 def fmod(use: Use, a: Operand, b: Operand) -> Tensor:
     return tgjit.fmod(*_dividing(use, a, b))
+
+
+@lowers("round.decimals")
+def round_to_decimals(use: Use, x: Tensor, decimals: int) -> Tensor:
+    x, unit = _promoted(use, x, 10.0 ** abs(decimals))
+    return (x / unit).round() * unit if decimals < 0 else (x * unit).round() / unit
 
 
 _POWERS: dict[float, Function] = {

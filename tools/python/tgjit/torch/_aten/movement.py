@@ -35,8 +35,6 @@ def part(
 
 def _from_start(index: Dimension, size: Dimension) -> Dimension:
     """An index that may count from the end."""
-    if isinstance(index, Tensor):
-        raise Unsupported("its index may be negative, and changes from call to call")
     return tgjit.size(f"select(({index}) < 0, ({index}) + ({size}), {index})")
 
 
@@ -81,6 +79,15 @@ def replace_slice(use: Use, x: Tensor, new: Tensor, axis: int, index: Dimension)
     return tgjit.where(along(is_chosen, axis, x.ndim), cast(new, use.dtype).unsqueeze(axis), x)
 
 
+@lowers("roll")
+def roll(use: Use, x: Tensor, shifts: Sequence[Dimension], axes: Sequence[int]) -> Tensor:
+    x = at_least_vector(x) if axes else x.flatten()
+    for shift, axis in zip(shifts, axes or [0], strict=True):
+        moved = shift % x.shape[axis] if x.shape[axis] != 0 else 0
+        x = tgjit.concat(x.split([x.shape[axis] - moved, moved], axis)[::-1], axis)
+    return x.reshape(use.shape)
+
+
 def _widths(pairs: Sequence[Dimension], rank: int) -> list[list[Dimension]]:
     """PyTorch lists a pair for each of the last axes, backwards."""
     return [[0] * (rank - len(pairs) // 2) + list(pairs[side::2])[::-1] for side in (0, 1)]
@@ -109,12 +116,25 @@ def windows(use: Use, x: Tensor, axis: int, size: Dimension, step: Dimension) ->
     )
 
 
+def _diagonal_last(rank: int, rows: int, columns: int) -> list[int]:
+    last = [rows % rank, columns % rank]
+    return [axis for axis in range(rank) if axis not in last] + last
+
+
 @lowers("diagonal")
 def diagonal(use: Use, x: Tensor, offset: int, rows: int, columns: int) -> Tensor:
-    rows, columns = rows % x.ndim, columns % x.ndim
-    x = x.transpose([*(each for each in range(x.ndim) if each not in (rows, columns)), rows, columns])
+    x = x.transpose(_diagonal_last(x.ndim, rows, columns))
     places = tgjit.arange(use.shape[-1])
     return x[..., places + max(-offset, 0), places + max(offset, 0)]
+
+
+@lowers("diagonal_scatter")
+def replace_diagonal(use: Use, x: Tensor, new: Tensor, offset: int, rows: int, columns: int) -> Tensor:
+    order = _diagonal_last(x.ndim, rows, columns)
+    x, (count,) = x.transpose(order), new.shape[-1:]
+    places = tgjit.arange(count) * (x.shape[-1] + 1) + max(-offset, 0) * x.shape[-1] + max(offset, 0)
+    result = x.flatten(-2).put(places, new, -1).reshape(x.shape)
+    return result.transpose([order.index(axis) for axis in range(x.ndim)])
 
 
 @lowers("as_strided")

@@ -1,6 +1,7 @@
 """The norms. Beside its result, each gives the statistics that its backward pass reads."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import tgjit
 from tgjit import Tensor
@@ -43,16 +44,39 @@ def group_norm(
     return [x.group_norm(groups, scale, bias, epsilon), *statistics]
 
 
-@lowers("_native_batch_norm_legit_no_training")
+@lowers("_native_batch_norm_legit_functional")
 def batch_norm(
     use: Use,
     x: Tensor,
     scale: Tensor | None,
     bias: Tensor | None,
-    mean: Tensor,
-    variance: Tensor,
+    mean: Tensor | None,
+    variance: Tensor | None,
+    is_training: bool,
     momentum: float,
     epsilon: float,
-) -> list[Tensor]:
-    unused = [tgjit.zeros(use.shape_of(result)) for result in (1, 2)]
-    return [widened(x).batch_norm(mean, variance, scale, bias, epsilon), *unused]
+) -> list[Tensor | None]:
+    """After the statistics come the next running mean and variance."""
+    x = widened(x)
+    if not is_training:
+        assert mean is not None and variance is not None
+        unused = [tgjit.zeros(use.shape_of(result)) for result in (1, 2)]
+        return [x.batch_norm(mean, variance, scale, bias, epsilon), *unused, mean, variance]
+    axes = [0, *range(2, x.ndim)]
+    own_mean, own_variance = x.mean(axes), x.variance(axes)
+    y = x.batch_norm_training(scale=scale, bias=bias, epsilon=epsilon)
+    moved = [
+        None if old is None else widened(old) * (1 - momentum) + new * momentum
+        for old, new in ((mean, own_mean), (variance, x.variance(axes, correction=1)))
+    ]
+    return [y, own_mean, (own_variance + epsilon).rsqrt(), *moved]
+
+
+@lowers("_native_batch_norm_legit_no_training")
+def batch_norm_of_known(use: Use, *arguments: Any) -> list[Tensor | None]:
+    return batch_norm(use, *arguments[:5], False, *arguments[5:])[:3]
+
+
+@lowers("_native_batch_norm_legit.no_stats")
+def batch_norm_of_own(use: Use, *arguments: Any) -> list[Tensor | None]:
+    return batch_norm(use, *arguments[:3], None, None, *arguments[3:])[:3]

@@ -1,0 +1,107 @@
+"""Has a symbolic size stand for 1 too, and keeps the trace right there.
+
+With `backed_size_oblivious`, PyTorch makes a symbol of any size, and takes the general case, without a guard,
+wherever it cannot prove a special one. That goes too far for 0, for squeeze and for signed indices. And it does
+not reach the operators that ask about sizes only to choose a layout, whose guards would exclude a batch of 1.
+"""
+
+import contextlib
+import inspect
+import sys
+from collections.abc import Iterator
+from typing import Any
+from unittest.mock import patch
+
+import torch
+from torch._subclasses import fake_impls
+from torch.fx import Interpreter
+from torch.fx.experimental import _config, symbolic_shapes
+from torch.fx.experimental.sym_node import SymNode
+from torch.fx.experimental.symbolic_shapes import ShapeEnv, has_guarding_hint
+from torch.utils._sympy.value_ranges import ValueRanges
+
+_create_symbol, _default_range = ShapeEnv.create_symbol, ShapeEnv._default_value_range
+_guard_or, _guard_bool = symbolic_shapes._guard_or, SymNode.guard_bool
+_slice_index = fake_impls._compute_slice_index
+
+# ---- 0 stays a constant, since PyTorch's algebra takes the symbols of sizes to be positive ----
+
+
+def _symbol_unless_empty(shapes: ShapeEnv, value: Any, *arguments: Any, **keywords: Any) -> Any:
+    if keywords.get("positive", True) and type(value) is int and value == 0:
+        keywords.pop("do_not_specialize_zero_one", None)
+    return _create_symbol(shapes, value, *arguments, **keywords)
+
+
+def _range_from_one(shapes: ShapeEnv, includes_one: bool = False) -> Any:
+    bounds = _default_range(shapes, includes_one)
+    return ValueRanges(1, bounds.upper) if includes_one else bounds
+
+
+# ---- Where the special case has another result ----
+
+
+def _guard_where_it_matters(question: Any, default: bool) -> bool:
+    if isinstance(question, torch.SymBool) and has_guarding_hint(question):
+        asker = sys._getframe(2).f_code.co_qualname.partition(".")[0]
+        if asker in ("squeeze", "meta_select"):
+            return bool(question)
+    return _guard_or(question, default)
+
+
+def _index_of_known_sign(size: Any, index: Any) -> Any:
+    """PyTorch would make up a size that depends on data."""
+    known = _slice_index(size, index)
+    if known is None and has_guarding_hint(index):
+        return torch.sym_min(index, size) if index >= 0 else torch.sym_max(index + size, 0)
+    return known
+
+
+# ---- Where it has the same ----
+
+# None of these broadcasts, or fails where the layout is another. So what they do at other sizes is right at 1.
+_INDIFFERENT = """
+    adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d avg_pool1d avg_pool2d avg_pool3d batch_norm
+    contiguous conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d flatten group_norm
+    linear max_pool1d max_pool2d max_pool3d multi_head_attention_forward reshape
+"""
+# The functions that evaluate a node of Dynamo's graph, first for Dynamo and then for AOTAutograd.
+_EVALUATORS = {torch._dynamo.utils.run_node.__code__: "node", Interpreter.run_node.__code__: "n"}
+
+
+def _is_asked_by_indifferent() -> bool:
+    frame = inspect.currentframe()
+    while frame and frame.f_code not in _EVALUATORS:
+        if frame.f_code is SymNode.expect_true.__code__:  # a check, and no choice
+            return False
+        frame = frame.f_back
+    target = frame.f_locals[_EVALUATORS[frame.f_code]].target if frame else None
+    return getattr(target, "__name__", target) in _INDIFFERENT.split()
+
+
+def _answer_above_one(question: SymNode) -> Any:
+    """The answer if it is the same for all sizes from 2, else None."""
+    shapes, above_one = question.shape_env, []
+    for symbol in question.expr.free_symbols:
+        bounds = shapes.var_to_range[symbol]
+        is_size = symbol in shapes.backed_var_to_val and bounds.is_int and bounds.lower == 1 < bounds.upper
+        above_one.append((symbol, ValueRanges(2, bounds.upper) if is_size else bounds))
+    return shapes._maybe_evaluate_static(question.expr, var_to_range=tuple(above_one))
+
+
+def _guard_unless_indifferent(question: SymNode, file: str, line: int) -> bool:
+    is_open = question.shape_env is not None and question.expr.free_symbols
+    answer = _answer_above_one(question) if is_open and _is_asked_by_indifferent() else None
+    return _guard_bool(question, file, line) if answer is None else bool(answer)
+
+
+@contextlib.contextmanager
+def symbols_from_one() -> Iterator[None]:
+    with (
+        _config.patch(backed_size_oblivious=True),
+        patch.multiple(ShapeEnv, create_symbol=_symbol_unless_empty, _default_value_range=_range_from_one),
+        patch.object(symbolic_shapes, "_guard_or", _guard_where_it_matters),
+        patch.object(fake_impls, "_compute_slice_index", _index_of_known_sign),
+        patch.object(SymNode, "guard_bool", _guard_unless_indifferent),
+    ):
+        yield

@@ -1,0 +1,128 @@
+"""Runs PyTorch's own samples of each operator (OpInfo) through torch.compile, and compares with eager mode.
+
+A sample counts if one of our programs took part in it. It agrees if it meets torch.testing's tolerance for its
+dtype, or else, as sums in another order may, is within ten times that of the largest element. One that
+PyTorch's own aot_eager back end gets wrong too is listed apart. Needs torch and expecttest.
+"""
+
+import argparse
+import contextlib
+import logging
+import re
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch.testing._comparison import default_tolerances
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal.opinfo.core import OpInfo, SampleInput
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from tgjit.torch._explain import Observer
+from tgjit.torch._table import RULES, operator_name
+
+UNINITIALISED = re.compile(r"(new_)?empty")
+
+
+def outcome(function: Callable[..., Any], sample: SampleInput, differentiates: bool) -> list[Any]:
+    """The results, and then any gradients."""
+    arguments = (sample.input, *sample.args), sample.kwargs
+    torch.manual_seed(0)
+    results = tree_leaves(function(*arguments[0], **arguments[1]))
+    ys = [y for y in results if isinstance(y, torch.Tensor) and y.requires_grad and y.is_floating_point()]
+    if differentiates and ys:
+        xs = [x for x in tree_leaves(arguments) if isinstance(x, torch.Tensor) and x.requires_grad]
+        weights = [torch.arange(y.numel()).cos().reshape(y.shape).to(y.dtype) for y in ys]
+        results += torch.autograd.grad(ys, xs, weights, materialize_grads=True)
+    return tree_map_only(torch.Tensor, lambda each: each.detach().clone(), results)
+
+
+def compare(got: list[Any], expected: list[Any]) -> str:
+    """Raises unless they agree."""
+    with contextlib.suppress(AssertionError):
+        torch.testing.assert_close(got, expected, equal_nan=True)
+        return "agree"
+    for ours, theirs in zip(got, expected, strict=True):
+        tolerance = {}
+        if isinstance(theirs, torch.Tensor) and theirs.is_floating_point() and theirs.numel():
+            relative, absolute = default_tolerances(theirs)
+            largest = theirs.nan_to_num(0, 0, 0).abs().max().item()
+            tolerance = {"rtol": relative, "atol": absolute + 10 * relative * largest}
+        torch.testing.assert_close(ours, theirs, equal_nan=True, **tolerance)
+    return "agree by the largest element"
+
+
+def attempt(op: OpInfo, sample: SampleInput, backend: Any, expected: list[Any], args: Any) -> str:
+    function = op.get_op()
+    torch.compiler.reset()
+    compiled = torch.compile(lambda *a, **k: function(*a, **k), backend=backend, dynamic=args.dynamic)
+    got = outcome(compiled, sample, args.gradients)
+    if UNINITIALISED.match(op.name):
+        got, expected = (tree_map_only(torch.Tensor, torch.zeros_like, each) for each in (got, expected))
+    return compare(got, expected)
+
+
+def judge(op: OpInfo, sample: SampleInput, args: Any, reached: set[str]) -> str:
+    try:
+        expected = outcome(op.get_op(), sample, args.gradients)
+    except Exception:
+        return "refused in eager mode"
+    observer = Observer()
+    try:
+        verdict = attempt(op, sample, observer, expected, args)
+    except Exception as fault:
+        try:
+            attempt(op, sample, "aot_eager", expected, args)
+        except Exception:
+            return "wrong in aot_eager too"
+        print(f"WRONG {op.full_name}: {sample.summary()}: {' '.join(str(fault).split())[:400]}", flush=True)
+        return "WRONG"
+    reached |= {operator_name(node.target) for each in observer.segments for node in each.run.nodes}
+    if args.verbose:
+        for fallback in observer.explanation.fallbacks:
+            print(f"  {op.full_name}: {fallback.operator}: {fallback.reason}")
+    return verdict if observer.segments else "not lowered"
+
+
+def samples_of(op: OpInfo, args: Any) -> Iterator[SampleInput]:
+    if args.dtype not in op.supported_dtypes("cpu") or (args.gradients and not op.supports_autograd):
+        return
+    samples = list(op.sample_inputs("cpu", args.dtype, requires_grad=args.gradients))
+    for sample in samples[:: -(-len(samples) // (args.most or len(samples) or 1)) or 1]:
+        yield sample.noncontiguous() if args.strided else sample
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--dtype", type=lambda name: getattr(torch, name), default=torch.float32)
+    parser.add_argument("--dynamic", action="store_true", help="with symbolic sizes")
+    parser.add_argument("--gradients", action="store_true", help="compare those too")
+    parser.add_argument("--strided", action="store_true", help="give the inputs gaps")
+    parser.add_argument("--most", type=int, help="samples of an operator, evenly spaced")
+    parser.add_argument("--verbose", action="store_true", help="list what falls back")
+    parser.add_argument("pattern", nargs="?", default="")
+    args = parser.parse_args()
+    warnings.simplefilter("ignore")
+    logging.disable(logging.CRITICAL)
+    torch.set_num_threads(1)
+    totals, reached, lowered = Counter[str](), set[str](), 0
+    for op in op_db:
+        if re.search(args.pattern, op.full_name):
+            verdicts = Counter(judge(op, sample, args, reached) for sample in samples_of(op, args))
+            lowered += any(verdict.startswith(("agree", "WRONG")) for verdict in verdicts)
+            totals += verdicts
+            if args.verbose:
+                print(op.full_name, dict(verdicts), flush=True)
+    print(
+        f"{lowered} OpInfos reach our programs, through {len(reached & {*RULES})} of {len(RULES)} operators"
+    )
+    print("not reached:", *sorted(RULES.keys() - reached))
+    print(", ".join(f"{count} {verdict}" for verdict, count in totals.most_common()))
+    sys.exit(totals["WRONG"] > 0 or not lowered)
+
+
+if __name__ == "__main__":
+    main()
