@@ -78,7 +78,7 @@ def judge(op: OpInfo, sample: SampleInput, args: Any, reached: set[str]) -> str:
             attempt(op, sample, "aot_eager", expected, args)
         except Exception:
             return "wrong in aot_eager too"
-        print(f"WRONG {op.full_name}: {sample.summary()}: {' '.join(str(fault).split())[:400]}", flush=True)
+        print(f"WRONG {op.full_name}: {sample.summary()}: {' '.join(str(fault).split())[:700]}", flush=True)
         return "WRONG"
     reached |= {operator_name(node.target) for each in observer.segments for node in each.run.nodes}
     if args.verbose:

@@ -8,7 +8,7 @@ not reach the operators that ask about sizes only to choose a layout, whose guar
 import contextlib
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 from unittest.mock import patch
 
@@ -22,7 +22,7 @@ from torch.utils._sympy.value_ranges import ValueRanges
 
 _create_symbol, _default_range = ShapeEnv.create_symbol, ShapeEnv._default_value_range
 _guard_or, _guard_bool = symbolic_shapes._guard_or, SymNode.guard_bool
-_slice_index = fake_impls._compute_slice_index
+_slice_index, _run_node = fake_impls._compute_slice_index, torch._dynamo.utils.run_node
 
 # ---- 0 stays a constant, since PyTorch's algebra takes the symbols of sizes to be positive ----
 
@@ -41,12 +41,32 @@ def _range_from_one(shapes: ShapeEnv, includes_one: bool = False) -> Any:
 # ---- Where the special case has another result ----
 
 
+# Dynamo's handlers ask for the user's code, of which we know nothing.
+_NEED_GUARDS = {"squeeze", "meta_select", "handle_guard_or_false", "handle_guard_or_true"}
+
+
 def _guard_where_it_matters(question: Any, default: bool) -> bool:
     if isinstance(question, torch.SymBool) and has_guarding_hint(question):
-        asker = sys._getframe(2).f_code.co_qualname.partition(".")[0]
-        if asker in ("squeeze", "meta_select"):
+        asker = sys._getframe(2)  # past guard_or_false or guard_or_true
+        asker = asker.f_back if asker.f_code.co_name == "<genexpr>" and asker.f_back else asker
+        is_about_sizes = all(symbol.is_positive for symbol in question.node.expr.free_symbols)
+        if not is_about_sizes or asker.f_code.co_name in _NEED_GUARDS:
             return bool(question)
-    return _guard_or(question, default)
+    return _guard_or(question, default)  # type: ignore[no-any-return]
+
+
+def _broadcast(first: Sequence[Any], second: Sequence[Any]) -> Any:
+    """Unlike this, the fast way to a broadcast's shape would refuse a symbol that stands for 1."""
+    return tuple(torch._refs._broadcast_shapes(first, second))
+
+
+def _run_node_or_guard(*arguments: Any) -> Any:
+    """An operator that fails in the general case gets another try, with guards."""
+    try:
+        return _run_node(*arguments)
+    except RuntimeError:
+        with _config.patch(backed_size_oblivious=False):
+            return _run_node(*arguments)
 
 
 def _index_of_known_sign(size: Any, index: Any) -> Any:
@@ -66,7 +86,7 @@ _INDIFFERENT = """
     linear max_pool1d max_pool2d max_pool3d multi_head_attention_forward reshape
 """
 # The functions that evaluate a node of Dynamo's graph, first for Dynamo and then for AOTAutograd.
-_EVALUATORS = {torch._dynamo.utils.run_node.__code__: "node", Interpreter.run_node.__code__: "n"}
+_EVALUATORS = {_run_node.__code__: "node", Interpreter.run_node.__code__: "n"}
 
 
 def _is_asked_by_indifferent() -> bool:
@@ -101,7 +121,8 @@ def symbols_from_one() -> Iterator[None]:
         _config.patch(backed_size_oblivious=True),
         patch.multiple(ShapeEnv, create_symbol=_symbol_unless_empty, _default_value_range=_range_from_one),
         patch.object(symbolic_shapes, "_guard_or", _guard_where_it_matters),
-        patch.object(fake_impls, "_compute_slice_index", _index_of_known_sign),
+        patch.multiple(fake_impls, _compute_slice_index=_index_of_known_sign, infer_size=_broadcast),
+        patch.object(torch._dynamo.utils, "run_node", _run_node_or_guard),
         patch.object(SymNode, "guard_bool", _guard_unless_indifferent),
     ):
         yield
