@@ -96,10 +96,10 @@ from torch import distributed, nn
 rank = int(sys.argv[1])
 distributed.init_process_group("gloo", init_method=f"file://{sys.argv[2]}", rank=rank, world_size=2)
 torch.manual_seed(0)
-ours = nn.Sequential(nn.Linear(8, 600), nn.ReLU(), nn.Linear(600, 600), nn.LayerNorm(600), nn.Linear(600, 2))
+ours = nn.Sequential(nn.Linear(8, 600), nn.ReLU(), nn.Linear(600, 600), nn.LayerNorm(600), nn.Linear(600, 500))
 theirs = copy.deepcopy(ours)
 # With small buckets, Dynamo cuts the graph so that sums overlap with the backward pass.
-parallel = nn.parallel.DistributedDataParallel(ours, bucket_cap_mb=1)
+parallel = nn.parallel.DistributedDataParallel(ours, bucket_cap_mb=0.01)
 model = torch.compile(parallel, backend=tgjit.torch.backend, dynamic=True)
 optimizers = [torch.optim.SGD(each.parameters(), 0.01) for each in (ours, theirs)]
 runs, run = [], tgjit.Function._run_at

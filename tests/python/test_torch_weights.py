@@ -88,6 +88,7 @@ def test_a_change_is_seen(name):
     model = Compiled(network())
     before = model.check(X)
     assert packed_bytes(model) >= 4 * 96 * 64
+    torch.manual_seed(1)
     CHANGES[name](model.eager)
     assert not torch.allclose(model.check(X), before)
 

@@ -1,8 +1,9 @@
 """Runs PyTorch's own samples of each operator (OpInfo) through torch.compile, and compares with eager mode.
 
 A sample counts if one of our programs took part in it. It agrees if it meets torch.testing's tolerance for its
-dtype, or else, as sums in another order may, is within ten times that of the largest element. One that
-PyTorch's own aot_eager back end gets wrong too is listed apart. Needs torch and expecttest.
+dtype. Counted apart are those that meet it only with ten times the relative tolerance taken of the largest
+element, as sums in another order may, and those that do so only against eager mode in f64. A sample that
+PyTorch's own aot_eager back end gets wrong too is not ours. Needs torch and expecttest.
 """
 
 import argparse
@@ -62,7 +63,24 @@ def attempt(op: OpInfo, sample: SampleInput, backend: Any, expected: list[Any], 
     got = outcome(compiled, sample, args.gradients)
     if UNINITIALISED.match(op.name):
         got, expected = (tree_map_only(torch.Tensor, torch.zeros_like, each) for each in (got, expected))
-    return compare(got, expected)
+    try:
+        return compare(got, expected)
+    except AssertionError:
+        if args.dtype not in (torch.float32, torch.float16, torch.bfloat16):
+            raise
+        compare(got, in_f64(function, sample, expected, args))
+        return "agree with eager mode in f64"
+
+
+def in_f64(function: Callable[..., Any], sample: SampleInput, like: list[Any], args: Any) -> list[Any]:
+    """Eager mode's results with less of its own rounding."""
+
+    def widen(x: Any) -> Any:
+        is_narrow = isinstance(x, torch.Tensor) and x.dtype == args.dtype
+        return x.detach().double().requires_grad_(x.requires_grad) if is_narrow else x
+
+    results = zip(outcome(function, sample.transform(widen), args.gradients), like, strict=True)
+    return [wide.to(own.dtype) if isinstance(own, torch.Tensor) else wide for wide, own in results]
 
 
 def judge(op: OpInfo, sample: SampleInput, args: Any, reached: set[str]) -> str:

@@ -13,6 +13,7 @@ from typing import Any
 from unittest.mock import patch
 
 import torch
+from torch._dynamo.variables import builder
 from torch._subclasses import fake_impls
 from torch.fx import Interpreter
 from torch.fx.experimental import _config, symbolic_shapes
@@ -21,13 +22,15 @@ from torch.fx.experimental.symbolic_shapes import ShapeEnv, has_guarding_hint
 from torch.utils._sympy.value_ranges import ValueRanges
 
 _create_symbol, _default_range = ShapeEnv.create_symbol, ShapeEnv._default_value_range
+_learn, _is_int_specialised = ShapeEnv._maybe_guard_rel, builder.is_int_specialization_case
 _guard_or, _guard_bool = symbolic_shapes._guard_or, SymNode.guard_bool
 _slice_index, _run_node = fake_impls._compute_slice_index, torch._dynamo.utils.run_node
 
-# ---- 0 stays a constant, since PyTorch's algebra takes the symbols of sizes to be positive ----
+# ---- What stays a constant ----
 
 
 def _symbol_unless_empty(shapes: ShapeEnv, value: Any, *arguments: Any, **keywords: Any) -> Any:
+    """PyTorch's algebra takes the symbols of sizes to be positive."""
     if keywords.get("positive", True) and type(value) is int and value == 0:
         keywords.pop("do_not_specialize_zero_one", None)
     return _create_symbol(shapes, value, *arguments, **keywords)
@@ -36,6 +39,17 @@ def _symbol_unless_empty(shapes: ShapeEnv, value: Any, *arguments: Any, **keywor
 def _range_from_one(shapes: ShapeEnv, includes_one: bool = False) -> Any:
     bounds = _default_range(shapes, includes_one)
     return ValueRanges(1, bounds.upper) if includes_one else bounds
+
+
+def _learn_with_constants(shapes: ShapeEnv, guard: Any) -> None:
+    """A symbol that a guard holds to 1 becomes 1. Kept, it would leave sizes such as 9 // s."""
+    with _config.patch(backed_size_oblivious=False):
+        _learn(shapes, guard)
+
+
+def _is_constant_integer(value: int, source: Any) -> bool:
+    """As an argument, such a number is mostly a switch, as in x[:, -keep:] or view(rows, -1)."""
+    return value in (-1, 0, 1) or bool(_is_int_specialised(value, source))
 
 
 # ---- Where the special case has another result ----
@@ -49,7 +63,7 @@ def _guard_where_it_matters(question: Any, default: bool) -> bool:
     if isinstance(question, torch.SymBool) and has_guarding_hint(question):
         asker = sys._getframe(2)  # past guard_or_false or guard_or_true
         asker = asker.f_back if asker.f_code.co_name == "<genexpr>" and asker.f_back else asker
-        is_about_sizes = all(symbol.is_positive for symbol in question.node.expr.free_symbols)
+        is_about_sizes = any(symbol.is_positive for symbol in question.node.expr.free_symbols)
         if not is_about_sizes or asker.f_code.co_name in _NEED_GUARDS:
             return bool(question)
     return _guard_or(question, default)  # type: ignore[no-any-return]
@@ -79,21 +93,23 @@ def _index_of_known_sign(size: Any, index: Any) -> Any:
 
 # ---- Where it has the same ----
 
-# None of these broadcasts, or fails where the layout is another. So what they do at other sizes is right at 1.
+# What these do at other sizes is right at 1 too. So it is for the gradient formulas, which are in C++.
 _INDIFFERENT = """
-    adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d avg_pool1d avg_pool2d avg_pool3d batch_norm
-    contiguous conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d flatten group_norm
-    linear max_pool1d max_pool2d max_pool3d multi_head_attention_forward reshape
+    adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d avg_pool1d avg_pool2d avg_pool3d contiguous conv1d
+    conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d dropout flatten linear matmul max_pool1d
+    max_pool2d max_pool3d multi_head_attention_forward reshape scaled_dot_product_attention
 """
 # The functions that evaluate a node of Dynamo's graph, first for Dynamo and then for AOTAutograd.
 _EVALUATORS = {_run_node.__code__: "node", Interpreter.run_node.__code__: "n"}
 
 
-def _is_asked_by_indifferent() -> bool:
+def _is_asked_by_indifferent(is_from_cpp: bool) -> bool:
     frame = inspect.currentframe()
     while frame and frame.f_code not in _EVALUATORS:
         if frame.f_code is SymNode.expect_true.__code__:  # a check, and no choice
             return False
+        if frame.f_code is torch.autograd.graph._engine_run_backward.__code__:
+            return is_from_cpp
         frame = frame.f_back
     target = frame.f_locals[_EVALUATORS[frame.f_code]].target if frame else None
     return getattr(target, "__name__", target) in _INDIFFERENT.split()
@@ -110,8 +126,8 @@ def _answer_above_one(question: SymNode) -> Any:
 
 
 def _guard_unless_indifferent(question: SymNode, file: str, line: int) -> bool:
-    is_open = question.shape_env is not None and question.expr.free_symbols
-    answer = _answer_above_one(question) if is_open and _is_asked_by_indifferent() else None
+    is_open = _config.backed_size_oblivious and question.shape_env is not None and question.expr.free_symbols
+    answer = _answer_above_one(question) if is_open and _is_asked_by_indifferent(bool(file)) else None
     return _guard_bool(question, file, line) if answer is None else bool(answer)
 
 
@@ -120,6 +136,8 @@ def symbols_from_one() -> Iterator[None]:
     with (
         _config.patch(backed_size_oblivious=True),
         patch.multiple(ShapeEnv, create_symbol=_symbol_unless_empty, _default_value_range=_range_from_one),
+        patch.object(ShapeEnv, "_maybe_guard_rel", _learn_with_constants),
+        patch.object(builder, "is_int_specialization_case", _is_constant_integer),
         patch.object(symbolic_shapes, "_guard_or", _guard_where_it_matters),
         patch.multiple(fake_impls, _compute_slice_index=_index_of_known_sign, infer_size=_broadcast),
         patch.object(torch._dynamo.utils, "run_node", _run_node_or_guard),

@@ -27,18 +27,8 @@ _INFIX = {
 _CALLS = {sympy.Min: "min", sympy.Max: "max", functions.Min: "min", functions.Max: "max"}
 
 
-@functools.lru_cache(maxsize=256)
-def _is_one(symbol: Expr) -> Expr:
-    return sympy.Eq(symbol, 1)
-
-
 def expression(value: Any) -> Expr:
-    """Without the symbols that a guard holds to 1, which PyTorch keeps, and we would take to be broadcast."""
-    if not isinstance(value, SYMBOLIC):
-        return sympy.sympify(value)
-    expr, shapes = value.node.expr, value.node.shape_env
-    ones = [symbol for symbol in expr.free_symbols if shapes.axioms.get(_is_one(symbol)) is sympy.true]
-    return expr.xreplace(dict.fromkeys(ones, sympy.S.One)) if ones else expr
+    return value.node.expr if isinstance(value, SYMBOLIC) else sympy.sympify(value)
 
 
 def symbols_in(value: Any) -> set[Expr]:

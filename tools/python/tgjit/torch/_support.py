@@ -1,6 +1,7 @@
 """Whether a node can be lowered. The only sure way to know is to try."""
 
 import operator
+from collections.abc import Hashable
 from typing import Any
 
 import torch
@@ -11,7 +12,7 @@ from torch.utils._pytree import tree_leaves
 import tgjit
 from tgjit.torch import _aten  # noqa: F401 (it fills the table)
 from tgjit.torch._layouts import layout_of
-from tgjit.torch._sizes import Sizes, symbols_in
+from tgjit.torch._sizes import SYMBOLIC, Sizes, expression, symbols_in
 from tgjit.torch._table import DTYPES, RULES, Unsupported, lower, operator_name, placeholder, traced
 
 
@@ -44,37 +45,41 @@ def _has_gaps(value: Any) -> bool:
     )
 
 
+def _description(value: Any) -> Hashable:
+    if isinstance(value, torch.Tensor):
+        sizes = *value.shape, *value.stride(), value.storage_offset(), value.untyped_storage().nbytes()
+        return value.dtype, *map(_description, sizes)
+    return expression(value) if isinstance(value, SYMBOLIC) else repr(value)
+
+
 class Trials:
     """Lowers nodes one at a time, on inputs of their own. Equal layers are tried once."""
 
     def __init__(self) -> None:
         self._context, self._sizes = tgjit.Context(), Sizes()
+        self._kinds: dict[Hashable, int] = {}
         self._verdicts: dict[str, str | None] = {}
 
     def refusal(self, node: Node) -> str | None:
         """Why the node must run in PyTorch, or None."""
         if operator_name(node.target) not in RULES or not isinstance(node.target, torch._ops.OpOverload):
-            return "tgjit lacks it"
+            is_random = torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
+            return "it draws PyTorch's random numbers" if is_random else "tgjit lacks it"
         values = tree_leaves(traced([node, *node.all_input_nodes]))
         for value in values:
             if isinstance(value, torch.Tensor) and (reason := _refuse_tensor(value)):
                 return reason
         if not is_view(node) and _shows_its_storage(node) and _has_gaps(traced(node)):
             return "as_strided reads its storage, which has gaps"
-        described = torch.fx.node.map_arg((node, node.args, node.kwargs), self._describe)
-        key = f"{node.target} {described} {[user.args[1:] for user in node.users if user.target is operator.getitem]}"
+        parts = [user.args[1] for user in node.users if user.target is operator.getitem]
+        key = f"{node.target} {parts} {torch.fx.node.map_arg((node, node.args, node.kwargs), self._kind)}"
         if key not in self._verdicts:
             self._verdicts[key] = self._try(node)
         return self._verdicts[key]
 
-    @staticmethod
-    def _describe(node: Node) -> list[Any]:
-        return [
-            (each.dtype, each.shape, each.stride(), each.storage_offset())
-            if isinstance(each, torch.Tensor)
-            else each
-            for each in tree_leaves(traced(node))
-        ]
+    def _kind(self, node: Node) -> int:
+        """A number for all that a rule can know of the node's value."""
+        return self._kinds.setdefault(tuple(map(_description, tree_leaves(traced(node)))), len(self._kinds))
 
     def _stand_in(self, node: Node) -> Any:
         value = traced(node)

@@ -57,6 +57,12 @@ class Use:
     def shape_of(self, result: int) -> list[Dimension]:
         return [self.sizes(size) for size in self.results[result].shape]
 
+    def forward(self) -> "Use":
+        """The use that a backward operator belongs to, whose result was like this one's first argument."""
+        use = Use(self.node, self.sizes)
+        use.results = [traced(self.node.args[0])]
+        return use
+
     def wants(self, result: int) -> bool:
         """Whether one of several results is read. A rule may give None for another."""
         return any(user.args[1] == result for user in self.node.users if user.target is operator.getitem)

@@ -12,7 +12,7 @@ def _filled(use: Use, value: Operand) -> Tensor:
     return cast(value, use.dtype).broadcast_to(use.shape)
 
 
-lowers("empty.memory_format empty_strided empty_permuted zeros zeros_like new_zeros")(
+lowers("empty.memory_format empty_strided empty_permuted zeros zeros_like new_zeros _efficientzerotensor")(
     lambda use, *_: _filled(use, 0)
 )
 lowers("ones ones_like new_ones")(lambda use, *_: _filled(use, 1))
@@ -30,8 +30,3 @@ def arange(use: Use, start: Operand, end: Operand, step: Operand, *_: Any) -> Te
 
 lowers("arange")(lambda use, end, *_: arange(use, 0, end, 1))
 lowers("arange.start")(lambda use, start, end, *_: arange(use, start, end, 1))
-
-
-@lowers("prims.iota")
-def iota(use: Use, length: Operand, start: Operand, step: Operand, *_: Any) -> Tensor:
-    return arange(use, start, length, step)

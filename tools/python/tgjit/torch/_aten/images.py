@@ -180,18 +180,10 @@ def adaptive_max_pool(use: Use, x: Tensor, counts: Sequence[Dimension]) -> list[
     return [x.flatten(first).take_along_axis(positions.flatten(first), -1).reshape(use.shape), positions]
 
 
-class _Forward(Use):
-    """The use that a backward operator belongs to, whose result was like its first argument."""
-
-    def __init__(self, backward: Use) -> None:
-        super().__init__(backward.node, backward.sizes)
-        self.results = [backward.node.all_input_nodes[0].meta["val"]]
-
-
 @lowers("avg_pool2d_backward avg_pool3d_backward")
 def average_pool_backward(use: Use, dy: Tensor, x: Tensor, *options: Any) -> Tensor:
     x = widened(x).stop_gradient()
-    return gradients(average_pool(_Forward(use), x, *options).reshape(dy.shape), dy, [x])[0]
+    return gradients(average_pool(use.forward(), x, *options).reshape(dy.shape), dy, [x])[0]
 
 
 @lowers("_adaptive_avg_pool2d_backward _adaptive_avg_pool3d_backward")

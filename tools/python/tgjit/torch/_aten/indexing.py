@@ -115,6 +115,14 @@ def index_add(use: Use, x: Tensor, axis: int, indices: Tensor, updates: Tensor, 
     return x.put(indices, widened(updates) * cast(alpha, dtype_of(x)), axis, "add")
 
 
+@lowers("masked_scatter")
+def masked_scatter(use: Use, x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
+    """The source gets a first element, which stands for none."""
+    mask = mask.broadcast_to(use.shape)
+    places = tgjit.where(mask, mask.flatten().cumsum(0).reshape(use.shape), 0)
+    return tgjit.where(mask, source.flatten().pad([1], [0]).take(places, 0), x)
+
+
 def _is_mask(indices: Tensor | None) -> bool:
     return indices is not None and dtype_of(indices) in ("bool", "uint8")
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import tgjit
 from tgjit import Tensor
-from tgjit.torch._aten.operands import Operand, along, at_least_vector, cast
+from tgjit.torch._aten.operands import Operand, along, at_least_vector, cast, gradients, widened
 from tgjit.torch._layouts import layout_of, strided
 from tgjit.torch._sizes import Dimension, expression
 from tgjit.torch._table import Unsupported, Use, lowers, traced
@@ -103,6 +103,25 @@ def pad(use: Use, x: Tensor, pairs: Sequence[Dimension], value: Operand) -> Tens
     return tgjit.where(
         tgjit.ones(x.shape, "bool").pad(before, after), x.pad(before, after), cast(value, use.dtype)
     )
+
+
+@lowers(
+    "replication_pad1d replication_pad2d replication_pad3d reflection_pad1d reflection_pad2d reflection_pad3d"
+)
+def pad_with_itself(use: Use, x: Tensor, pairs: Sequence[Dimension]) -> Tensor:
+    before, _ = _widths(pairs, x.ndim)
+    for axis in range(x.ndim - len(pairs) // 2, x.ndim):
+        places, last = tgjit.arange(use.shape[axis]) - before[axis], x.shape[axis] - 1
+        if "reflection" in str(use.node.target):
+            places = places.maximum(-places).minimum(-places + 2 * last)
+        x = x.take(places.maximum(0).minimum(last), axis)
+    return x
+
+
+@lowers("replication_pad1d_backward replication_pad2d_backward replication_pad3d_backward")
+def pad_with_itself_backward(use: Use, dy: Tensor, x: Tensor, pairs: Sequence[Dimension]) -> Tensor:
+    x = widened(x).stop_gradient()
+    return gradients(pad_with_itself(use.forward(), x, pairs), dy, [x])[0]
 
 
 @lowers("unfold")

@@ -44,6 +44,16 @@ def group_norm(
     return [x.group_norm(groups, scale, bias, epsilon), *statistics]
 
 
+@lowers("_weight_norm_interface_backward")
+def weight_norm_backward(
+    use: Use, dy: Tensor, direction: Tensor, length: Tensor, norm: Tensor, axis: int
+) -> list[Tensor]:
+    others = [each for each in range(dy.ndim) if each != axis]
+    dy, unit = widened(dy), widened(direction) / norm
+    d_length = (dy * unit).sum(others, True) if others else dy * unit
+    return [(dy - unit * d_length) * (widened(length) / norm), d_length]
+
+
 @lowers("_native_batch_norm_legit_functional")
 def batch_norm(
     use: Use,
