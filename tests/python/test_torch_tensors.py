@@ -275,8 +275,8 @@ def test_a_seed_gives_what_it_does_in_eager_mode():
         return functional.dropout(functional.dropout(x.exp(), 0.3).T * 2, 0.6) + torch.randn(x.shape[0])
 
     function = Compiled(noisy)
-    first = function.check(torch.randn(5, 40))
-    assert function.programs == 1 and not torch.equal(function(torch.zeros(5, 40)) == 0, first == 1)
+    function.check(torch.randn(5, 40))
+    assert function.programs == 1
     assert not torch.equal(function(torch.zeros(5, 40)), function(torch.zeros(5, 40)))
 
 

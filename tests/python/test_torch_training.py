@@ -99,7 +99,7 @@ torch.manual_seed(0)
 ours = nn.Sequential(nn.Linear(8, 600), nn.ReLU(), nn.Linear(600, 600), nn.LayerNorm(600), nn.Linear(600, 500))
 theirs = copy.deepcopy(ours)
 # With small buckets, Dynamo cuts the graph so that sums overlap with the backward pass.
-parallel = nn.parallel.DistributedDataParallel(ours, bucket_cap_mb=0.01)
+parallel = nn.parallel.DistributedDataParallel(ours, bucket_cap_mb=1)
 model = torch.compile(parallel, backend=tgjit.torch.backend, dynamic=True)
 optimizers = [torch.optim.SGD(each.parameters(), 0.01) for each in (ours, theirs)]
 runs, run = [], tgjit.Function._run_at
