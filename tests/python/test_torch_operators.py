@@ -1,5 +1,5 @@
-"""Operators through torch.compile. tools/yardstick/torch_opinfo.py has PyTorch's own samples, which take too long
-for here; these are the rules that those miss, and values and sizes that they avoid."""
+"""Operators through torch.compile. tools/yardstick/torch_opinfo.py has PyTorch's own samples, which take too
+long for here; these are the rules that those miss, and values and sizes that they avoid."""
 
 import math
 import subprocess
@@ -35,8 +35,8 @@ def test_each_rule_names_an_operator():
 
 
 def test_extreme_values_alone():
-    names = """abs acos acosh asin asinh atan atanh ceil cos cosh erf exp exp2 expm1 floor isinf isnan log log10 log1p
-        log2 neg reciprocal relu round rsqrt sigmoid sign signbit sin sinh sqrt tan tanh trunc"""
+    names = """abs acos acosh asin asinh atan atanh ceil cos cosh erf exp exp2 expm1 floor isinf isnan log
+        log10 log1p log2 neg reciprocal relu round rsqrt sigmoid sign signbit sin sinh sqrt tan tanh trunc"""
     activations = "elu hardsigmoid hardswish hardtanh leaky_relu mish silu softplus logsigmoid"
     functions = {name: getattr(torch, name) for name in names.split()}
     functions |= {name: getattr(functional, name) for name in activations.split()}

@@ -107,6 +107,7 @@ def test_other_back_ends_keep_their_settings():
 LAYOUTS = {
     "transposed": lambda n: torch.randn(4, 6, n).permute(2, 0, 1),
     "sliced": lambda n: torch.randn(n, 7, 9)[:, 1:5, 2:8],
+    "columns": lambda n: torch.randn(n, 9)[:, 2:7],
     "stepped": lambda n: torch.randn(n, 4, 18)[..., ::3],
     "expanded": lambda n: torch.randn(4, 1).expand(n, 4, 6),
     "overlapping": lambda n: torch.randn(n + 10).as_strided((n, 4, 6), (1, 1, 1)),

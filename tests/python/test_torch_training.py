@@ -96,7 +96,7 @@ from torch import distributed, nn
 rank = int(sys.argv[1])
 distributed.init_process_group("gloo", init_method=f"file://{sys.argv[2]}", rank=rank, world_size=2)
 torch.manual_seed(0)
-ours = nn.Sequential(nn.Linear(8, 600), nn.ReLU(), nn.Linear(600, 600), nn.LayerNorm(600), nn.Linear(600, 500))
+ours = nn.Sequential(nn.Linear(8, 600), nn.ReLU(), nn.Linear(600, 600), nn.Tanh(), nn.Linear(600, 500))
 theirs = copy.deepcopy(ours)
 # With small buckets, Dynamo cuts the graph so that sums overlap with the backward pass.
 parallel = nn.parallel.DistributedDataParallel(ours, bucket_cap_mb=1)

@@ -11,6 +11,7 @@ import safetensors.torch
 import torch
 from torch import nn
 
+import tgjit.torch
 from tgjit.torch._weights import FIRST_PATIENCE
 from torch_peer import Compiled
 
@@ -32,7 +33,7 @@ X = torch.linspace(-1, 1, 3 * 64).view(3, 64)
 
 def packed_bytes(compiled):
     """Of the programs that the next calls would run."""
-    owners = [owner for each in compiled.observer.segments for owner in each.packer._owners.values()]
+    owners = [owner for each in compiled.observer.segments for owner in each.packer.owners.values()]
     return sum(owner.program.function.stats()["weight_bytes"] for owner in owners if owner.program)
 
 
@@ -166,6 +167,7 @@ def test_memory_that_numpy_can_write_is_read_at_each_call(owner):
         model.check(X, atol=1e-4, rtol=1e-4)
         array[:9] -= 0.5
     assert model.compilations == 1
+    assert "weights: 7 packed, 1 read at each call" in str(tgjit.torch.explain(model.eager, X))
 
 
 def saved_by_torch(state, path):
@@ -227,3 +229,11 @@ def test_quantize(width, error):
         assert 1e-4 < (got - exact).norm() / exact.norm() < error
         assert packed_bytes(model) < 0.35 * 4 * 2 * 64 * 128
         model.eager[0].weight.data.neg_()
+
+
+def test_a_small_buffer_that_keeps_changing_does_not_keep_quantising():
+    model = Compiled(network(), options={"quantize": "int8"})
+    for _ in range(5 * FIRST_PATIENCE):
+        model.eager[1].running_mean = torch.randn(64)
+        model.check(X, atol=0.03, rtol=0)
+    assert model.compilations == 2

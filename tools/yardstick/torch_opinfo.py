@@ -1,9 +1,9 @@
 """Runs PyTorch's own samples of each operator (OpInfo) through torch.compile, and compares with eager mode.
 
-A sample counts if one of our programs took part in it. It agrees if it meets torch.testing's tolerance for its
-dtype. Counted apart are those that meet it only with ten times the relative tolerance taken of the largest
-element, as sums in another order may, and those that do so only against eager mode in f64. A sample that
-PyTorch's own aot_eager back end gets wrong too is not ours. Needs torch and expecttest.
+A sample counts if one of our programs took part in it. It agrees if it meets torch.testing's tolerance for
+its dtype. Counted apart are those that meet it only with ten times the relative tolerance taken of the
+largest element, as sums in another order may, and those that do so only against eager mode in f64. A sample
+that PyTorch's own aot_eager back end gets wrong too is not ours. Needs torch and expecttest.
 """
 
 import argparse
@@ -26,6 +26,7 @@ from tgjit.torch._explain import Observer
 from tgjit.torch._table import RULES, operator_name
 
 UNINITIALISED = re.compile(r"(new_)?empty")
+UNSTABLE = ("sort", "argsort", "topk")
 
 
 def outcome(function: Callable[..., Any], sample: SampleInput, differentiates: bool) -> list[Any]:
@@ -56,6 +57,16 @@ def compare(got: list[Any], expected: list[Any]) -> str:
     return "agree by the largest element"
 
 
+def with_their_ties(x: torch.Tensor, ours: torch.Tensor, theirs: torch.Tensor) -> torch.Tensor:
+    """Their positions, if ours are distinct and pick the same values. The order of ties is left open."""
+    for axis in range(x.ndim if ours.dtype == torch.int64 and ours.shape == theirs.shape else 0):
+        with contextlib.suppress(RuntimeError):
+            are_distinct = ours.sort(axis).values.diff(dim=axis).all()
+            if are_distinct and torch.equal(x.gather(axis, ours), x.gather(axis, theirs)):
+                return theirs
+    return ours
+
+
 def attempt(op: OpInfo, sample: SampleInput, backend: Any, expected: list[Any], args: Any) -> str:
     function = op.get_op()
     torch.compiler.reset()
@@ -63,6 +74,8 @@ def attempt(op: OpInfo, sample: SampleInput, backend: Any, expected: list[Any], 
     got = outcome(compiled, sample, args.gradients)
     if UNINITIALISED.match(op.name):
         got, expected = (tree_map_only(torch.Tensor, torch.zeros_like, each) for each in (got, expected))
+    if op.name in UNSTABLE and not sample.kwargs.get("stable"):
+        got[-1] = with_their_ties(sample.input, got[-1], expected[-1])
     try:
         return compare(got, expected)
     except AssertionError:
@@ -110,7 +123,9 @@ def samples_of(op: OpInfo, args: Any) -> Iterator[SampleInput]:
         return
     samples = list(op.sample_inputs("cpu", args.dtype, requires_grad=args.gradients))
     for sample in samples[:: -(-len(samples) // (args.most or len(samples) or 1)) or 1]:
-        yield sample.noncontiguous() if args.strided else sample
+        with contextlib.suppress(RuntimeError):  # a sparse tensor has no strides
+            sample = sample.noncontiguous() if args.strided else sample
+        yield sample
 
 
 def main() -> None:

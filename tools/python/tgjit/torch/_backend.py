@@ -1,7 +1,7 @@
 """From Dynamo's graph to a function, by way of AOTAutograd."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -21,14 +21,15 @@ from tgjit.torch._tracing import follow_dynamo
 
 def _weights_of(module: GraphModule) -> set[Node]:
     """The parameters and buffers that the graph only reads, and its constants."""
-    known = torch._guards.TracingContext.get().fw_metadata
-    inputs = module.graph.find_nodes(op="placeholder")
-    if known is None:
+    context = torch._guards.TracingContext.try_get()
+    if context is None or (known := context.fw_metadata) is None:
         return set()
-    inputs = inputs[len(known.tokens) :]
-    fixed = [inputs[at] for at in known.static_input_indices if not known.input_info[at].mutates_data]
-    constants = module.graph.find_nodes(op="get_attr")
-    return {node for node in [*fixed, *constants] if not symbols_in(traced(node))}
+    inputs = module.graph.find_nodes(op="placeholder")[len(known.tokens) :]
+    changed = {at for at, each in enumerate(known.input_info) if each.mutates_data}
+    fixed = [node for at, node in enumerate(inputs) if at in known.static_input_indices and at not in changed]
+    return {
+        node for node in [*fixed, *module.graph.find_nodes(op="get_attr")] if not symbols_in(traced(node))
+    }
 
 
 class Backend:
@@ -45,7 +46,7 @@ class Backend:
         options: Mapping[str, Any] | None = None,
         mode: str | None = None,  # Inductor's modes only tune it
         name: str | None = None,
-    ) -> Callable[..., Any]:
+    ) -> Any:
         chosen = read_options(options)
         in_training = functools.partial(self._compile, chosen, False)
         return aot_autograd(

@@ -16,10 +16,14 @@ from tgjit.torch._segment import Segment
 class Explanation:
     graphs: int = 0  # from PyTorch: one more for each graph break, and each backward pass
     programs: int = 0  # ours: a graph has one more wherever a fallback splits it
+    packed_weights: int = 0
+    unpacked_weights: int = 0  # they cannot be watched for writes
     fallbacks: list[Fallback] = field(default_factory=list)
 
     def __str__(self) -> str:
         lines = [f"graphs: {self.graphs}, programs: {self.programs}, fallbacks: {len(self.fallbacks)}"]
+        if self.packed_weights or self.unpacked_weights:
+            lines.append(f"weights: {self.packed_weights} packed, {self.unpacked_weights} read at each call")
         for (operator, reason, source), count in Counter(self.fallbacks).items():
             lines.append(f"  {count} x {operator}: {reason}" + (f" ({source})" if source else ""))
         return "\n".join(lines)
@@ -55,4 +59,8 @@ def explain(
     )
     with torch._functorch.config.patch(force_non_lazy_backward_lowering=True):
         compiled(*args, **kwargs)
-    return observer.explanation
+    explanation = observer.explanation
+    for owner in (owner for segment in observer.segments for owner in segment.packer.owners.values()):
+        explanation.packed_weights += len(owner.packed)
+        explanation.unpacked_weights += len(owner.snapshot.stamps) - len(owner.packed)
+    return explanation

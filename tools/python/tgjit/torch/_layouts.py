@@ -1,16 +1,16 @@
-"""How a tensor's elements lie in memory. A program sees each tensor as a row-major array, and a view of it."""
+"""How a tensor's elements lie in memory. A program sees each tensor as a view of a row-major array."""
 
 import math
 from typing import Any, NamedTuple
 
 import sympy
 import torch
+from torch.utils._sympy.functions import Max
 
 import tgjit
 from tgjit import Tensor
 from tgjit.torch._sizes import Dimension, Expr, expression
 
-# Stands for any symbol. It is so large that no size is 1 by chance, which would hide its axis's place.
 _LARGE = 1 << 20
 
 
@@ -27,16 +27,27 @@ class Layout(NamedTuple):
         return [self.order.index(axis) for axis in range(len(self.order))]
 
 
-def _typical(size: Any) -> int:
+def _typical(size: Any, scale: int) -> int:
     if isinstance(size, int):
         return size
-    expr = expression(size)
-    return int(expr.xreplace(dict.fromkeys(expr.free_symbols, sympy.Integer(_LARGE))))
+    expr, traced = expression(size), size.node.shape_env.backed_var_to_val
+    return int(
+        expr.xreplace({symbol: traced.get(symbol, sympy.S.One) * scale for symbol in expr.free_symbols})
+    )
+
+
+def _scale_for(traced: torch.Tensor) -> int:
+    """A size of 1 hides its axis's place, so the traced sizes are enlarged, unless that empties another."""
+    symbolic = [size for size in traced.shape if expression(size).free_symbols]
+    return _LARGE if all(_typical(size, _LARGE) > 0 for size in symbolic) else 1
 
 
 def layout_of(traced: torch.Tensor) -> Layout:
     """A guess, which the speed of a call depends on, and never its values."""
-    sizes, strides = [_typical(size) for size in traced.shape], [_typical(each) for each in traced.stride()]
+    scale = _scale_for(traced)
+    sizes, strides = (
+        [_typical(each, scale) for each in listed] for listed in (traced.shape, traced.stride())
+    )
     moving = [axis for axis, size in enumerate(sizes) if size > 1 and 0 not in sizes]
     by_stride = sorted(moving, key=lambda axis: -strides[axis])
     is_dense = all(
@@ -55,7 +66,7 @@ def dense_strides(traced: torch.Tensor, layout: Layout) -> list[Expr]:
         size = expression(traced.shape[axis])
         if size != 1 or not strides[axis].free_symbols <= known:
             strides[axis] = step
-        step *= torch.utils._sympy.functions.Max(size, 1)
+        step *= Max(size, 1)
     return strides
 
 

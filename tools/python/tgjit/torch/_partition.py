@@ -1,7 +1,7 @@
 """Splits a graph of ATen's operators into segments, which we compile, and what runs in PyTorch between them.
 
-Views, and arithmetic on sizes, belong to neither side: each repeats those that it needs. So only whole tensors
-pass between the two, and a result that is a view in eager mode is one here too.
+Views, and arithmetic on sizes, belong to neither side: each repeats those that it needs. So only whole
+tensors pass between the two, and a result that is a view in eager mode is one here too.
 """
 
 import operator

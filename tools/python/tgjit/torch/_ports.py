@@ -53,7 +53,7 @@ class DenseInput:
         return source, self._restored(_from_carrier(source, self.traced.dtype))
 
     def can_be_constant(self, tensor: torch.Tensor) -> bool:
-        return tensor.numel() > 0 and tensor.permute(self.layout.order).is_contiguous()
+        return bool(tensor.numel() and tensor.permute(self.layout.order).is_contiguous())
 
     def constant(self, tensor: torch.Tensor) -> Tensor:
         """It shares the tensor's memory."""
@@ -126,7 +126,8 @@ class Output:
 
     def build(self, x: Tensor) -> Tensor:
         x = x.transpose(self.layout.order) if x.ndim > 1 else x
-        return (x.bitcast("i16") if self.dtype == torch.bfloat16 else x).named(f"{self.name}.out")
+        x = x.bitcast("i16") if self.dtype == torch.bfloat16 else x
+        return x.named(f"{self.name}.out")
 
     def allocate(self, shape: list[int], strides: list[int]) -> torch.Tensor:
         return _allocate(tuple(shape), tuple(strides), self.dtype)

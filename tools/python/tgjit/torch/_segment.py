@@ -15,6 +15,8 @@ from tgjit.torch._sizes import Sizes, evaluator
 from tgjit.torch._table import lower, traced
 from tgjit.torch._weights import Packer
 
+_FEWEST_ROUNDED = 4096  # elements of a weight that quantising can touch
+
 
 class IndexOutOfRange(tgjit.Error, IndexError):
     """PyTorch raises an IndexError for some operators, and a RuntimeError for others."""
@@ -89,12 +91,14 @@ class Segment:
         self.run, self.options = run, options
         self.inputs = [input_for(node.name, traced(node)) for node in run.inputs]
         self.outputs = [Output(node.name, traced(node)) for node in run.outputs]
-        self._weights = [
-            at
+        counts = {
+            at: traced(node).numel()
             for at, node in enumerate(run.inputs)
             if node in weights and isinstance(self.inputs[at], DenseInput)
-        ]
-        self.packer = Packer(self._compile, always_packs=options.quantize is not None)
+        }
+        self._weights = sorted(counts, key=lambda at: -counts[at])
+        rounded = [index for index, at in enumerate(self._weights) if counts[at] >= _FEWEST_ROUNDED]
+        self.packer = Packer(self._compile, urgent=rounded if options.quantize else ())
         self.compilations = 0
 
     def _compile(self, weights: dict[int, torch.Tensor]) -> Program:

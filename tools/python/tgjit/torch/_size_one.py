@@ -1,8 +1,9 @@
 """Has a symbolic size stand for 1 too, and keeps the trace right there.
 
 With `backed_size_oblivious`, PyTorch makes a symbol of any size, and takes the general case, without a guard,
-wherever it cannot prove a special one. That goes too far for 0, for squeeze and for signed indices. And it does
-not reach the operators that ask about sizes only to choose a layout, whose guards would exclude a batch of 1.
+wherever it cannot prove a special one. That goes too far for 0, for squeeze and for signed indices. And it
+does not reach the operators that ask about sizes only to choose a layout, whose guards would exclude a batch
+of 1.
 """
 
 import contextlib
@@ -66,7 +67,7 @@ def _guard_where_it_matters(question: Any, default: bool) -> bool:
         is_about_sizes = any(symbol.is_positive for symbol in question.node.expr.free_symbols)
         if not is_about_sizes or asker.f_code.co_name in _NEED_GUARDS:
             return bool(question)
-    return _guard_or(question, default)  # type: ignore[no-any-return]
+    return bool(_guard_or(question, default))
 
 
 def _broadcast(first: Sequence[Any], second: Sequence[Any]) -> Any:
@@ -95,9 +96,9 @@ def _index_of_known_sign(size: Any, index: Any) -> Any:
 
 # What these do at other sizes is right at 1 too. So it is for the gradient formulas, which are in C++.
 _INDIFFERENT = """
-    adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d avg_pool1d avg_pool2d avg_pool3d contiguous conv1d
-    conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d dropout flatten linear matmul max_pool1d
-    max_pool2d max_pool3d multi_head_attention_forward reshape scaled_dot_product_attention
+    adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d avg_pool1d avg_pool2d avg_pool3d contiguous
+    conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d dropout flatten linear matmul
+    max_pool1d max_pool2d max_pool3d multi_head_attention_forward reshape scaled_dot_product_attention
 """
 # The functions that evaluate a node of Dynamo's graph, first for Dynamo and then for AOTAutograd.
 _EVALUATORS = {_run_node.__code__: "node", Interpreter.run_node.__code__: "n"}
@@ -128,7 +129,7 @@ def _answer_above_one(question: SymNode) -> Any:
 def _guard_unless_indifferent(question: SymNode, file: str, line: int) -> bool:
     is_open = _config.backed_size_oblivious and question.shape_env is not None and question.expr.free_symbols
     answer = _answer_above_one(question) if is_open and _is_asked_by_indifferent(bool(file)) else None
-    return _guard_bool(question, file, line) if answer is None else bool(answer)
+    return bool(_guard_bool(question, file, line) if answer is None else answer)
 
 
 @contextlib.contextmanager

@@ -1,7 +1,7 @@
 """The table of ATen's operators that we lower, and how a rule is applied to a node.
 
-A rule takes a Use, and then all of the operator's arguments in the order of its schema. Tensors and sizes come
-as ours. Its results are given the dtypes and the sizes that PyTorch traced.
+A rule takes a Use, and then all of the operator's arguments in the order of its schema. Tensors and sizes
+come as ours. Its results are given the dtypes and the sizes that PyTorch traced.
 """
 
 import operator
@@ -127,7 +127,7 @@ def lower(node: Node, value_of: Callable[[Node], Any], sizes: Sizes) -> Any:
     """The node's value as our tensor, or a list of them."""
     if node.target is operator.getitem:
         parts, index = torch.fx.node.map_arg(node.args, value_of)
-        return parts[index]  # type: ignore[index]
+        return parts[index]
     use, token = Use(node, sizes), given_position.set(source_of(node))
     try:
         made = RULES[operator_name(node.target)](use, *torch.fx.node.map_arg(_arguments(node), value_of))

@@ -1,8 +1,8 @@
 """Has Dynamo trace a function once for all sizes, where dynamic=True asks for that.
 
-Left to itself, it makes constants of the sizes 0 and 1, and one symbol of sizes that happen to be equal. It also
-traces everything twice, to find that a module's floats are constants. Its settings for these are global, so they
-are changed only while it traces for us.
+Left to itself, it makes constants of the sizes 0 and 1, and one symbol of sizes that happen to be equal. It
+also traces everything twice, to find that a module's floats are constants. Its settings for these are global,
+so they are changed only while it traces for us.
 """
 
 import contextlib

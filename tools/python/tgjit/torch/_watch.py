@@ -86,7 +86,7 @@ class Snapshot:
         self._addresses = [stamp[0] for stamp in self.stamps if stamp]
 
     def is_surely_current(self, weights: Sequence[torch.Tensor]) -> bool:
-        """The quick test. A mark that another snapshot has renewed would hide a write, so any new one counts."""
+        """The quick test. A mark that another snapshot renewed would hide a write, so any new one counts."""
         watched = list(itertools.compress(weights, self._are_watched))
         return (
             all(map(_is_marked, watched))

@@ -1,13 +1,13 @@
 """Decides which weights are packed into a program, and when.
 
-Packing takes a compilation, so it pays only for weights that stay. The first that a segment meets are packed at
-once. After a change, and for other modules that share the graph, calls read the weights where they lie, until
-a review finds them unchanged since the last. Each packing that is lost makes reviews rarer.
+Packing takes a compilation, so it pays only for weights that stay. The first that a segment meets are packed
+at once. After a change, and for other modules that share the graph, calls read the weights where they lie,
+until a review finds them unchanged since the last. Each packing that is lost makes reviews rarer.
 """
 
 import threading
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Generic, TypeVar
 
 import torch
@@ -16,38 +16,46 @@ from tgjit.torch._watch import Snapshot
 
 FIRST_PATIENCE = 8  # calls between reviews
 Program = TypeVar("Program")
+Weights = Sequence[torch.Tensor]
 
 
-class _Owner(Generic[Program]):
-    """The weights of one module."""
+class Owner(Generic[Program]):
+    """What is known of one module's weights, by their positions."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot = snapshot
+    def __init__(self, weights: Weights, on_death: Callable[[object], object]) -> None:
+        self.snapshot = Snapshot(weights)
         self.program: Program | None = None
         self.packed: set[int] = set()
         self.changed: set[int] = set()  # since the last review
         self.calls = 0  # likewise
-        self.finalizers: list[weakref.ref[torch.UntypedStorage]] = []
+        self._life = weakref.ref(weights[0].untyped_storage(), on_death)
 
-    def look_again(self, weights: Sequence[torch.Tensor]) -> None:
+    def look_again(self, weights: Weights) -> None:
         before, self.snapshot = self.snapshot.stamps, Snapshot(weights)
         self.changed |= {at for at, stamp in enumerate(self.snapshot.stamps) if stamp != before[at]}
 
-    def watched(self) -> set[int]:
-        return {at for at, stamp in enumerate(self.snapshot.stamps) if stamp}
+    def steady(self) -> set[int]:
+        return {at for at, stamp in enumerate(self.snapshot.stamps) if stamp} - self.changed
+
+    def unpack(self) -> None:
+        self.program, self.packed = None, set()
 
 
 class Packer(Generic[Program]):
-    def __init__(self, compile: Callable[[dict[int, torch.Tensor]], Program], always_packs: bool) -> None:
-        """`compile` takes the weights to pack, by their positions. Quantised weights are always packed."""
-        self._compile, self._always_packs = compile, always_packs
-        self._owners: dict[tuple[int, ...], _Owner[Program]] = {}
+    """The first weight of each call, which should be the largest, tells the modules apart."""
+
+    def __init__(
+        self, compile: Callable[[dict[int, torch.Tensor]], Program], urgent: Collection[int]
+    ) -> None:
+        """`compile` takes the weights to pack. The urgent ones wait for no review: packing rounds them."""
+        self._compile, self._urgent = compile, set(urgent)
+        self.owners: dict[int, Owner[Program]] = {}
         self._unpacked: Program | None = None
         self._patience = FIRST_PATIENCE
         self._is_first = True
         self._lock = threading.Lock()
 
-    def program_for(self, weights: Sequence[torch.Tensor]) -> Program:
+    def program_for(self, weights: Weights) -> Program:
         with self._lock:
             owner = self._owner_of(weights) if weights else None
             if owner and owner.program:
@@ -55,9 +63,8 @@ class Packer(Generic[Program]):
             self._unpacked = self._unpacked or self._compile({})
             return self._unpacked
 
-    def _owner_of(self, weights: Sequence[torch.Tensor]) -> _Owner[Program]:
-        key = tuple(map(id, weights))
-        owner = self._owners.get(key) or self._welcome(key, weights)
+    def _owner_of(self, weights: Weights) -> Owner[Program]:
+        owner = self.owners.get(id(weights[0])) or self._welcome(weights)
         if not owner.snapshot.is_surely_current(weights):
             self._drop_if_stale(owner, weights)
         owner.calls += 1
@@ -66,29 +73,27 @@ class Packer(Generic[Program]):
             self._review(owner, weights)
         return owner
 
-    def _welcome(self, key: tuple[int, ...], weights: Sequence[torch.Tensor]) -> _Owner[Program]:
-        owner, owners = _Owner[Program](Snapshot(weights)), self._owners
-        if self._is_first or self._always_packs:
+    def _welcome(self, weights: Weights) -> Owner[Program]:
+        key, owners = id(weights[0]), self.owners
+        owner = Owner[Program](weights, lambda _: owners.pop(key, None))
+        if self._is_first or self._urgent:
             self._review(owner, weights)
-        owner.finalizers = [
-            weakref.ref(w.untyped_storage(), lambda _: owners.pop(key, None)) for w in weights
-        ]
         self._is_first, owners[key] = False, owner
         return owner
 
-    def _drop_if_stale(self, owner: _Owner[Program], weights: Sequence[torch.Tensor]) -> None:
+    def _drop_if_stale(self, owner: Owner[Program], weights: Weights) -> None:
         owner.look_again(weights)
         if owner.changed & owner.packed:
-            owner.program, owner.packed, owner.calls = None, set(), 0
-            self._patience *= 2
-        if self._always_packs and not owner.packed:
-            owner.changed.clear()
+            owner.unpack()
+            owner.calls, self._patience = 0, 2 * self._patience
+        if self._urgent and not owner.packed:
+            owner.changed -= self._urgent
             self._review(owner, weights)
 
-    def _review(self, owner: _Owner[Program], weights: Sequence[torch.Tensor]) -> None:
-        steady = owner.watched() - owner.changed
+    def _review(self, owner: Owner[Program], weights: Weights) -> None:
+        steady = owner.steady()
         if steady != owner.packed:
-            owner.program, owner.packed = None, set()  # so that both are never in memory, nor a stale one
+            owner.unpack()  # first, so that two are never in memory
             if steady:
                 owner.program, owner.packed = self._compile({at: weights[at] for at in steady}), steady
         owner.changed, owner.calls = set(), 0

@@ -40,8 +40,8 @@ def _is_negative(x: Tensor) -> Tensor:
     return x.bitcast(bits) < 0 if bits else x.cast("f32") < 0
 
 
-_SAME_NAMES = """abs acos acosh asin asinh atan atan2 atanh cos cosh erf exp exp2 expm1 hypot log log10 log1p log2
-    maximum minimum neg reciprocal rsqrt sin sinh sqrt tan tanh"""
+_SAME_NAMES = """abs acos acosh asin asinh atan atan2 atanh cos cosh erf exp exp2 expm1 hypot log log10 log1p
+    log2 maximum minimum neg reciprocal rsqrt sin sinh sqrt tan tanh"""
 for _name in _SAME_NAMES.split():
     pointwise(_name, getattr(tgjit, _name))
 for _name in ("ceil", "floor", "round", "trunc"):

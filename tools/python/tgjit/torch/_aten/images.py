@@ -143,9 +143,8 @@ def average_pool(
     if divisor is None:
         return x.average_pool(**window.options(), ceil_mode=ceil, count_include_pad=counts_padding)
     # With zeros under any overhang, all windows are whole.
-    options = window.options() | {
-        "after": [pad + step for pad, step in zip(window.padding, window.strides, strict=True)]
-    }
+    options = window.options()
+    options["after"] = [pad + step for pad, step in zip(window.padding, window.strides, strict=True)]
     means = x.average_pool(**options, count_include_pad=True)
     return means[(..., *(slice(size) for size in use.shape[-rank:]))] * (math.prod(window.sizes) / divisor)
 

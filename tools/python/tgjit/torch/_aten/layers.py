@@ -33,7 +33,7 @@ def multi_head_attention(
     averages_shares: bool,
     mask_kind: int | None,
 ) -> list[Tensor | None]:
-    """As in PyTorch's kernel, any value but 0 in the mask hides a key, and a query that sees none gives NaN."""
+    """As in PyTorch's kernel, any value but 0 in the mask hides a key."""
     parts = zip((queries, keys, values), in_weights.split_evenly(3), in_bias.split_evenly(3), strict=True)
     q, k, v = (_split_heads(widened(x.linear(weights, bias)), heads) for x, weights, bias in parts)
     scores = q @ k.mT * (width // heads) ** -0.5
@@ -112,7 +112,7 @@ def lstm(
 ) -> list[Tensor | None]:
     if mode != _LSTM or batch_sizes or use.wants(3):
         raise Unsupported("it is no plain LSTM, or its gradient is wanted")
-    biases = map(_in_our_order, (input_bias, recurrent_bias)) if has_biases else (None, None)
-    first = [state.reshape([x.shape[1], width]) for state in (hidden, cell)]
-    weights = map(_in_our_order, (input_weights, recurrent_weights))
-    return [*widened(x).lstm(*weights, *biases, None, *first, reverse=reverse), None]
+    biases = [_in_our_order(each) if has_biases else None for each in (input_bias, recurrent_bias)]
+    hidden, cell = (state.reshape([x.shape[1], width]) for state in (hidden, cell))
+    weights = _in_our_order(input_weights), _in_our_order(recurrent_weights)
+    return [*widened(x).lstm(*weights, biases[0], biases[1], None, hidden, cell, reverse=reverse), None]

@@ -84,9 +84,12 @@ def batch_norm(
 
 @lowers("_native_batch_norm_legit_no_training")
 def batch_norm_of_known(use: Use, *arguments: Any) -> list[Tensor | None]:
-    return batch_norm(use, *arguments[:5], False, *arguments[5:])[:3]
+    x, scale, bias, mean, variance, momentum, epsilon = arguments
+    return batch_norm(use, x, scale, bias, mean, variance, False, momentum, epsilon)[:3]
 
 
 @lowers("_native_batch_norm_legit.no_stats")
-def batch_norm_of_own(use: Use, *arguments: Any) -> list[Tensor | None]:
-    return batch_norm(use, *arguments[:3], None, None, *arguments[3:])[:3]
+def batch_norm_of_own(
+    use: Use, x: Tensor, scale: Tensor | None, bias: Tensor | None, *options: Any
+) -> list[Tensor | None]:
+    return batch_norm(use, x, scale, bias, None, None, *options)[:3]

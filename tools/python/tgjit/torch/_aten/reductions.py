@@ -18,7 +18,7 @@ def _axes(axes: Axes) -> Axes:
 
 
 def _accumulating(names: str, reduce: Any) -> None:
-    """These convert to the dtype that is asked for first. A keyword may stand where others have their axes."""
+    """These first convert to the result's dtype. Those that take all axes have at most that argument."""
 
     def rule(use: Use, x: Tensor, *rest: Any) -> Tensor:
         axes, keep = rest[:2] if len(rest) > 1 else (None, False)
