@@ -96,7 +96,14 @@ from torch import distributed, nn
 rank = int(sys.argv[1])
 distributed.init_process_group("gloo", init_method=f"file://{sys.argv[2]}", rank=rank, world_size=2)
 torch.manual_seed(0)
-ours = nn.Sequential(nn.Linear(8, 600), nn.ReLU(), nn.Linear(600, 600), nn.Tanh(), nn.Linear(600, 500))
+
+
+class Network(nn.Sequential):
+    def forward(self, x):  # under DDP, Dynamo skips the modules of torch.nn
+        return super().forward(x)
+
+
+ours = Network(nn.Linear(8, 600), nn.ReLU(), nn.Linear(600, 600), nn.LayerNorm(600), nn.Linear(600, 500))
 theirs = copy.deepcopy(ours)
 # With small buckets, Dynamo cuts the graph so that sums overlap with the backward pass.
 parallel = nn.parallel.DistributedDataParallel(ours, bucket_cap_mb=1)
@@ -112,7 +119,7 @@ for rows in (4, 1, 7):
         optimizer.step()
         optimizer.zero_grad()
 torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
-assert len(runs) > 6
+assert len(runs) > 6 and torch._dynamo.utils.counters["stats"]["unique_graphs"] == 1
 distributed.destroy_process_group()
 """
 

@@ -13,9 +13,14 @@ def ids(batch: int, length: int) -> tuple[torch.Tensor, ...]:
     return text(batch, length)[:1]
 
 
+class GPT2(transformers.GPT2LMHeadModel):
+    def forward(self, ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        return super().forward(ids, attention_mask=mask).logits
+
+
 def gpt2() -> nn.Module:
     config = transformers.GPT2Config(n_embd=384, n_layer=4, n_head=6, vocab_size=8000, use_cache=False)
-    return transformers.GPT2LMHeadModel(config)
+    return GPT2(config)
 
 
 def t5_encoder() -> nn.Module:
@@ -64,7 +69,7 @@ class UNet(nn.Module):
 
 
 MODELS = {
-    "gpt2": (gpt2, ids, TEXTS),
+    "gpt2": (gpt2, text, TEXTS),
     "t5_encoder": (t5_encoder, text, TEXTS),
     "encoder": (encoder, ids, TEXTS),
     "vit": (vit, images, [(2, 224), (3, 224), (1, 224), (4, 224)]),
