@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from torch_peer import Compiled, gradients
 
-pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore:var")
 
 
 def images():
@@ -64,6 +64,15 @@ def test_gradients_and_statistics(name):
             (got, ours.state_dict()), (expected, theirs.state_dict()), atol=1e-4, rtol=1e-4
         )
     assert (model.graphs, model.compilations, model.fallbacks) == (2, 2, fallbacks)
+
+
+def test_the_gradient_of_a_variance_of_one_element():
+    function = Compiled(lambda x: x.var(0))
+    for rows in (3, 1):
+        x = torch.randn(rows, 2, requires_grad=True)
+        torch.testing.assert_close(
+            gradients(function, [x], x), gradients(function.eager, [x], x), equal_nan=True
+        )
 
 
 def test_training_and_evaluating_in_turns():

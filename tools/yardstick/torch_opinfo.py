@@ -26,6 +26,7 @@ from tgjit.torch._explain import Observer
 from tgjit.torch._table import RULES, operator_name
 
 UNINITIALISED = re.compile(r"(new_)?empty")
+UNCHECKED = "nn.functional.ctc_loss"  # eager mode overruns its buffers where the lengths do not fit
 UNSTABLE = ("sort", "argsort", "topk")
 
 
@@ -67,10 +68,35 @@ def with_their_ties(x: torch.Tensor, ours: torch.Tensor, theirs: torch.Tensor) -
     return ours
 
 
+def with_ones(sample: SampleInput) -> Iterator[SampleInput]:
+    """For each of its first sizes, the sample with 1 in the place of that size."""
+    tensors = [x for x in tree_leaves((sample.input, sample.args)) if isinstance(x, torch.Tensor)]
+    for size in [*dict.fromkeys(size for x in tensors for size in x.shape if size > 1)][:3]:
+
+        def shrink(x: Any, size: int = size) -> Any:
+            if not isinstance(x, torch.Tensor):
+                return x
+            part = x.detach()[tuple(slice(1 if each == size else None) for each in x.shape)]
+            return part.clone(memory_format=torch.contiguous_format).requires_grad_(x.requires_grad)
+
+        yield sample.transform(shrink)
+
+
 def attempt(op: OpInfo, sample: SampleInput, backend: Any, expected: list[Any], args: Any) -> str:
     function = op.get_op()
     torch.compiler.reset()
     compiled = torch.compile(lambda *a, **k: function(*a, **k), backend=backend, dynamic=args.dynamic)
+    verdict = check(op, compiled, sample, expected, args)
+    for smaller in with_ones(sample) if args.ones and op.name != UNCHECKED else ():
+        try:
+            expected = outcome(function, smaller, args.gradients)
+        except Exception:
+            continue
+        check(op, compiled, smaller, expected, args)
+    return verdict
+
+
+def check(op: OpInfo, compiled: Any, sample: SampleInput, expected: list[Any], args: Any) -> str:
     got = outcome(compiled, sample, args.gradients)
     if UNINITIALISED.match(op.name):
         got, expected = (tree_map_only(torch.Tensor, torch.zeros_like, each) for each in (got, expected))
@@ -81,7 +107,7 @@ def attempt(op: OpInfo, sample: SampleInput, backend: Any, expected: list[Any], 
     except AssertionError:
         if args.dtype not in (torch.float32, torch.float16, torch.bfloat16):
             raise
-        compare(got, in_f64(function, sample, expected, args))
+        compare(got, in_f64(op.get_op(), sample, expected, args))
         return "agree with eager mode in f64"
 
 
@@ -132,6 +158,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dtype", type=lambda name: getattr(torch, name), default=torch.float32)
     parser.add_argument("--dynamic", action="store_true", help="with symbolic sizes")
+    parser.add_argument("--ones", action="store_true", help="call each trace again, with sizes of 1")
     parser.add_argument("--gradients", action="store_true", help="compare those too")
     parser.add_argument("--strided", action="store_true", help="give the inputs gaps")
     parser.add_argument("--most", type=int, help="samples of an operator, evenly spaced")

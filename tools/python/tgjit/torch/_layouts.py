@@ -1,6 +1,7 @@
 """How a tensor's elements lie in memory. A program sees each tensor as a view of a row-major array."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import sympy
@@ -70,9 +71,9 @@ def dense_strides(traced: torch.Tensor, layout: Layout) -> list[Expr]:
     return strides
 
 
-def strided(flat: Tensor, shape: list[Dimension], strides: list[Dimension], start: Dimension = 0) -> Tensor:
-    """A view of a vector. The places are a formula, so they become offsets, and no array of indices."""
+def strided_places(shape: Sequence[Dimension], strides: Sequence[Dimension], start: Dimension = 0) -> Tensor:
+    """They are a formula, so what takes them from a vector computes offsets, and holds no array of indices."""
     places = tgjit.zeros([], "i64") + start
     for size, stride in zip(shape, strides, strict=True):
         places = places[..., None] + tgjit.arange(size) * stride
-    return flat.take(places, axis=0)
+    return places

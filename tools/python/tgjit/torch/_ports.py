@@ -8,7 +8,7 @@ import torch
 import tgjit
 from tgjit import Tensor
 from tgjit._dtypes import dtype_name, numpy_dtype
-from tgjit.torch._layouts import dense_strides, layout_of, strided
+from tgjit.torch._layouts import dense_strides, layout_of, strided_places
 from tgjit.torch._sizes import Expr, Sizes, expression
 from tgjit.torch._table import DTYPES, number_dtype, placeholder
 
@@ -82,7 +82,7 @@ class StridedInput:
             for axis in range(self.traced.ndim)
         ]
         shape = [sizes(size) for size in self.traced.shape]
-        return source, strided(_from_carrier(source, self.traced.dtype), shape, strides)
+        return source, _from_carrier(source, self.traced.dtype).take(strided_places(shape, strides), 0)
 
     def memory(self, tensor: torch.Tensor, strides: dict[str, int]) -> torch.Tensor:
         if self._unit_axis is not None and tensor.stride(self._unit_axis) != 1:

@@ -94,23 +94,26 @@ def _index_of_known_sign(size: Any, index: Any) -> Any:
 
 # ---- Where it has the same ----
 
-# What these do at other sizes is right at 1 too. So it is for the gradient formulas, which are in C++.
+# What these functions, and these nodes of a backward pass, do at other sizes is right at 1 too.
 _INDIFFERENT = """
     adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d avg_pool1d avg_pool2d avg_pool3d contiguous
     conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d dropout flatten linear matmul
     max_pool1d max_pool2d max_pool3d multi_head_attention_forward reshape scaled_dot_product_attention
+    AddmmBackward0 AsStridedBackward0 AsStridedBackward1 BmmBackward0 ConvolutionBackward0 MmBackward0
+    NativeGroupNormBackward0 RepeatBackward0 UnsafeViewBackward0 ViewBackward0
 """
 # The functions that evaluate a node of Dynamo's graph, first for Dynamo and then for AOTAutograd.
 _EVALUATORS = {_run_node.__code__: "node", Interpreter.run_node.__code__: "n"}
 
 
-def _is_asked_by_indifferent(is_from_cpp: bool) -> bool:
+def _is_asked_by_indifferent() -> bool:
     frame = inspect.currentframe()
     while frame and frame.f_code not in _EVALUATORS:
         if frame.f_code is SymNode.expect_true.__code__:  # a check, and no choice
             return False
         if frame.f_code is torch.autograd.graph._engine_run_backward.__code__:
-            return is_from_cpp
+            node = torch._C._current_autograd_node()
+            return node is not None and node.name() in _INDIFFERENT.split()
         frame = frame.f_back
     target = frame.f_locals[_EVALUATORS[frame.f_code]].target if frame else None
     return getattr(target, "__name__", target) in _INDIFFERENT.split()
@@ -128,7 +131,7 @@ def _answer_above_one(question: SymNode) -> Any:
 
 def _guard_unless_indifferent(question: SymNode, file: str, line: int) -> bool:
     is_open = _config.backed_size_oblivious and question.shape_env is not None and question.expr.free_symbols
-    answer = _answer_above_one(question) if is_open and _is_asked_by_indifferent(bool(file)) else None
+    answer = _answer_above_one(question) if is_open and _is_asked_by_indifferent() else None
     return bool(_guard_bool(question, file, line) if answer is None else answer)
 
 

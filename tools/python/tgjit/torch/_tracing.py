@@ -14,7 +14,10 @@ from torch._dynamo import callback_handler
 from torch._dynamo.eval_frame import innermost_backend
 from torch.fx.experimental import _config as shapes_config
 
-from tgjit.torch._size_one import symbols_from_one
+try:
+    from tgjit.torch._size_one import symbols_from_one
+except (AttributeError, ImportError):  # another PyTorch, which then traces a size of 1 apart
+    symbols_from_one = contextlib.nullcontext  # type: ignore[assignment]
 
 _settings = contextlib.ExitStack()  # Dynamo traces under a lock
 

@@ -20,6 +20,7 @@ _lock = threading.Lock()
 _numbers = itertools.count(1)
 _markings: weakref.WeakKeyDictionary[torch.UntypedStorage, int] = weakref.WeakKeyDictionary()
 _last_marking = 0
+_foreign: weakref.WeakSet[torch.UntypedStorage] = weakref.WeakSet()  # their memory is another library's
 
 Stamp = tuple[int, int]  # the address of the elements, and the number of the storage's marking
 
@@ -53,11 +54,12 @@ class _Marker:
         return any(_address(tensor) in addresses for addresses in self._files)
 
     def _mark(self, tensor: torch.Tensor, storage: torch.UntypedStorage) -> bool:
-        if storage.is_shared() or _has_other_owners(storage):
+        if storage in _foreign or storage.is_shared() or _has_other_owners(storage):
             return False
         if _try_marking(tensor):
             return True
         if not self._is_in_private_file(tensor):
+            _foreign.add(storage)
             return False
         # As safetensors loads them. Nothing else can see such memory, so the storage can move out of it.
         storage._swap_data_ptr_(storage.clone())

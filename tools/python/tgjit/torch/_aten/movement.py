@@ -6,7 +6,7 @@ from typing import Any
 import tgjit
 from tgjit import Tensor
 from tgjit.torch._aten.operands import Operand, along, at_least_vector, cast, gradients, widened
-from tgjit.torch._layouts import layout_of, strided
+from tgjit.torch._layouts import Layout, layout_of, strided_places
 from tgjit.torch._sizes import Dimension, expression
 from tgjit.torch._table import Unsupported, Use, lowers, traced
 
@@ -156,13 +156,24 @@ def replace_diagonal(use: Use, x: Tensor, new: Tensor, offset: int, rows: int, c
     return result.transpose([order.index(axis) for axis in range(x.ndim)])
 
 
-@lowers("as_strided")
-def as_strided(use: Use, x: Tensor, shape: list[Dimension], strides: list[Dimension], start: Any) -> Tensor:
+def _storage(use: Use, x: Tensor) -> tuple[Tensor, Layout]:
+    """The first argument, with its axes in the order of its memory."""
     source = traced(use.node.args[0])
-    layout = layout_of(source)
-    fills_storage = expression(source.untyped_storage().nbytes()) == expression(
-        source.numel() * source.itemsize
-    )
-    if not layout.is_dense or not fills_storage:
-        raise Unsupported("it may read beyond its operand")
-    return strided(at_least_vector(x).transpose(layout.order or [0]).flatten(), shape, strides, start or 0)
+    layout, held = layout_of(source), source.untyped_storage().nbytes()
+    if not x.ndim or not layout.is_dense or expression(held) != expression(source.numel() * source.itemsize):
+        raise Unsupported("it may reach beyond its operand")
+    return x.transpose(layout.order), layout
+
+
+@lowers("as_strided as_strided_copy")
+def as_strided(use: Use, x: Tensor, shape: list[Dimension], strides: list[Dimension], start: Any) -> Tensor:
+    return _storage(use, x)[0].flatten().take(strided_places(shape, strides, start or 0), 0)
+
+
+@lowers("as_strided_scatter")
+def replace_strided(
+    use: Use, x: Tensor, new: Tensor, shape: list[Dimension], strides: list[Dimension], start: Any
+) -> Tensor:
+    stored, layout = _storage(use, x)
+    result = stored.flatten().put(strided_places(shape, strides, start or 0), new, 0)
+    return result.reshape(stored.shape).transpose(layout.inverse)
