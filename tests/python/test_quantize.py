@@ -330,3 +330,10 @@ def test_check_without_inputs_and_of_odd_models(command, copied, save):
     )
     text = command("check", save(model(steered, w=floats(96, 50))), "--quantize=int8", "--dim=n=2")
     assert "not listed" in text and re.search(r"z: \d\.\de-0[23]\n", text)
+
+
+@pytest.mark.parametrize("width", WIDTHS)
+def test_compile_takes_the_option_too(width):
+    x, weights, rows = tgjit.input("x", "n, 96"), floats(96, 50), floats(7, 96)
+    got, exact = tgjit.compile([x], x @ tgjit.tensor(weights), quantize=width)(rows), rows @ weights
+    assert is_rounded(np.linalg.norm(got - exact) / np.linalg.norm(exact), width)

@@ -144,3 +144,19 @@ def test_distributed_data_parallel(tmp_path, monkeypatch):
     finally:
         for rank in ranks:
             rank.kill()
+
+
+def test_a_compiled_optimizer():
+    ours = nn.Linear(8, 8)
+    theirs = copy.deepcopy(ours)
+    step, expected = (
+        Compiled(torch.optim.AdamW(ours.parameters()).step, None),
+        torch.optim.AdamW(theirs.parameters()),
+    )
+    for x in torch.randn(3, 4, 8):
+        for module in (ours, theirs):
+            module(x).square().sum().backward()
+        step()
+        expected.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+    assert (step.compilations, step.fallbacks) == (1, [])

@@ -72,7 +72,7 @@ def dense_strides(traced: torch.Tensor, layout: Layout) -> list[Expr]:
 
 
 def strided_places(shape: Sequence[Dimension], strides: Sequence[Dimension], start: Dimension = 0) -> Tensor:
-    """They are a formula, so what takes them from a vector computes offsets, and holds no array of indices."""
+    """They are a formula, so taking them from a vector computes offsets, and needs no array of indices."""
     places = tgjit.zeros([], "i64") + start
     for size, stride in zip(shape, strides, strict=True):
         places = places[..., None] + tgjit.arange(size) * stride

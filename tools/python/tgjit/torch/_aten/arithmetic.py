@@ -62,6 +62,7 @@ for _name, _ours in {
 
 pointwise("mul.Tensor mul.Scalar", tgjit.mul)
 pointwise("div.Tensor div.Scalar true_divide.Tensor", tgjit.div)
+pointwise("prims.fma", lambda a, b, c: a * b + c)
 pointwise("logaddexp", tgjit.log_add_exp)
 pointwise("sign", lambda x: (x > 0).cast(dtype_of(x)) - (x < 0).cast(dtype_of(x)))
 pointwise("fmax", lambda a, b: tgjit.where((a >= b) | (b != b), a, b))
