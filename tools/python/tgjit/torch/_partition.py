@@ -4,6 +4,7 @@ Views, and arithmetic on sizes, belong to neither side: each repeats those that 
 tensors pass between the two, and a result that is a view in eager mode is one here too.
 """
 
+import math
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -179,6 +180,8 @@ class Partition:
                 copies[node] = graph.call_function(size, tuple(map(symbol, names)))
             else:
                 copies[node] = graph.node_copy(node, copy)
+                if node.target is operator.truediv and node.meta.get("partitioner_tag") == "is_backward":
+                    copies[node].target = _divide
             return copies[node]
 
         for step in self._steps:
@@ -190,6 +193,11 @@ class Partition:
                 for index, node in enumerate(step.outputs):
                     copies[node] = graph.call_function(operator.getitem, (results, index))
         return GraphModule(self.module, graph)
+
+
+def _divide(a: float, b: float) -> float:
+    """As the gradient formulas do in C++. That of a variance divides by 0 where a size is 1."""
+    return a / b if b else a * math.inf
 
 
 def _opaque(function: Callable[..., Any], only: bool = False) -> Callable[..., Any]:
