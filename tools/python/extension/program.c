@@ -217,6 +217,13 @@ static PyObject *program_outputs(Program *self, PyObject *Py_UNUSED(nothing)) {
   return describe_ports(self, &self->outputs, tg_program_output);
 }
 
+static PyObject *program_symbols(Program *self, PyObject *Py_UNUSED(nothing)) {
+  PyObject *list = program_is_ready(self) ? PyList_New(0) : NULL;
+  for (int i = 0; list && i < tg_program_symbol_count(self->program); i++)
+    list = list_append(list, text_from_name(tg_program_symbol(self->program, i)));
+  return list;
+}
+
 // For each input, the index of the output that is carried to it, or -1.
 static PyObject *program_carried_outputs(Program *self, PyObject *Py_UNUSED(nothing)) {
   PyObject *list = program_is_ready(self) ? PyList_New(self->inputs.count) : NULL;
@@ -283,6 +290,7 @@ static PyMethodDef methods[] = {
     {"stats", (PyCFunction)program_stats, METH_NOARGS, stats_doc},
     {"trim", (PyCFunction)program_trim, METH_NOARGS, trim_doc},
     {"_run_until", (PyCFunction)program_run_until, METH_VARARGS, NULL},
+    {"_run_at", (PyCFunction)program_run_at, METH_VARARGS, NULL},
     {"_stop", (PyCFunction)program_stop, METH_O, NULL},
     {"_inputs", (PyCFunction)program_inputs, METH_NOARGS, NULL},
     {"_optional_inputs", (PyCFunction)program_optional_inputs, METH_NOARGS, NULL},
@@ -290,6 +298,7 @@ static PyMethodDef methods[] = {
     {"_outputs", (PyCFunction)program_outputs, METH_NOARGS, NULL},
     {"_labels", (PyCFunction)program_labels, METH_NOARGS, NULL},
     {"_data_files", (PyCFunction)program_data_files, METH_NOARGS, NULL},
+    {"_symbols", (PyCFunction)program_symbols, METH_NOARGS, NULL},
     {0},
 };
 

@@ -1,8 +1,8 @@
 // Session.run and Stream.run. They take a dict of plain arrays as it is, and leave all other feeds to Python
 // to tidy.
 #include "arrays.h"
+#include "caller.h"
 #include "device.h"
-#include "interrupt.h"
 #include "labels.h"
 #include "ranks.h"
 #include "recycler.h"
@@ -10,80 +10,6 @@
 
 // Smaller outputs are cheaper to take from NumPy's own allocator than to recycle.
 enum { RECYCLED_BYTES = 16 << 10 };
-
-typedef struct {
-  bool wanted;
-  PyObject *array;
-} Result;
-
-// One run in progress. Each thread takes its own from the program's idle ones, so that runs overlap.
-struct Caller {
-  Caller *next;
-  tg_call *call;
-  Stream *stream;     // or NULL
-  PyObject *stop;     // borrowed; or NULL
-  PyObject **inputs;  // held, since another thread may empty the dict that they came in
-  Result *results;
-  PyObject *taken;  // NULL, or a list of the DeviceArrays that the run uses
-};
-
-static void caller_free(Caller *caller) {
-  tg_call_free(caller->call);
-  PyMem_Free(caller->inputs);
-  PyMem_Free(caller->results);
-  PyMem_Free(caller);
-}
-
-static int input_count(const Program *self) { return self->inputs.count + self->optional_inputs.count; }
-
-static Caller *caller_new(const Program *self) {
-  Caller *caller = PyMem_Calloc(1, sizeof *caller);
-  if (!caller) return NULL;
-  caller->call = tg_call_new(self->program);
-  caller->inputs = PyMem_Calloc((size_t)input_count(self), sizeof *caller->inputs);
-  caller->results = PyMem_Calloc((size_t)self->outputs.count, sizeof *caller->results);
-  if (caller->call && caller->inputs && caller->results) return caller;
-  caller_free(caller);
-  return NULL;
-}
-
-static Caller *take_caller(Program *self) {
-  Caller *caller = self->idle_callers;
-  if (!caller) return caller_new(self);
-  self->idle_callers = caller->next;
-  return caller;
-}
-
-static bool take_device_array(Caller *caller, PyObject *array, bool writes) {
-  if (!caller->taken && !(caller->taken = PyList_New(0))) return false;
-  if (!device_array_take((DeviceArray *)array, writes)) return false;
-  if (PyList_Append(caller->taken, array) == 0) return true;
-  device_array_return((DeviceArray *)array);
-  return false;
-}
-
-static void return_device_arrays(Caller *caller) {
-  for (Py_ssize_t i = 0; caller->taken && i < PyList_Size(caller->taken); i++)
-    device_array_return((DeviceArray *)PyList_GetItem(caller->taken, i));
-  Py_CLEAR(caller->taken);
-}
-
-static void return_caller(Program *self, Caller *caller) {
-  tg_call_reset(caller->call);
-  return_device_arrays(caller);
-  for (int i = 0; i < input_count(self); i++) Py_CLEAR(caller->inputs[i]);
-  for (int i = 0; i < self->outputs.count; i++) Py_CLEAR(caller->results[i].array);
-  caller->next = self->idle_callers;
-  self->idle_callers = caller;
-}
-
-void free_idle_callers(Program *self) {
-  while (self->idle_callers) {
-    Caller *caller = take_caller(self);
-    tg_call_trim(caller->call);  // which freeing alone would leave in the heap
-    caller_free(caller);
-  }
-}
 
 // ---- Inputs ----
 
@@ -213,10 +139,6 @@ static bool is_sized(const tg_array *output) {
   return true;
 }
 
-static size_t output_bytes(const tg_array *output) {
-  return (size_t)tg_array_count(output) * tg_dtype_size(output->dtype);
-}
-
 static PyObject *new_array(const tg_array *output, const Port *port) {
   npy_intp sizes[TG_MAX_RANK];
   for (int axis = 0; axis < output->rank; axis++) sizes[axis] = output->sizes[axis];
@@ -239,7 +161,7 @@ static bool bind_new_arrays(const Program *self, Caller *caller) {
     const Port *port = &self->outputs.items[i];
     PyObject *array = caller->results[i].array = new_array(output, port);
     if (!array) return false;
-    tg_call_set_output_at(caller->call, i, PyArray_DATA((PyArrayObject *)array), output_bytes(output));
+    tg_call_set_output_at(caller->call, i, PyArray_DATA((PyArrayObject *)array), row_major_bytes(output));
   }
   return true;
 }
@@ -248,7 +170,7 @@ static bool bind_outputs(const Program *self, Caller *caller) {
   size_t bytes = 0;
   for (int i = 0; i < self->outputs.count; i++) {
     const tg_array *output = direct_output(caller, i);
-    if (output) bytes += output_bytes(output);
+    if (output) bytes += row_major_bytes(output);
   }
   if (bytes < RECYCLED_BYTES) return bind_new_arrays(self, caller);
   PyObject *usual = recycler_enter(self->recycler);
@@ -263,7 +185,7 @@ static PyObject *take_result(const Program *self, Caller *caller, long index) {
   const Port *port = &self->outputs.items[index];
   if (!result->array) {
     const tg_array *output = tg_call_output(caller->call, (int)index);
-    size_t bytes = output_bytes(output);
+    size_t bytes = row_major_bytes(output);
     result->array = new_array(output, port);
     if (result->array && bytes) memcpy(PyArray_DATA((PyArrayObject *)result->array), output->data, bytes);
   }
@@ -299,21 +221,6 @@ static bool bind_symbols(const Caller *caller, PyObject *symbols) {
   return true;
 }
 
-// Preparing may compile a variant, or wait for another thread that does.
-static tg_status prepare(tg_call *call, tg_error *error) {
-  if (tg_call_try_prepare(call)) return TG_OK;
-  PyThreadState *thread = PyEval_SaveThread();
-  tg_status status = tg_call_prepare(call, error);
-  PyEval_RestoreThread(thread);
-  return status;
-}
-
-static bool may_start(const Caller *caller) {
-  int is_stopped = caller->stop ? PyObject_IsTrue(caller->stop) : 0;
-  if (is_stopped > 0) raise_status(TG_ERROR_CANCELLED, PyUnicode_FromString("the run was stopped"));
-  return !is_stopped;
-}
-
 typedef struct {
   PyObject *output_names, *feeds, *symbols, *into;
   Stream *stream;
@@ -322,12 +229,9 @@ typedef struct {
 
 // False after raising.
 static bool get_ready(Program *self, Caller *caller, PyObject *names, const Order *order) {
-  tg_error error;
-  if (!choose_outputs(self, caller, names) || !bind_feeds(self, caller, order->feeds) ||
-      !bind_symbols(caller, order->symbols) || !bind_device_outputs(self, caller, order->into))
-    return false;
-  if (prepare(caller->call, &error)) return raise_tg_error(&error);
-  return bind_outputs(self, caller);
+  return choose_outputs(self, caller, names) && bind_feeds(self, caller, order->feeds) &&
+         bind_symbols(caller, order->symbols) && bind_device_outputs(self, caller, order->into) &&
+         caller_prepare(caller) && bind_outputs(self, caller);
 }
 
 static PyObject *run(Program *self, Caller *caller, PyObject *names, const Order *order) {
@@ -335,16 +239,7 @@ static PyObject *run(Program *self, Caller *caller, PyObject *names, const Order
     withdraw_after_exception(caller->call);
     return NULL;
   }
-  tg_error error;
-  tg_status status;
-  do {
-    if (!may_start(caller)) return NULL;
-    Run running = {.call = caller->call};
-    run_begin(&running);
-    status = tg_call_run(caller->call, &error);
-    run_end(&running);
-  } while (should_run_again(status));
-  return status ? raise_tg_error(&error) : list_results(self, caller, names);
+  return caller_run(caller) ? list_results(self, caller, names) : NULL;
 }
 
 static PyObject *tuple_of_names(PyObject *names) {

@@ -37,6 +37,7 @@ class Function(_core.Program):
         facts: str | None = None,
         forbid_variants: bool = False,
         memory_limit: int | None = None,
+        quantize: str | None = None,
         device: str | None = None,
         picklable: bool = True,
     ) -> None:
@@ -53,6 +54,7 @@ class Function(_core.Program):
             facts,
             forbid_variants,
             byte_limit(memory_limit),
+            quantize,
             device,
         )
         self._dtypes = {name: numpy_dtype(dtype) for name, dtype, _ in self._inputs()}
@@ -65,6 +67,7 @@ class Function(_core.Program):
             "facts": facts,
             "forbid_variants": forbid_variants,
             "memory_limit": memory_limit,
+            "quantize": quantize,
             "device": device or getattr(context, "_device", None),
         }
 
