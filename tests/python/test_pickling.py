@@ -202,6 +202,28 @@ def test_a_loaded_model_and_its_function(tmp_path):
     assert_array_equal(other.compile()(X)["y0"], 3 * X)
 
 
+def test_the_receiver_needs_a_custom_operation():
+    x = tgjit.input("x", "n")
+    median = tgjit.custom_op("median", run=lambda x: np.median(x, keepdims=True), shape=lambda x: x[:1])
+    function = tgjit.compile([x], median(x))
+    assert copy.deepcopy(function)([1, 2, 9]).tolist() == [2]
+    with pytest.raises(pickle.UnpicklingError, match=r"^layer 1: median.*no such operation"):
+        again(function)
+
+
+def test_only_a_like_source_takes_a_place_in_a_graph(tmp_path):
+    weights = tgjit.variable([1.0, 2.0])
+    tgjit.save_json(tmp_path / "graph.json", [weights, -weights])
+    unlike = [tgjit.variable([1.0]), tgjit.variable([1, 2]), tgjit.input("x", "2"), -weights]
+    for sources in (
+        *([each._handle] for each in unlike),
+        [None, weights._handle],
+        [None, None, weights._handle],
+    ):
+        with pytest.raises(tgjit.Error, match=r"not two inputs, or variables|no input or variable"):
+            tgjit._core.load_json(weights._handle.context, bytes(tmp_path / "graph.json"), sources)
+
+
 def work(session, function, values):
     return function(answer(session)), values + 1
 

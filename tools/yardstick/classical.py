@@ -38,7 +38,7 @@ def estimators(everything: bool) -> dict[str, tuple[int, object]]:
         found["decision tree, 5 classes"] = 5, tree.DecisionTreeClassifier(random_state=0)
         found["scaler and SVC, 5 classes"] = (
             5,
-            pipeline.make_pipeline(preprocessing.StandardScaler(), svm.SVC()),
+            pipeline.make_pipeline(preprocessing.StandardScaler(), svm.SVC(decision_function_shape="ovo")),
         )
     return found
 

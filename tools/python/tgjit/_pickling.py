@@ -40,6 +40,10 @@ def _place_of(source: Tensor) -> _Place:
     return _places.setdefault(key, _Place(source))
 
 
+def _cause(error: Error, folder: str) -> str:
+    return error.message.removeprefix(f"{os.path.join(folder, _GRAPH)}: ")
+
+
 class Graph:
     """Tensors that are pickled together, with all that they descend from."""
 
@@ -56,7 +60,7 @@ class Graph:
             try:
                 _core.save_json(context, os.fsencode(os.path.join(folder, _GRAPH)), outputs)
             except Error as error:
-                raise pickle.PicklingError(error.message.replace(folder + os.sep, "")) from error
+                raise pickle.PicklingError(_cause(error, folder)) from error
             for name in os.listdir(folder):
                 with open(os.path.join(folder, name), "rb") as file:
                     files[name] = file.read()
@@ -71,7 +75,10 @@ class Graph:
             for name, contents in files.items():
                 with open(os.path.join(folder, name), "wb") as file:
                     file.write(contents)
-            _, outputs, _ = _core.load_json(current(), os.fsencode(os.path.join(folder, _GRAPH)), shared)
+            try:
+                _, outputs, _ = _core.load_json(current(), os.fsencode(os.path.join(folder, _GRAPH)), shared)
+            except Error as error:
+                raise pickle.UnpicklingError(_cause(error, folder)) from error
         for place, handle in zip(places, outputs, strict=False):
             place.source = Tensor(handle)
         self.tensors = [Tensor(handle) for handle in outputs[len(places) :]]
