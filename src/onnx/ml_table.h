@@ -14,22 +14,22 @@
 #define BRANCH_ATTRIBUTES                                                                           \
   "nodes_falsenodeids nodes_featureids nodes_hitrates nodes_missing_value_tracks_true nodes_modes " \
   "nodes_truenodeids post_transform"
-#define LISTED_TREES_ATTRIBUTES                                                                  \
-  BRANCH_ATTRIBUTES                                                                              \
-      " base_values base_values_as_tensor nodes_hitrates_as_tensor nodes_nodeids nodes_treeids " \
-      "nodes_values nodes_values_as_tensor"
-#define TREE_CLASSIFIER_ATTRIBUTES                                                    \
-  LISTED_TREES_ATTRIBUTES                                                             \
-      " class_ids class_nodeids class_treeids class_weights class_weights_as_tensor " \
-      "classlabels_int64s classlabels_strings"
-#define TREE_REGRESSOR_ATTRIBUTES                                               \
-  LISTED_TREES_ATTRIBUTES                                                       \
-      " aggregate_function n_targets target_ids target_nodeids target_treeids " \
-      "target_weights target_weights_as_tensor"
-#define TREE_ENSEMBLE_ATTRIBUTES                                                     \
-  BRANCH_ATTRIBUTES                                                                  \
-      " aggregate_function leaf_targetids leaf_weights membership_values n_targets " \
-      "nodes_falseleafs nodes_splits nodes_trueleafs tree_roots"
+#define LISTED_TREES_ATTRIBUTES                                                              \
+  BRANCH_ATTRIBUTES                                                                          \
+  " base_values base_values_as_tensor nodes_hitrates_as_tensor nodes_nodeids nodes_treeids " \
+  "nodes_values nodes_values_as_tensor"
+#define TREE_CLASSIFIER_ATTRIBUTES                                                \
+  LISTED_TREES_ATTRIBUTES                                                         \
+  " class_ids class_nodeids class_treeids class_weights class_weights_as_tensor " \
+  "classlabels_int64s classlabels_strings"
+#define TREE_REGRESSOR_ATTRIBUTES                                           \
+  LISTED_TREES_ATTRIBUTES                                                   \
+  " aggregate_function n_targets target_ids target_nodeids target_treeids " \
+  "target_weights target_weights_as_tensor"
+#define TREE_ENSEMBLE_ATTRIBUTES                                                 \
+  BRANCH_ATTRIBUTES                                                              \
+  " aggregate_function leaf_targetids leaf_weights membership_values n_targets " \
+  "nodes_falseleafs nodes_splits nodes_trueleafs tree_roots"
 
 // clang-format off
 #define ML_OPERATORS(X)                                                                                      \

@@ -36,9 +36,9 @@ def estimators(everything: bool) -> dict[str, tuple[int, object]]:
         found["random forest regressor"] = 5, ensemble.RandomForestRegressor(random_state=0)
         found["extra trees, 2 classes"] = 2, ensemble.ExtraTreesClassifier(random_state=0)
         found["decision tree, 5 classes"] = 5, tree.DecisionTreeClassifier(random_state=0)
-        found["scaler and SVC, 5 classes"] = (
-            5,
-            pipeline.make_pipeline(preprocessing.StandardScaler(), svm.SVC(decision_function_shape="ovo")),
+        found["scaler and SVC, 2 classes"] = (
+            2,
+            pipeline.make_pipeline(preprocessing.StandardScaler(), svm.SVC()),
         )
     return found
 
