@@ -12,10 +12,13 @@ static Node *squared_distances(Node *x, Node *vectors) {
   return nd_reduce(OP_ADD, nd_square(differences), one_axis(1, 3), false);
 }
 
+static Node *support_vectors(const Operation *op, int64_t count) {
+  return rows_attribute(op, "support_vectors", count, "support vector");
+}
+
 // [rows, vectors]
-static Node *kernel_values(const Operation *op, int64_t count) {
-  Node *vectors = rows_attribute(op, "support_vectors", count, "support vector"),
-       *x = ml_rows_for(op, vectors);
+static Node *kernel_values(const Operation *op, Node *vectors) {
+  Node *x = ml_rows_for(op, vectors);
   int kernel = choice_attribute(op, "kernel_type", "LINEAR POLY RBF SIGMOID");
   if (kernel == KERNEL_LINEAR) return nd_linear(x, vectors, NULL);
   FloatList parameters = floats_attribute(op, "kernel_params");
@@ -39,7 +42,7 @@ static Node *plain_scores(const Operation *op, int64_t count, const char *each) 
 Node *onnx_svm_regressor(Operation *op) {
   int64_t count = integer_attribute(op, "n_supports", 0);
   if (count < 0) raise_error(TG_ERROR_FORMAT, "n_supports is negative (%" PRId64 ")", count);
-  Node *y = count ? nd_linear(kernel_values(op, count),
+  Node *y = count ? nd_linear(kernel_values(op, support_vectors(op, count)),
                               matrix_of(counted_floats(op, "coefficients", count, "support vector"), 1),
                               counted_floats(op, "rho", 1, "target"))
                   : plain_scores(op, 1, "target");
@@ -91,16 +94,32 @@ static int64_t vector_count(IntegerList per_class) {
   return total;
 }
 
+// A class's coefficients have one sign. With the classes mixed, partial sums stay small, and so does their
+// rounding.
+static Node *shuffled_order(const Operation *op, int count) {
+  int32_t *order = NEW_ARRAY(op->arena, int32_t, count);
+  for (int i = 0; i < count; i++) {
+    uint64_t other = hash_mix(0, (uint64_t)i) % (uint64_t)(i + 1);
+    order[i] = order[other];
+    order[other] = i;
+  }
+  return ml_vector(op->graph, TG_I32, order, count);
+}
+
 // [rows, pairs], positive where a pair's first class wins. A class's vectors have a coefficient for each
 // rival.
 static Node *decisions(const Operation *op, const Pairs *pairs, IntegerList per_class) {
   require_count("vectors_per_class", per_class.count, pairs->classes, "class");
   int64_t total = vector_count(per_class), rivals = pairs->classes - 1, start = 0;
-  Node *kernels = kernel_values(op, total), **shares = NEW_ARRAY(op->arena, Node *, pairs->classes);
+  Node *vectors = support_vectors(op, total), **shares = NEW_ARRAY(op->arena, Node *, pairs->classes);
   Node *coefficients =
       matrix_of(counted_floats(op, "coefficients", total * rivals, "support vector and other class"), rivals);
   Node *rho = counted_floats(op, "rho", pairs->count, "pair of classes");
-  if (pairs->count == 1) return nd_linear(kernels, coefficients, rho);
+  if (pairs->count == 1) {
+    Node *order = shuffled_order(op, (int)total);
+    return nd_linear(kernel_values(op, nd_take(vectors, order, 0)), nd_take(coefficients, order, 1), rho);
+  }
+  Node *kernels = kernel_values(op, vectors);
   for (int i = 0; i < pairs->classes; start += per_class.items[i++]) {
     Expr first = graph_integer(op->graph, start), count = graph_integer(op->graph, per_class.items[i]);
     shares[i] = nd_linear(nd_part(kernels, 1, first, count), nd_part(coefficients, 1, first, count), NULL);
