@@ -39,12 +39,6 @@ def vit() -> nn.Module:
     return model
 
 
-def convnext() -> nn.Module:
-    stage = torchvision.models.convnext.CNBlockConfig
-    stages = [stage(48, 96, 2), stage(96, 192, 2), stage(192, None, 4)]
-    return torchvision.models.ConvNeXt(stages, layer_scale=0.5)
-
-
 class UNet(nn.Module):
     def __init__(self) -> None:
         super().__init__()
@@ -74,6 +68,5 @@ MODELS = {
     "encoder": (encoder, ids, TEXTS),
     "vit": (vit, images, [(2, 224), (3, 224), (1, 224), (4, 224)]),
     "mobilenet_v3": (torchvision.models.mobilenet_v3_small, images, IMAGES),
-    "convnext": (convnext, images, IMAGES),
     "unet": (UNet, images, IMAGES),
 }
