@@ -94,6 +94,40 @@ def test_a_change_is_seen(name):
     assert not torch.allclose(model.check(X), before)
 
 
+LOANS = {
+    "numpy": lambda model: model[0].weight.detach().numpy(),
+    "dlpack": lambda model: np.from_dlpack(model[0].weight.detach()),
+    "dlpack of a part": lambda model: np.from_dlpack(model[0].weight.data[4:]),
+    "dlpack of a buffer": lambda model: np.from_dlpack(model[1].running_mean),
+    "dlpack into torch": lambda model: torch.from_dlpack(model[3].weight.data),
+}
+
+
+@pytest.mark.parametrize("calls_before", [0, 1])
+@pytest.mark.parametrize("name", LOANS)
+def test_a_write_through_memory_that_was_lent_earlier_is_seen(name, calls_before):
+    model = Compiled(network())
+    for _ in range(calls_before):
+        model.check(X)
+    borrowed = LOANS[name](model.eager)
+    for _ in range(5 * FIRST_PATIENCE):
+        before = model.check(X)
+    borrowed[:] = -3
+    assert not torch.allclose(model.check(X), before)
+
+
+def test_a_state_dict_is_no_loan_until_it_lends():
+    model = Compiled(network())
+    state = model.eager.state_dict()
+    model.check(X)
+    assert packed_bytes(model) >= 4 * 96 * 64
+    borrowed = np.from_dlpack(state["0.weight"])
+    for _ in range(5 * FIRST_PATIENCE):
+        before = model.check(X)
+    borrowed[:] = -3
+    assert not torch.allclose(model.check(X), before)
+
+
 def test_weights_are_packed_once():
     model = Compiled(network())
     for rows in range(1, 3 * FIRST_PATIENCE):

@@ -13,6 +13,8 @@ from pathlib import Path
 
 import torch
 
+from tgjit.torch._aliases import Loans
+
 _is_marked = torch._C._is_cow_tensor
 _address = torch.Tensor.const_data_ptr
 
@@ -32,11 +34,6 @@ def _private_files() -> list[range]:
     return [range(int(start, 16), int(end, 16)) for start, end in spans]
 
 
-def _has_other_owners(storage: torch.UntypedStorage) -> bool:
-    """NumPy may hold a pointer to it. Giving one out makes a storage of fixed size, and keeps a reference."""
-    return not storage.resizable() and torch._C._storage_Use_Count(storage._cdata) > 2
-
-
 def _try_marking(tensor: torch.Tensor) -> bool:
     try:
         torch._lazy_clone(tensor.detach())
@@ -48,13 +45,14 @@ def _try_marking(tensor: torch.Tensor) -> bool:
 class _Marker:
     def __init__(self) -> None:
         self._files: list[range] | None = None
+        self._loans = Loans()
 
     def _is_in_private_file(self, tensor: torch.Tensor) -> bool:
         self._files = self._files or _private_files()
         return any(_address(tensor) in addresses for addresses in self._files)
 
     def _mark(self, tensor: torch.Tensor, storage: torch.UntypedStorage) -> bool:
-        if storage in _foreign or storage.is_shared() or _has_other_owners(storage):
+        if storage in _foreign or storage.is_shared() or self._loans.may_include(tensor):
             return False
         if _try_marking(tensor):
             return True
