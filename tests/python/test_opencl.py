@@ -293,3 +293,16 @@ def test_misuse_of_device_arrays_is_named():
     with pytest.raises(TypeError, match="must be a DeviceArray"):
         pair.run(None, {"a": a, "b": a}, into={"sum": floats(3)})
     assert_array_equal(a, floats(3))
+
+
+@pytest.mark.parametrize("groups", [1, 2])
+def test_filters_are_stored_once_and_read_in_whole_vectors(groups):
+    filters = np.random.default_rng(0).standard_normal((128, 32, 3, 3), np.float32)
+    with tgjit.using(tgjit.Context(device="opencl")):
+        x = tgjit.input("x", ["n", 32 * groups, "h", "w"])
+        y = tgjit.conv(x, filters, groups=groups)
+        products = [
+            kernel for kernel in tgjit.show(y, format="ir").split("// kernel") if "(contraction" in kernel
+        ]
+        assert products and not any("value.each[lane] = *" in kernel for kernel in products)
+        assert tgjit.compile(x, y).stats()["weight_bytes"] == filters.nbytes

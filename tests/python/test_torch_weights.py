@@ -112,7 +112,7 @@ def test_a_write_through_memory_that_was_lent_earlier_is_seen(name, calls_before
     borrowed = LOANS[name](model.eager)
     for _ in range(5 * FIRST_PATIENCE):
         before = model.check(X)
-    borrowed[:] = -3
+    borrowed += 0.01
     assert not torch.allclose(model.check(X), before)
 
 
@@ -124,7 +124,7 @@ def test_a_state_dict_is_no_loan_until_it_lends():
     borrowed = np.from_dlpack(state["0.weight"])
     for _ in range(5 * FIRST_PATIENCE):
         before = model.check(X)
-    borrowed[:] = -3
+    borrowed += 0.01
     assert not torch.allclose(model.check(X), before)
 
 

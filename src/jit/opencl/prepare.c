@@ -26,6 +26,13 @@ static Node *hold(const void *weights, Node *x) {
   return turned == x && x->op != OP_CONSTANT ? op_contiguous(x) : turned;
 }
 
+// The same filters, which lie in memory as [taps..., channels, filters]: as the rows of their product.
+static Node *filters_in_rows(Weights *weights, Node *filters) {
+  int last = filters->shape.rank - 1;
+  Node *rows = move_axes(move_axes(filters, 1, 1, last), 0, 1, last), *turned = in_rows(weights, rows);
+  return turned == rows ? filters : move_axes(move_axes(turned, last, 1, 0), last, 1, 1);
+}
+
 // ---- The first few of a long sort ----
 
 enum { SORTED_CHUNK = 1024, MOST_KEPT = 256 };
@@ -77,6 +84,7 @@ static Node *prepared(Copier *copier, const Node *node, void *weights) {
   if (node->op == OP_MATMUL) return sized_like(copier, node, multiply(weights, left, right, NULL));
   ConvOptions options = copied_conv_options(copier, node);
   int last = left->shape.rank - 1;
+  if (!is_depthwise(right, &options)) right = filters_in_rows(weights, right);
   Node *result = conv_over_windows((ConvForms){weights, multiply, hold, 0}, move_axes(left, 1, 1, last),
                                    right, &options);
   return sized_like(copier, node, move_axes(result, last, 1, 1));
