@@ -201,8 +201,7 @@ static PyObject *compile(Visit *visit) {
   tg_compile_options options = {.size = sizeof options};
   int64_t memory_limit;
   if (!ARGUMENTS(visit, "OTTissblss", &function, &inputs, &outputs, &options.threads, &options.cpu,
-                 &options.facts, &options.forbid_variants, &memory_limit, &options.quantize,
-                 &options.device))
+                 &options.facts, &options.forbid_variants, &memory_limit, &options.quantize, &options.device))
     return NULL;
   options.memory_limit = (size_t)memory_limit;
   if (!PyObject_TypeCheck(function, program_type)) return PyErr_Format(PyExc_TypeError, "expected a program");

@@ -107,7 +107,7 @@ void schedule_fourier(Emitter *e) {
     Site s = site_with(&unit, nest->rank, element);
     s = site_with(&s, nest->rank + 1, ir_index(f, part));
     store_value(&s, only_store(&s),
-               array_read(f, r.type, r.halves, part_at(f, ir_add(f, first, element), part)));
+                array_read(f, r.type, r.halves, part_at(f, ir_add(f, first, element), part)));
   }
   team_next(f, &r.team);
 }
