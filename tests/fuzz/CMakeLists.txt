@@ -26,6 +26,7 @@ add_fuzz_target(json ${TGJIT_FOLDERS})
 add_fuzz_target(repl)
 set(command ${PROJECT_SOURCE_DIR}/tools/cli)
 file(GLOB parser CONFIGURE_DEPENDS ${command}/repl/parse_*.c)
-target_sources(fuzz_repl PRIVATE ${parser} ${command}/repl/lexer.c ${command}/repl/source.c ${command}/terminal.c)
+target_sources(fuzz_repl PRIVATE ${parser} ${command}/repl/lexer.c ${command}/repl/source.c
+               ${command}/progress.c ${command}/terminal.c)
 target_include_directories(fuzz_repl PRIVATE ${command} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(fuzz_repl PRIVATE PkgConfig::JANSSON m)
