@@ -71,6 +71,9 @@ TG_API tg_tensor *tg_asinh(tg_tensor *x);
 TG_API tg_tensor *tg_acosh(tg_tensor *x);
 TG_API tg_tensor *tg_atanh(tg_tensor *x);
 TG_API tg_tensor *tg_erf(tg_tensor *x);
+/* C's copysign and nextafter. */
+TG_API tg_tensor *tg_copy_sign(tg_tensor *x, tg_tensor *sign);
+TG_API tg_tensor *tg_next_after(tg_tensor *x, tg_tensor *target);
 
 /* Floats become integers by truncation, saturating, and NaN becomes 0. */
 TG_API tg_tensor *tg_cast(tg_tensor *x, tg_dtype dtype);
@@ -87,6 +90,9 @@ TG_API tg_tensor *tg_greater(tg_tensor *a, tg_tensor *b);
 TG_API tg_tensor *tg_greater_equal(tg_tensor *a, tg_tensor *b);
 TG_API tg_tensor *tg_is_nan(tg_tensor *x);
 TG_API tg_tensor *tg_is_inf(tg_tensor *x);
+TG_API tg_tensor *tg_is_finite(tg_tensor *x);
+/* True for -0.0 too. */
+TG_API tg_tensor *tg_sign_bit(tg_tensor *x);
 
 /* Any value but 0 is true. */
 TG_API tg_tensor *tg_logical_and(tg_tensor *a, tg_tensor *b);
@@ -141,9 +147,15 @@ TG_API tg_tensor *tg_flip(tg_tensor *x, const int64_t *axes, int count);
 
 /* Python's start:stop:step along one axis, so bounds clamp; NULL omits a part. */
 TG_API tg_tensor *tg_slice(tg_tensor *x, int axis, tg_expr *start, tg_expr *stop, tg_expr *step);
-/* What stands between NumPy's brackets, with expressions: "1:, :n/2, ::-1" or "..., None, -1".
- * Through tg_apply, each "@" among them stands for a further operand: a tensor of indices. */
+/* What stands between NumPy's brackets, with expressions: "1:, :n/2, ::-1" or "..., None, -1". */
 TG_API tg_tensor *tg_index(tg_tensor *x, const char *subscripts);
+/* One shift serves all the axes. With TG_ALL_AXES, elements move along the flattened tensor. */
+TG_API tg_tensor *tg_roll(tg_tensor *x, const char *shifts, const int64_t *axes, int count);
+TG_API tg_tensor *tg_roll_sized(tg_tensor *x, tg_expr *const *shifts, int shift_count, const int64_t *axes,
+                                int axis_count);
+/* The axis counts the windows, which start `step` apart (NULL means 1), and a new last axis runs along each.
+ * At least one must fit. Nothing is copied. */
+TG_API tg_tensor *tg_sliding_windows(tg_tensor *x, tg_expr *size, int axis, tg_expr *step);
 
 typedef enum tg_pad_mode {
   TG_PAD_CONSTANT = 0, /* v v | a b c | v v */
@@ -200,6 +212,34 @@ TG_API tg_tensor *tg_put_along_axis(tg_tensor *x, tg_tensor *indices, tg_tensor 
                                     tg_scatter_mode mode);
 TG_API tg_tensor *tg_scatter_nd(tg_tensor *x, tg_tensor *indices, tg_tensor *updates, tg_scatter_mode mode);
 
+/* As tg_index, where each "@" stands for the next of `indices`: integers, or a mask of bools. */
+TG_API tg_tensor *tg_index_with(tg_tensor *x, const char *subscripts, tg_tensor *const *indices, int count);
+/* A copy of `x`, in its dtype, with `updates` written where that would read. */
+TG_API tg_tensor *tg_put_at(tg_tensor *x, const char *subscripts, tg_tensor *const *indices, int count,
+                            tg_tensor *updates, tg_scatter_mode mode);
+
+/* ---- Searching and counting ---- Positions and counts are i64. Each call finds the sizes that depend on
+ * values. */
+
+/* One result an axis: the coordinates of the elements that are not 0, in row-major order. */
+TG_API tg_tensor *tg_nonzero(tg_tensor *x);
+/* Four results: the distinct elements in order, the first row-major position of each, which of them each
+ * element of `x` is, and how often each occurs. Without `equal_nan`, every NaN is distinct. */
+TG_API tg_tensor *tg_unique(tg_tensor *x, bool equal_nan);
+/* How often each of 0, 1, 2... is in the vector `x`, or the sum of its `weights`. All but `x` may be NULL. A
+ * `length` fixes the size, and a value beyond it fails the call, as a negative one always does. */
+TG_API tg_tensor *tg_bincount(tg_tensor *x, tg_tensor *weights, tg_expr *min_length, tg_expr *length);
+/* As tg_repeat, with a count for each element of the axis, or one for all. */
+TG_API tg_tensor *tg_repeat_each(tg_tensor *x, tg_tensor *counts, int axis);
+
+typedef enum tg_side { TG_SIDE_LEFT = 0, TG_SIDE_RIGHT = 1 } tg_side;
+
+/* Where each value belongs in a vector that is in tg_sort's order, on this side of the elements equal to it.
+ */
+TG_API tg_tensor *tg_searchsorted(tg_tensor *sorted, tg_tensor *values, tg_side side);
+/* Whether each element of `x` equals one of `values`. */
+TG_API tg_tensor *tg_is_in(tg_tensor *x, tg_tensor *values);
+
 /* ---- Reductions ----
  * With `keep`, reduced axes stay with size 1. Sums and products of bools and narrower integers are i64, and
  * other dtypes are kept. The minimum of no elements is the dtype's highest value, the maximum its lowest. */
@@ -213,6 +253,13 @@ TG_API tg_tensor *tg_all(tg_tensor *x, const int64_t *axes, int count, bool keep
 /* These convert integers to f32. The variance divides by the number of elements less `correction`. */
 TG_API tg_tensor *tg_mean(tg_tensor *x, const int64_t *axes, int count, bool keep);
 TG_API tg_tensor *tg_variance(tg_tensor *x, const int64_t *axes, int count, bool keep, int correction);
+TG_API tg_tensor *tg_var(tg_tensor *x, const int64_t *axes, int count, bool keep, double correction);
+TG_API tg_tensor *tg_std(tg_tensor *x, const int64_t *axes, int count, bool keep, double correction);
+/* NaN where there is one, or no element. */
+TG_API tg_tensor *tg_median(tg_tensor *x, const int64_t *axes, int count, bool keep);
+/* Of the axes as one vector. An order of 0 counts what is not 0, and infinite ones give the extremes of |x|.
+ */
+TG_API tg_tensor *tg_norm(tg_tensor *x, double order, const int64_t *axes, int count, bool keep);
 TG_API tg_tensor *tg_log_sum_exp(tg_tensor *x, const int64_t *axes, int count, bool keep);
 /* The i64 position of the first extreme, or of the first NaN. */
 TG_API tg_tensor *tg_argmin(tg_tensor *x, int axis, bool keep);
@@ -220,15 +267,36 @@ TG_API tg_tensor *tg_argmax(tg_tensor *x, int axis, bool keep);
 
 TG_API tg_tensor *tg_cumsum(tg_tensor *x, int axis);
 TG_API tg_tensor *tg_cumprod(tg_tensor *x, int axis);
+/* The differences of neighbours, `n` times over; of bools, whether they differ. */
+TG_API tg_tensor *tg_diff(tg_tensor *x, int n, int axis);
 /* Stable; NaN counts as the largest value. */
 TG_API tg_tensor *tg_sort(tg_tensor *x, int axis, bool descending);
 TG_API tg_tensor *tg_argsort(tg_tensor *x, int axis, bool descending);
 /* Two results: the values, in order, and their i64 positions. */
 TG_API tg_tensor *tg_top_k(tg_tensor *x, tg_expr *k, int axis, bool largest);
 
+/* ---- Fourier transforms ----
+ * A complex tensor has a last axis of 2, for real and imaginary parts, which `axis` does not count. The
+ * signal is cut or padded with zeros to `n` elements; NULL leaves it as it is. Integers become f32. */
+
+typedef enum tg_fft_norm {
+  TG_FFT_BACKWARD = 0, /* the inverse divides by n */
+  TG_FFT_ORTHO = 1,    /* both divide by sqrt(n) */
+  TG_FFT_FORWARD = 2   /* the forward transform divides by n */
+} tg_fft_norm;
+
+TG_API tg_tensor *tg_fft(tg_tensor *x, tg_expr *n, int axis, tg_fft_norm norm);
+TG_API tg_tensor *tg_ifft(tg_tensor *x, tg_expr *n, int axis, tg_fft_norm norm);
+/* From a real signal to its first n/2 + 1 frequencies, and back. For m frequencies, NULL means 2 * (m - 1).
+ */
+TG_API tg_tensor *tg_rfft(tg_tensor *x, tg_expr *n, int axis, tg_fft_norm norm);
+TG_API tg_tensor *tg_irfft(tg_tensor *x, tg_expr *n, int axis, tg_fft_norm norm);
+
 /* ---- Products, softmax and norms ---- Every bias, and every norm's scale, may be NULL. */
 
 TG_API tg_tensor *tg_matmul(tg_tensor *a, tg_tensor *b);
+/* Of the flattened operands. */
+TG_API tg_tensor *tg_outer(tg_tensor *a, tg_tensor *b);
 /* x @ weights.T + bias, for weights [outputs, inputs]. */
 TG_API tg_tensor *tg_linear(tg_tensor *x, tg_tensor *weights, tg_tensor *bias);
 
@@ -485,6 +553,31 @@ TG_API tg_tensor *tg_rnn(tg_tensor *x, tg_tensor *input_weights, tg_tensor *recu
 #define tg_sort(...) TG_HERE(tg_sort(__VA_ARGS__))
 #define tg_argsort(...) TG_HERE(tg_argsort(__VA_ARGS__))
 #define tg_top_k(...) TG_HERE(tg_top_k(__VA_ARGS__))
+#define tg_copy_sign(...) TG_HERE(tg_copy_sign(__VA_ARGS__))
+#define tg_next_after(...) TG_HERE(tg_next_after(__VA_ARGS__))
+#define tg_is_finite(...) TG_HERE(tg_is_finite(__VA_ARGS__))
+#define tg_sign_bit(...) TG_HERE(tg_sign_bit(__VA_ARGS__))
+#define tg_roll(...) TG_HERE(tg_roll(__VA_ARGS__))
+#define tg_roll_sized(...) TG_HERE(tg_roll_sized(__VA_ARGS__))
+#define tg_sliding_windows(...) TG_HERE(tg_sliding_windows(__VA_ARGS__))
+#define tg_index_with(...) TG_HERE(tg_index_with(__VA_ARGS__))
+#define tg_put_at(...) TG_HERE(tg_put_at(__VA_ARGS__))
+#define tg_nonzero(...) TG_HERE(tg_nonzero(__VA_ARGS__))
+#define tg_unique(...) TG_HERE(tg_unique(__VA_ARGS__))
+#define tg_bincount(...) TG_HERE(tg_bincount(__VA_ARGS__))
+#define tg_repeat_each(...) TG_HERE(tg_repeat_each(__VA_ARGS__))
+#define tg_searchsorted(...) TG_HERE(tg_searchsorted(__VA_ARGS__))
+#define tg_is_in(...) TG_HERE(tg_is_in(__VA_ARGS__))
+#define tg_var(...) TG_HERE(tg_var(__VA_ARGS__))
+#define tg_std(...) TG_HERE(tg_std(__VA_ARGS__))
+#define tg_median(...) TG_HERE(tg_median(__VA_ARGS__))
+#define tg_norm(...) TG_HERE(tg_norm(__VA_ARGS__))
+#define tg_diff(...) TG_HERE(tg_diff(__VA_ARGS__))
+#define tg_fft(...) TG_HERE(tg_fft(__VA_ARGS__))
+#define tg_ifft(...) TG_HERE(tg_ifft(__VA_ARGS__))
+#define tg_rfft(...) TG_HERE(tg_rfft(__VA_ARGS__))
+#define tg_irfft(...) TG_HERE(tg_irfft(__VA_ARGS__))
+#define tg_outer(...) TG_HERE(tg_outer(__VA_ARGS__))
 #define tg_matmul(...) TG_HERE(tg_matmul(__VA_ARGS__))
 #define tg_linear(...) TG_HERE(tg_linear(__VA_ARGS__))
 #define tg_softmax(...) TG_HERE(tg_softmax(__VA_ARGS__))

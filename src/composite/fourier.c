@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "composite/composite.h"
+#include "context/operation.h"
 
 enum { LONGEST_DIRECT = 128 };
 
@@ -84,16 +85,69 @@ static Node *cut_to(Node *x, Expr most) {
 
 static Node *divided(Node *x, Expr length) { return nd_div(x, nd_size_value(x->graph, x->dtype, length)); }
 
+static Node *divided_by_root(Node *x, Expr length) {
+  return nd_div(x, op_unary(OP_SQRT, nd_size_value(x->graph, x->dtype, length)));
+}
+
+static Complex normalized(Complex x, const FourierOptions *options) {
+  if (options->norm == TG_FFT_ORTHO) return each_part(divided_by_root, x, options->length);
+  return options->inverse == (options->norm == TG_FFT_BACKWARD) ? each_part(divided, x, options->length) : x;
+}
+
 Complex nd_fourier(Complex x, const FourierOptions *options) {
   Graph *graph = x.real->graph;
   Expr length = options->length;
   require(graph_conditions(graph), expr_less(graph_integer(graph, 0), length),
           "a transform's length must be positive, and is %s", expr_brief(&graph->arena, length));
   Expr frequencies = options->onesided ? expr_plus(expr_div(length, graph_integer(graph, 2)), 1) : length;
-  if (!options->inverse) return transform(each_part(cut_to, x, length), length, frequencies, -1);
+  if (!options->inverse)
+    return normalized(transform(each_part(cut_to, x, length), length, frequencies, -1), options);
   x = each_part(cut_to, x, frequencies);
   if (options->onesided) x = each_part(with_mirror_images, x, length);
   x = transform(x, length, length, 1);
   if (options->onesided) x.imaginary = NULL;
-  return each_part(divided, x, length);
+  return normalized(x, options);
 }
+
+// ---- The public operations ----
+
+static const char *const fft_norms[] = {"backward", "ortho", "forward", NULL};
+
+static Complex split_pairs(Node *x) {
+  Graph *graph = x->graph;
+  require_rank(x, "pairs of real and imaginary parts", 2, MAX_RANK);
+  require(graph_conditions(graph), expr_equal(node_size(x, -1), graph_integer(graph, 2)),
+          "expected a last axis of 2, for real and imaginary parts, got %s", node_type_text(x));
+  Complex parts = {nd_pick(x, -1, graph_integer(graph, 0)), NULL};
+  parts.imaginary = nd_pick(x, -1, graph_integer(graph, 1));
+  return parts;
+}
+
+static Node *transformed(const Application *use, bool inverse, bool onesided) {
+  Node *given = use->operands[0];
+  Complex x = onesided && !inverse ? (Complex){nd_widen(given), NULL} : split_pairs(nd_widen(given));
+  int last = x.real->shape.rank - 1, axis = resolve_axis(integer_at(use, 1), last + 1);
+  x.real = nd_move_axis(x.real, axis, last);
+  if (x.imaginary) x.imaginary = nd_move_axis(x.imaginary, axis, last);
+  Expr length = node_size(x.real, last);
+  if (inverse && onesided) length = expr_times(expr_plus(length, -1), 2);
+  if (expr_at(use, 0)) length = expr_at(use, 0);
+  x = nd_fourier(x, &(FourierOptions){length, inverse, onesided, (tg_fft_norm)integer_at(use, 2)});
+  return nd_narrow(nd_move_axis(x.imaginary ? side_by_side(x.real, x.imaginary) : x.real, last, axis), given);
+}
+
+#define TRANSFORM(name, inverse, onesided, summary)                                                          \
+  OPERATION(name, summary, {"x"}, {{"n", TG_ATTRIBUTE_EXPR, OPTIONAL}, AXIS(-1), CHOICE("norm", fft_norms)}, \
+            .yields_name = true) {                                                                           \
+    return transformed(use, inverse, onesided);                                                              \
+  }                                                                                                          \
+  tg_tensor *tg_##name(tg_tensor *x, tg_expr *n, int axis, tg_fft_norm norm) {                               \
+    return apply_op(&name##_row, TG_LIST(x),                                                                 \
+                    GIVEN(given_expr(n), given_integer(axis), given_integer(norm)));                         \
+  }
+
+TRANSFORM(fft, false, false,
+          "The Fourier transform of [..., 2], whose last axis holds real and imaginary parts.")
+TRANSFORM(ifft, true, false, "The inverse of fft, on pairs of real and imaginary parts.")
+TRANSFORM(rfft, false, true, "The first n/2 + 1 frequencies of a real signal, as pairs on a new last axis.")
+TRANSFORM(irfft, true, true, "The real signal of n elements that has this rfft; by default n is even.")

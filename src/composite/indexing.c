@@ -158,11 +158,15 @@ Node *nd_scatter_nd(Node *x, Node *indices, Node *updates, Op combine) {
 
 // ---- The public operations ----
 
-static const char *const scatter_modes[] = {"replace", "add", "mul", "min", "max", NULL};
+const char *const scatter_modes[] = {"replace", "add", "mul", "min", "max", NULL};
+
+Op scatter_combine(int64_t mode) {
+  static const Op combines[] = {OP_SCATTER, OP_ADD, OP_MUL, OP_MIN, OP_MAX};
+  return combines[mode];
+}
 
 static Op combine_at(const Application *use, int attribute) {
-  static const Op combines[] = {OP_SCATTER, OP_ADD, OP_MUL, OP_MIN, OP_MAX};
-  return combines[integer_at(use, attribute)];
+  return scatter_combine(integer_at(use, attribute));
 }
 
 #define READS {"x", "indices"}, .apart = 1 << 1

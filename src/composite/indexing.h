@@ -22,3 +22,7 @@ Node *nd_put(Node *x, Node *indices, Node *updates, int64_t axis, Op combine);
 Node *nd_scatter_elements(Node *x, Node *indices, Node *updates, int64_t axis, Op combine);
 Node *nd_put_along_axis(Node *x, Node *indices, Node *updates, int64_t axis, Op combine);
 Node *nd_scatter_nd(Node *x, Node *indices, Node *updates, Op combine);
+
+// The names of tg_scatter_mode, and the `combine` of one.
+extern const char *const scatter_modes[];
+Op scatter_combine(int64_t mode);

@@ -69,5 +69,5 @@ OPERATION(with, "The first operand, together with the assignments that the other
 }
 
 tg_tensor *tg_with(tg_tensor *value, tg_tensor *const *effects, int count) {
-  return apply_op_to_list(&with_row, TG_LIST(value), effects, count);
+  return apply_op_to_list(&with_row, TG_LIST(value), effects, count, NO_ATTRIBUTES);
 }

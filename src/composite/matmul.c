@@ -64,3 +64,12 @@ OPERATION(linear, "x @ weights.T + bias.", {"x", "weights", "bias"}, .optional_o
 tg_tensor *tg_linear(tg_tensor *x, tg_tensor *weights, tg_tensor *bias) {
   return apply_op(&linear_row, TG_LIST(x, weights, bias), NO_ATTRIBUTES);
 }
+
+OPERATION(outer, "The matrix of the products of each element of a with each of b.", {"a", "b"},
+          .yields_name = true) {
+  Node *column = nd_insert_axis(nd_flatten(use->operands[0], 0, -1), 1),
+       *row = nd_flatten(use->operands[1], 0, -1);
+  return nd_binary(column->dtype == TG_BOOL && row->dtype == TG_BOOL ? OP_AND : OP_MUL, column, row);
+}
+
+tg_tensor *tg_outer(tg_tensor *a, tg_tensor *b) { return apply_op(&outer_row, TG_LIST(a, b), NO_ATTRIBUTES); }

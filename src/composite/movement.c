@@ -156,15 +156,20 @@ Node *nd_part(Node *x, int64_t axis, Expr start, Expr count) {
   return op_slice(x, resolve_axis(axis, x->shape.rank), (Range){start, count, graph_integer(x->graph, 1)});
 }
 
-Node *nd_pick(Node *x, int64_t axis, Expr index) {
+Expr resolve_index(const Node *x, int axis, Expr index) {
   Graph *graph = x->graph;
-  int picked = resolve_axis(axis, x->shape.rank);
-  Expr size = node_size(x, picked), zero = graph_integer(graph, 0);
+  Expr size = node_size(x, axis), zero = graph_integer(graph, 0);
   Expr position = expr_select(expr_less(index, zero), expr_add(index, size), index);
   require(graph_conditions(graph), expr_and(expr_less_equal(zero, position), expr_less(position, size)),
           "index %s is out of range for a size of %s", expr_brief(&graph->arena, index),
           expr_brief(&graph->arena, size));
-  return replace_axes(nd_part(x, picked, position, graph_integer(graph, 1)), picked, picked + 1, NULL, 0);
+  return position;
+}
+
+Node *nd_pick(Node *x, int64_t axis, Expr index) {
+  int picked = resolve_axis(axis, x->shape.rank);
+  Node *part = nd_part(x, picked, resolve_index(x, picked, index), graph_integer(x->graph, 1));
+  return replace_axes(part, picked, picked + 1, NULL, 0);
 }
 
 Node *nd_flip(Node *x, AxisSet axes) {
@@ -231,7 +236,7 @@ tg_tensor *tg_swap_axes(tg_tensor *x, int a, int b) {
   return apply_op(&swap_axes_row, TG_LIST(x), GIVEN(given_integer(a), given_integer(b)));
 }
 
-OPERATION(squeeze, "Removes axes of size 1.", {"x"}, {{"axes", TG_ATTRIBUTE_INTEGERS, OPTIONAL}}) {
+OPERATION(squeeze, "Removes axes of size 1.", {"x"}, {AXES}) {
   return nd_squeeze(use->operands[0],
                     use->values[0].integers ? axes_at(use, 0) : unit_axes(use->operands[0]));
 }
@@ -249,7 +254,7 @@ tg_tensor *tg_unsqueeze(tg_tensor *x, const int64_t *axes, int count) {
   return apply_op(&unsqueeze_row, TG_LIST(x), GIVEN(given_integers(axes, count)));
 }
 
-OPERATION(flip, "Reverses the order along the axes.", {"x"}, {{"axes", TG_ATTRIBUTE_INTEGERS, OPTIONAL}}) {
+OPERATION(flip, "Reverses the order along the axes.", {"x"}, {AXES}) {
   return nd_flip(use->operands[0], axes_at(use, 0));
 }
 

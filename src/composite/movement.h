@@ -39,7 +39,9 @@ Node *nd_broadcast_to(Node *x, const Shape *shape);
 Node *nd_slice(Node *x, int64_t axis, Expr start, Expr stop, Expr step);
 // `count` elements from `start`, which the caller knows to lie inside the axis.
 Node *nd_part(Node *x, int64_t axis, Expr start, Expr count);
-// Python's x[index] along an axis, which goes away. The index is required to be in range.
+// Counts a negative index from the end, and requires it to be in range.
+Expr resolve_index(const Node *x, int axis, Expr index);
+// Python's x[index] along an axis, which goes away.
 Node *nd_pick(Node *x, int64_t axis, Expr index);
 Node *nd_flip(Node *x, AxisSet axes);
 

@@ -24,24 +24,23 @@ Expr reduced_count(const Node *x, AxisSet axes) {
   return count;
 }
 
-static Node *sum_divided(Node *x, AxisSet axes, Expr divisor) {
-  return nd_div(nd_reduce(OP_ADD, x, axes, true), nd_size_value(x->graph, x->dtype, divisor));
-}
-
 Node *nd_reduce(Op combine, Node *x, AxisSet axes, bool keep) {
   x = combinable(combine, x);
   return axes ? drop_unless(keep, op_reduce(combine, x, axes), axes) : x;
 }
 
 Node *nd_mean(Node *x, AxisSet axes, bool keep) {
-  return drop_unless(keep, nd_narrow(sum_divided(nd_widen(x), axes, reduced_count(x, axes)), x), axes);
+  Node *sum = nd_reduce(OP_ADD, nd_widen(x), axes, true);
+  Node *mean = nd_div(sum, nd_size_value(x->graph, sum->dtype, reduced_count(x, axes)));
+  return drop_unless(keep, nd_narrow(mean, x), axes);
 }
 
 // In two passes: the mean of the squares less the square of the mean cancels badly.
-Node *nd_variance(Node *x, AxisSet axes, bool keep, int64_t correction) {
+Node *nd_variance(Node *x, AxisSet axes, bool keep, double correction) {
   Node *wide = nd_widen(x), *squares = nd_square(nd_sub(wide, nd_mean(wide, axes, true)));
-  Expr freedom = expr_sub(reduced_count(x, axes), graph_integer(x->graph, correction));
-  Node *variance = sum_divided(squares, axes, expr_max(freedom, graph_integer(x->graph, 0)));
+  Node *freedom = nd_size_value(x->graph, wide->dtype, reduced_count(x, axes));
+  if (correction != 0) freedom = nd_maximum(nd_plus(freedom, -correction), nd_number(freedom, 0));
+  Node *variance = nd_div(nd_reduce(OP_ADD, squares, axes, true), freedom);
   return drop_unless(keep, nd_narrow(variance, x), axes);
 }
 
@@ -128,8 +127,6 @@ static Node *for_totals(Node *x) {
   return !dtype_is_float(x->dtype) && x->dtype != TG_U64 ? op_cast(x, TG_I64) : x;
 }
 
-#define AXES {"axes", TG_ATTRIBUTE_INTEGERS, OPTIONAL}
-#define KEEP FLAG("keep", false)
 #define REDUCTION(name, composition, summary)                                                          \
   OPERATION(name, summary, {"x"}, {AXES, KEEP}) {                                                      \
     Node *x = use->operands[0];                                                                        \
@@ -154,7 +151,7 @@ REDUCTION(log_sum_exp, nd_log_sum_exp(x, axes, keep), "log(sum(exp(x))) along th
 
 OPERATION(variance, "The sum of squared deviations along the axes, divided by their number less correction.",
           {"x"}, {AXES, KEEP, INTEGER("correction", 0)}) {
-  return nd_variance(use->operands[0], axes_at(use, 0), integer_at(use, 1), integer_at(use, 2));
+  return nd_variance(use->operands[0], axes_at(use, 0), integer_at(use, 1), (double)integer_at(use, 2));
 }
 
 tg_tensor *tg_variance(tg_tensor *x, const int64_t *axes, int count, bool keep, int correction) {

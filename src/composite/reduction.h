@@ -9,7 +9,7 @@ Node *nd_reduce(Op combine, Node *x, AxisSet axes, bool keep);
 Expr reduced_count(const Node *x, AxisSet axes);
 // These convert integers to f32. The variance divides by the count less `correction`.
 Node *nd_mean(Node *x, AxisSet axes, bool keep);
-Node *nd_variance(Node *x, AxisSet axes, bool keep, int64_t correction);
+Node *nd_variance(Node *x, AxisSet axes, bool keep, double correction);
 Node *nd_log_sum_exp(Node *x, AxisSet axes, bool keep);
 // Where `x` equals its minimum or maximum, or is NaN.
 Node *nd_is_extreme(Node *x, Node *extreme);

@@ -16,5 +16,5 @@ typedef struct {
   Node *counts;
 } Distinct;
 
-// The slices along an axis, in lexicographic order or else in that of appearance. All NaNs are one value.
-Distinct nd_unique(Node *x, int64_t axis, bool sorted);
+// The slices along an axis, in lexicographic order or else in that of appearance.
+Distinct nd_unique(Node *x, int64_t axis, bool sorted, bool equal_nan);

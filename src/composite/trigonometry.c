@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "composite/composite.h"
+#include "composite/float_bits.h"
 #include "context/operation.h"
 #include "ops/marker.h"
 
@@ -117,12 +118,6 @@ static Node *nd_atanh(Node *x) { return widened(wide_atanh, atanh_gradient, x); 
 
 // ---- Points of the plane ----
 
-// A zero has a sign too.
-static Node *has_sign_bit(Node *x) {
-  Node *bits = op_bitcast(x, x->dtype == TG_F64 ? TG_I64 : TG_I32);
-  return nd_less(bits, nd_number(bits, 0));
-}
-
 static Node *larger_size(Node *a, Node *b) {
   Node *size = op_unary(OP_ABS, a);
   return nd_maximum(size, op_unary(OP_ABS, b));
@@ -143,9 +138,9 @@ static Node *reflected_where(Node *condition, Node *angle, double around) {
 static Node *wide_atan2(Node *y, Node *x) {
   Node *angle = atan_up_to_one(size_ratio(x, y)), *height = op_unary(OP_ABS, y);
   angle = reflected_where(nd_greater(height, op_unary(OP_ABS, x)), angle, M_PI_4);
-  angle = reflected_where(has_sign_bit(x), angle, M_PI_2);
+  angle = reflected_where(nd_sign_bit(x), angle, M_PI_2);
   Node *negated = op_unary(OP_NEG, angle);
-  return nd_where(has_sign_bit(y), negated, angle);
+  return nd_where(nd_sign_bit(y), negated, angle);
 }
 
 static Node *wide_hypot(Node *x, Node *y) {

@@ -242,11 +242,11 @@ static tg_tensor **joined(tg_context *context, tg_tensor *const *first, int firs
 }
 
 tg_tensor *apply_op_to_list(const tg_op *op, tg_tensor *const *first, int first_count, tg_tensor *const *rest,
-                            int rest_count) {
+                            int rest_count, const Attribute *given, int given_count) {
   if (!first[0] || first[0]->error) return tensor_pass_on(first[0]);
   tg_error error;
   tg_tensor **all = joined(first[0]->context, first, first_count, rest, rest_count, &error);
-  return all ? apply_op(op, all, first_count + rest_count, NO_ATTRIBUTES)
+  return all ? apply_op(op, all, first_count + rest_count, given, given_count)
              : tensor_poisoned(first[0]->context, &error);
 }
 

@@ -31,6 +31,8 @@ typedef struct {
 #define CHOICE(name, choices) {name, TG_ATTRIBUTE_CHOICE, OPTIONAL, 0, choices}
 #define AXIS(fallback) INTEGER("axis", fallback)
 #define DTYPE(fallback) {"dtype", TG_ATTRIBUTE_DTYPE, OPTIONAL, fallback}
+#define AXES {"axes", TG_ATTRIBUTE_INTEGERS, OPTIONAL}
+#define KEEP FLAG("keep", false)
 #define SHAPE {"shape", TG_ATTRIBUTE_EXPRS}
 
 // What a builder works from, in the order of its row. An operand that was left out is NULL.
@@ -82,20 +84,20 @@ struct tg_op {
 
 // An operation without attributes, with its typed function. `composition` uses the operands' names.
 // NOLINTBEGIN(bugprone-macro-parentheses): these are names to declare
-#define UNARY(name, rule, composition, summary)      \
-  OPERATION(name, summary, {"x"}, .scalars = rule) { \
-    Node *x = use->operands[0];                      \
-    return composition;                              \
-  }                                                  \
+#define UNARY(name, rule, composition, summary, ...)              \
+  OPERATION(name, summary, {"x"}, .scalars = rule, __VA_ARGS__) { \
+    Node *x = use->operands[0];                                   \
+    return composition;                                           \
+  }                                                               \
   tg_tensor *tg_##name(tg_tensor *x) { return apply_op(&name##_row, TG_LIST(x), NO_ATTRIBUTES); }
 
-#define BINARY(name, a, b, rule, composition, summary)          \
-  OPERATION(name, summary, {#a, #b}, .scalars = rule) {         \
-    Node *a = use->operands[0], *b = use->operands[1];          \
-    return composition;                                         \
-  }                                                             \
-  tg_tensor *tg_##name(tg_tensor *a, tg_tensor *b) {            \
-    return apply_op(&name##_row, TG_LIST(a, b), NO_ATTRIBUTES); \
+#define BINARY(name, a, b, rule, composition, summary, ...)          \
+  OPERATION(name, summary, {#a, #b}, .scalars = rule, __VA_ARGS__) { \
+    Node *a = use->operands[0], *b = use->operands[1];               \
+    return composition;                                              \
+  }                                                                  \
+  tg_tensor *tg_##name(tg_tensor *a, tg_tensor *b) {                 \
+    return apply_op(&name##_row, TG_LIST(a, b), NO_ATTRIBUTES);      \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -152,9 +154,9 @@ static inline bool is_present(const void *pointer) { return pointer != NULL; }
 #define NO_ATTRIBUTES NULL, 0
 tg_tensor *apply_op(const tg_op *op, tg_tensor *const *operands, int operand_count, const Attribute *given,
                     int given_count);
-// For an operation without attributes whose last operands come as a list.
+// For an operation whose last operands come as a list.
 tg_tensor *apply_op_to_list(const tg_op *op, tg_tensor *const *first, int first_count, tg_tensor *const *rest,
-                            int rest_count);
+                            int rest_count, const Attribute *given, int given_count);
 // For an operation without operands.
 tg_tensor *apply_source(tg_context *context, const tg_op *op, const Attribute *given, int given_count);
 // For one that is in no table, and needs more than attributes can hold.

@@ -42,7 +42,7 @@ OPERATION(grad, "The gradients of a tensor of one element with respect to others
 }
 
 tg_tensor *tg_grad(tg_tensor *y, tg_tensor *const *xs, int count) {
-  return apply_op_to_list(&grad_row, TG_LIST(y), xs, count);
+  return apply_op_to_list(&grad_row, TG_LIST(y), xs, count, NO_ATTRIBUTES);
 }
 
 OPERATION(vjp, "The gradients of sum(y * weights), with the weights held fixed.", {"y", "weights", "xs"},
@@ -51,7 +51,7 @@ OPERATION(vjp, "The gradients of sum(y * weights), with the weights held fixed."
 }
 
 tg_tensor *tg_vjp(tg_tensor *y, tg_tensor *weights, tg_tensor *const *xs, int count) {
-  return apply_op_to_list(&vjp_row, TG_LIST(y, weights), xs, count);
+  return apply_op_to_list(&vjp_row, TG_LIST(y, weights), xs, count, NO_ATTRIBUTES);
 }
 
 UNARY(stop_gradient, SCALARS_STAY, op_stop_gradient(x),

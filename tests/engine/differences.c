@@ -28,7 +28,9 @@ tg_tensor *marked_input(const char *shape) {
 static tg_tensor *noise_like(tg_tensor *y) {
   tg_expr *count = tg_tensor_size(tg_flatten(y, 0, -1), 0);
   tg_tensor *noise = marked_input(arena_format(&model.arena, "%d", NOISE_COUNT));
-  return tg_reshape(tg_slice(noise, 0, NULL, count, NULL), tg_tensor_shape_text(y));
+  tg_expr *sizes[TG_MAX_RANK];
+  for (int axis = 0; axis < tg_tensor_rank(y); axis++) sizes[axis] = tg_tensor_size(y, axis);
+  return tg_reshape_sized(tg_slice(noise, 0, NULL, count, NULL), sizes, tg_tensor_rank(y));
 }
 
 static void compile_derivatives(Check *check, tg_tensor *y) {

@@ -11,7 +11,7 @@ TestSuite(derivatives, .init = model_open, .fini = model_close);
 static const char others[] =
     " equal not_equal less less_equal greater greater_equal is_nan is_inf logical_not logical_and logical_or"
     " logical_xor bitwise_not bitwise_and bitwise_or bitwise_xor shift_left shift_right bitcast any all "
-    "argmin"
+    "argmin is_finite sign_bit nonzero searchsorted is_in"
     " argmax argsort one_hot variable realize assign with grad vjp stop_gradient sgd_update adam_update ";
 
 static void check_case(const Case *c) {
@@ -43,6 +43,7 @@ Test(derivatives, of_math) { check_family("math"); }
 Test(derivatives, of_movements) { check_family("movement"); }
 Test(derivatives, of_indexing) { check_family("indexing"); }
 Test(derivatives, of_reductions) { check_family("reduction"); }
+Test(derivatives, of_fourier_transforms) { check_family("fourier"); }
 Test(derivatives, of_products) { check_family("product"); }
 Test(derivatives, of_norms) { check_family("norm"); }
 Test(derivatives, of_images) { check_family("image"); }

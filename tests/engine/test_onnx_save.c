@@ -13,6 +13,9 @@ enum { MOST_OUTPUTS = 16 };
 static const Case cases_without_gradients[] = {
     {"", "equal not_equal less less_equal greater greater_equal", "n,m|m", ""},
     {"", "is_nan is_inf argmin argmax argsort stop_gradient", "n,m", ""},
+    {"", "is_finite sign_bit", "n,m", ""},
+    {"", "nonzero", "?n,m", ""},
+    {"", "searchsorted is_in", "#n|#m", ""},
     {"", "logical_not any all", "?n,m", ""},
     {"", "logical_and logical_or logical_xor", "?n,m|?m", ""},
     {"", "bitwise_and bitwise_or bitwise_xor shift_left shift_right floor_div mod pow", "#n,m|#m", ""},

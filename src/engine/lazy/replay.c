@@ -160,9 +160,10 @@ static tg_attribute **attributes_of(Replay *r, const TracedLayer *traced) {
       for (int j = 0; j < option.count; j++) exprs[j] = size_at(r, size++);
       option.exprs = exprs;
     }
-    attributes[i] = traced->subscripts ? tg_attribute_text(r->context, option.name,
-                                                           resolved_subscripts(r, traced->subscripts))
-                                       : attribute_handle(r->context, &option);
+    attributes[i] =
+        holds_subscripts(traced->layer, &option)
+            ? tg_attribute_text(r->context, option.name, resolved_subscripts(r, traced->subscripts))
+            : attribute_handle(r->context, &option);
   }
   return attributes;
 }

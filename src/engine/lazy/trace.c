@@ -70,6 +70,10 @@ static void add_scalar(Trace *trace, tg_dtype dtype, const void *value) {
 
 static bool is_op(const Layer *layer, const char *name) { return strcmp(layer->op, name) == 0; }
 
+bool holds_subscripts(const Layer *layer, const Attribute *option) {
+  return !layer->origin.custom_op && strcmp(option->name, "subscripts") == 0;
+}
+
 static void add_subscripts(Trace *trace, TracedLayer *traced, const char *at) {
   Text text = {.arena = arena_of(trace)};
   if (strchr(at, '"')) text_append(&text, "%s", at);
@@ -101,8 +105,10 @@ static void add_option(Trace *trace, TracedLayer *traced, const Attribute *optio
       for (int i = 0; i < option->count; i++) add_size(trace, trace_evaluate(trace, option->exprs[i]));
       break;
     case HOLDS_TEXTS:
-      if (is_op(traced->layer, "index")) add_subscripts(trace, traced, option->texts[0]);
-      for (int i = 0; !traced->subscripts && i < option->count; i++) add_text(trace, option->texts[i]);
+      if (holds_subscripts(traced->layer, option))
+        add_subscripts(trace, traced, option->texts[0]);
+      else
+        for (int i = 0; i < option->count; i++) add_text(trace, option->texts[i]);
       break;
     case HOLDS_ENCODED ... HOLDS_ARRAY: refuse(traced->layer);
   }

@@ -36,6 +36,7 @@ typedef struct {
 
 // Raises for a graph that cannot be replayed, or whose conditions fail.
 void trace_record(Trace *trace, const Realization *realization);
+bool holds_subscripts(const Layer *layer, const Attribute *option);
 int trace_position(const Trace *trace, const Layer *layer);
 // With the user's symbols, and the magnitudes of `sizes` for those that stand for them. Raises.
 int64_t trace_evaluate(const Trace *trace, Expr e);

@@ -15,8 +15,8 @@ Node *onnx_compress(Operation *op) {
 }
 
 Node *onnx_unique(Operation *op) {
-  Distinct distinct =
-      nd_unique(input_along_axis(op), integer_attribute(op, "axis", 0), integer_attribute(op, "sorted", 1));
+  Distinct distinct = nd_unique(input_along_axis(op), integer_attribute(op, "axis", 0),
+                                integer_attribute(op, "sorted", 1), true);
   set_output(op, 1, distinct.firsts);
   set_output(op, 2, distinct.inverse);
   set_output(op, 3, distinct.counts);

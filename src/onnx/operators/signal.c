@@ -39,7 +39,7 @@ Node *onnx_dft(Operation *op) {
   int axis = signal_axis(op);
   Node *x = nd_move_axis(op->inputs[0], axis, -2), *length = optional_input(op, 1);
   FourierOptions options = {node_size(x, -2), integer_attribute(op, "inverse", 0),
-                            integer_attribute(op, "onesided", 0)};
+                            integer_attribute(op, "onesided", 0), TG_FFT_BACKWARD};
   if (options.inverse && options.onesided) options.length = expr_times(expr_plus(options.length, -1), 2);
   if (length) options.length = size_of(op, length, "the length");
   return nd_move_axis(join_parts(op, nd_fourier(split_parts(x), &options)), -2, axis);

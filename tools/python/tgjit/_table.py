@@ -15,7 +15,7 @@ from tgjit._tensor import Tensor, apply_all, sizes_text
 
 REQUIRED = inspect.Parameter.empty
 # Always a list, even of one.
-SEVERAL_RESULTS = {"clip_by_global_norm", "gru", "lstm", "rnn", "split_evenly", "top_k"}
+SEVERAL_RESULTS = {"clip_by_global_norm", "gru", "lstm", "nonzero", "rnn", "split_evenly", "top_k", "unique"}
 # These follow all other parameters, if they are optional.
 LAST = {"class_weights", "dtype", "generator", "when"}
 # Without an axis, NumPy's count all elements and the library's count rows.
