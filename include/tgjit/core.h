@@ -147,6 +147,9 @@ typedef struct tg_context_options {
   /* One device in place of that, such as "opencl:1" or "cpu" (tgjit/device.h). If it is missing, the first
    * compilation says so. */
   const char *device_name;
+  /* Once realizations repeat each other's work, they also store the values of the tensors that tg_keep holds,
+   * and later ones start from those. A memory limit turns it off. */
+  bool remember;
 } tg_context_options;
 
 /* NULL when memory runs out or the options are not valid. */

@@ -40,9 +40,23 @@ static void keep_roots(Compactor *compactor, tg_context *context) {
     FOR_EACH (view, &scope->views) keep_view(compactor, *view);
 }
 
+// Values that every tensor reaches only through later ones are of no more use.
+static void forget_hidden_values(tg_context *context, Arena *scratch) {
+  LayerList roots = {0};
+  for (Handle *handle = context->tensors.first; handle; handle = handle->next)
+    PUSH(scratch, &roots, ((tg_tensor *)handle)->layer);
+  LayerList pending = graph_pending_layers(scratch, roots.items, roots.count),
+            all = graph_live_layers(scratch, roots.items, roots.count);
+  Map in_use = {0};
+  FOR_EACH (layer, &pending) map_add(scratch, &in_use, *layer);
+  FOR_EACH (layer, &all)
+    if (!map_get(&in_use, *layer)) (*layer)->values = NULL;
+}
+
 static Graph *try_compacting(tg_context *context, Arena *scratch, Arena *owner) {
   Trap trap;
   if (TRAPPED(&trap, NULL)) return NULL;
+  if (context->remembers) forget_hidden_values(context, scratch);
   Compactor *compactor = compactor_new(scratch, context->graph);
   keep_roots(compactor, context);
   Graph *graph = compactor_move(compactor, owner);

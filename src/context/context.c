@@ -20,6 +20,7 @@ tg_context *tg_context_new(const tg_context_options *options) {
   tg_context *context = memory_allocate(sizeof *context);
   if (!context) return NULL;
   context->memory_limit = own.memory_limit ? own.memory_limit : SIZE_MAX;
+  context->remembers = own.remember && !own.memory_limit;
   context->threads = own.threads;
   if (open_context(context, own.device_name ? own.device_name : own.device ? "opencl" : NULL)) return context;
   tg_context_free(context);

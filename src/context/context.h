@@ -30,6 +30,7 @@ struct tg_context {
   Node *replayed_seed, *replayed_draw;  // in a replay, the inputs that stand for those of a layer
   bool wanted_number;                   // someone has asked for the value of an expression with symbols
   size_t memory_limit;                  // SIZE_MAX for none
+  bool remembers;  // see engine/lazy/remember.h
   int threads;
   const char *device;                 // NULL for the default
   struct KeptProgram *programs;       // of realizations
@@ -51,6 +52,7 @@ struct tg_tensor {
   const tg_error *error;  // the first error on the way to a poisoned tensor, else NULL
   bool is_weak;           // a scalar, f64 or i64, that will take its partner's dtype
   bool awaits_position;   // fresh from the builder that made or poisoned it; see tg_locate
+  bool has_met_realization;  // it is older than the last one, in a context that remembers
   int result_count;       // of the layer, where tg_result leads to its other results; else 0
 };
 

@@ -56,7 +56,9 @@ static tg_tensor *tensor_at(tg_context *context, LayerInput source) {
 static void find_leaves(Arena *scratch, void *data) {
   Search *search = data;
   tg_context *context = check_same_context(search->tensors, search->count, "tensor");
-  LayerList layers = layers_behind(scratch, search->tensors, search->count);
+  LayerList roots = {0};
+  for (int i = 0; i < search->count; i++) PUSH(scratch, &roots, search->tensors[i]->layer);
+  LayerList layers = graph_pending_layers(scratch, roots.items, roots.count);
   int count = 0;
   FOR_EACH (layer, &layers) {
     for (int i = 0; i < (*layer)->results.count; i++) {

@@ -172,6 +172,8 @@ static Layer *copy_layer(Compactor *c, const Layer *layer) {
   FOR_EACH (input, &layer->inputs) layer_add_input(to, copy, *input);
   FOR_EACH (result, &layer->results) layer_add_result(to, copy, *result);
   FOR_EACH (assignment, &layer->assignments) PUSH(&to->arena, &copy->assignments, *assignment);
+  copy->computations = layer->computations;
+  if (layer->values) layer_remember(to, copy, layer->values);
 
   FOR_EACH (input, &copy->inputs) note_place(c, (void *)&input->layer);
   FOR_EACH (result, &copy->results) note_place(c, (void *)&result->node);

@@ -63,6 +63,14 @@ int layer_add_result(Graph *graph, Layer *layer, LayerResult result) {
   return layer->results.count - 1;
 }
 
+void layer_remember(Graph *graph, Layer *layer, Blob *const *values) {
+  for (int i = 0; i < layer->results.count; i++) {
+    blob_share(&graph->arena, values[i]);
+    graph->blob_bytes += blob_bytes(values[i]);
+  }
+  layer->values = COPY_ARRAY(&graph->arena, Blob *, values, layer->results.count);
+}
+
 const char *layer_name(Arena *arena, const Layer *layer) {
   return layer->name ? arena_format(arena, "%s", layer->name)
                      : arena_format(arena, "%s_%d", layer->op, layer->id);
@@ -86,14 +94,23 @@ static void visit(Arena *arena, Map *seen, LayerList *live, Layer *layer) {
 }
 
 // The list is its own queue.
-LayerList graph_live_layers(Arena *arena, Layer *const *roots, int root_count) {
+static LayerList layers_from(Arena *arena, Layer *const *roots, int root_count, bool stops_at_values) {
   LayerList live = {0};
   Map seen = {0};
   for (int i = 0; i < root_count; i++) visit(arena, &seen, &live, roots[i]);
   for (int i = 0; i < live.count; i++) {
     const Layer *layer = live.items[i];
+    if (stops_at_values && layer->values) continue;
     FOR_EACH (input, &layer->inputs) visit(arena, &seen, &live, input->layer);
   }
   layers_sort(&live);
   return live;
+}
+
+LayerList graph_live_layers(Arena *arena, Layer *const *roots, int root_count) {
+  return layers_from(arena, roots, root_count, false);
+}
+
+LayerList graph_pending_layers(Arena *arena, Layer *const *roots, int root_count) {
+  return layers_from(arena, roots, root_count, true);
 }

@@ -93,6 +93,8 @@ struct Layer {
   LIST(LayerResult) results;
   AssignmentList assignments;
   Conditions conditions;
+  int computations;  // by lazy reads, which stop counting early
+  Blob **values;     // one a result, if a read has stored them; else NULL
 };
 
 // Starts a layer, to which the nodes and conditions that follow belong. Strings are copied.
@@ -106,6 +108,8 @@ void layer_add_attribute(Graph *graph, Layer *layer, Attribute attribute);
 const Attribute *layer_attribute(const Layer *layer, const char *name);
 // Copies the name, and returns the result's number.
 int layer_add_result(Graph *graph, Layer *layer, LayerResult result);
+// The graph shares the blobs, one a result.
+void layer_remember(Graph *graph, Layer *layer, Blob *const *values);
 
 // The user's name for it, else "softmax_7".
 const char *layer_name(Arena *arena, const Layer *layer);
@@ -115,3 +119,5 @@ void layer_describe(const Layer *layer, char *text, size_t size);
 void layers_sort(LayerList *layers);  // by id
 // Every layer that the roots descend from, themselves included, by id.
 LayerList graph_live_layers(Arena *arena, Layer *const *roots, int root_count);
+// The same, less what only lies behind layers that have their values, which is no input and no variable.
+LayerList graph_pending_layers(Arena *arena, Layer *const *roots, int root_count);

@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/memory.h"
 #include "context/expr.h"
+#include "engine/lazy/remember.h"
 #include "engine/lazy/replay.h"
 #include "engine/lazy/stored.h"
 #include "engine/program/program.h"
@@ -55,6 +56,11 @@ static Elements *place_results(const Realization *r, tg_call *call) {
   return results;
 }
 
+static void copy_measured_results(const Realization *r, tg_call *call, Elements *results) {
+  for (int i = 0; i < r->count; i++)
+    if (!results[i].blob) results[i] = elements_copied(r->scratch, tg_call_output(call, i));
+}
+
 static void free_program(void *program) { tg_program_free(program); }
 static void free_call(void *call) { tg_call_free(call); }
 
@@ -83,8 +89,7 @@ static Elements *compute_directly(const Realization *r) {
   if (tg_call_prepare(call, &error)) raise_again(&error);
   Elements *results = place_results(r, call);
   if (execute(r, call, call_inner(call)->plan, &error)) raise_again(&error);
-  for (int i = 0; i < r->count; i++)
-    if (!results[i].blob) results[i] = elements_copied(r->scratch, tg_call_output(call, i));
+  copy_measured_results(r, call, results);
   return results;
 }
 
@@ -122,9 +127,10 @@ static bool admits(KeptProgram *kept, const Trace *trace) {
   bool fits = tg_call_prepare(kept->call, NULL) == TG_OK;
   for (int i = 0; fits && i < trace->realization->count; i++) {
     const tg_array *output = tg_call_output(kept->call, i);
-    for (int axis = 0; axis < output->rank; axis++)
-      fits &=
-          output->sizes[axis] == trace_evaluate(trace, node_size(trace->realization->tensors[i]->node, axis));
+    for (int axis = 0; axis < output->rank; axis++) {
+      Expr size = node_size(trace->realization->tensors[i]->node, axis);
+      fits &= size->has_sources || output->sizes[axis] == trace_evaluate(trace, size);
+    }
   }
   return fits;
 }
@@ -212,6 +218,7 @@ static Elements *compute_with(KeptProgram *kept, const Trace *trace) {
   kept->is_running = true;
   tg_status status = execute(r, kept->call, &plan, &error);
   kept->is_running = false;
+  if (!status) copy_measured_results(r, kept->call, results);
   trim(r->context);
   if (status) raise_for_user(trace, &error);
   return results;
@@ -266,13 +273,35 @@ static bool try_tracing(Trace *trace, const Realization *r) {
   return true;
 }
 
-static Elements *compute(const Realization *r) {
+// NULL for work that cannot be replayed.
+static Elements *compute_by_replay(const Realization *r) {
   Trace trace;
-  if (!try_tracing(&trace, r)) return compute_directly(r);
+  if (!try_tracing(&trace, r)) return NULL;
   KeptProgram *kept = find_kept(r->context, &trace);
   if (!kept) kept = compile_kept(r->context, &trace, false);
   if (!kept) kept = compile_kept(r->context, &trace, true);
-  return kept ? compute_with(kept, &trace) : compute_directly(r);
+  return kept ? compute_with(kept, &trace) : NULL;
+}
+
+// The fault of a tensor that nobody has asked for must not fail the read.
+static Elements *try_remembering(const Realization *extended, int asked) {
+  tg_error error;
+  Trap trap;
+  if (TRAPPED(&trap, &error)) {
+    if (error.code == TG_ERROR_CANCELLED) raise_again(&error);
+    return NULL;
+  }
+  Elements *results = compute_by_replay(extended);
+  if (results) remember_results(extended, asked, results);
+  trap_leave(&trap);
+  return results;
+}
+
+static Elements *compute(const Realization *r) {
+  Realization extended = with_tensors_to_remember(r);
+  Elements *results = extended.count > r->count ? try_remembering(&extended, r->count) : NULL;
+  if (!results) results = compute_by_replay(r);
+  return results ? results : compute_directly(r);
 }
 
 const Elements *realization_compute(const Realization *r) {
@@ -281,7 +310,7 @@ const Elements *realization_compute(const Realization *r) {
   // Several variables must be read at one moment, which takes a call.
   bool needs_program = r->count > 1 || !is_stored(r->tensors[0]);
   Elements *results = needs_program ? compute(r) : NEW(r->scratch, Elements);
-  if (!needs_program) *results = stored_elements(r->scratch, r->tensors[0]->node, r->reading.share);
+  if (!needs_program) *results = stored_elements(r->scratch, r->tensors[0], r->reading.share);
   for (int i = 0; i < r->count; i++) results[i].is_weak = r->tensors[i]->is_weak;
   return results;
 }

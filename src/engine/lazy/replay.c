@@ -209,8 +209,11 @@ static Layer *replay_operation(Replay *r, const TracedLayer *traced) {
 
 static bool has_same_sizes(const Replay *r, const Node *a, const Node *b) {
   bool is_alike = a->dtype == b->dtype && a->shape.rank == b->shape.rank;
-  for (int axis = 0; is_alike && axis < a->shape.rank; axis++)
-    is_alike = trace_evaluate(r->trace, node_size(a, axis)) == trace_evaluate(r->trace, node_size(b, axis));
+  for (int axis = 0; is_alike && axis < a->shape.rank; axis++) {
+    Expr one = node_size(a, axis), other = node_size(b, axis);
+    is_alike = (one->has_sources && other->has_sources) ||
+               trace_evaluate(r->trace, one) == trace_evaluate(r->trace, other);
+  }
   return is_alike;
 }
 
@@ -219,7 +222,7 @@ static void check_faithful(const Replay *r, const Layer *copy, const Layer *orig
   for (int i = 0; is_alike && i < copy->results.count; i++)
     is_alike = has_same_sizes(r, copy->results.items[i].node, original->results.items[i].node);
   FOR_EACH (guard, &copy->conditions.guards)
-    is_alike = is_alike && trace_evaluate(r->trace, guard->condition);
+    is_alike = is_alike && trace_allows(r->trace, guard->condition);
   if (!is_alike) raise_error(TG_ERROR_UNSUPPORTED, "%s depends on its sizes being numbers", original->op);
 }
 
@@ -274,7 +277,7 @@ static Layer *learn_from(Replay *r, const TracedLayer *traced) {
     if (!copy && (pinning == PIN_ALL || error.code == TG_ERROR_MEMORY)) raise_again(&error);
   }
   FOR_EACH (assumption, &copy->conditions.assumptions) {
-    if (trace_evaluate(r->trace, *assumption)) learn(r, *assumption);
+    if (!(*assumption)->has_sources && trace_evaluate(r->trace, *assumption)) learn(r, *assumption);
   }
   FOR_EACH (guard, &copy->conditions.guards) learn(r, guard->condition);
   return copy;

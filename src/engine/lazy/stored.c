@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "engine/lazy/remember.h"
 #include "ops/draft.h"
 #include "ops/marker.h"
 #include "tgjit/variable.h"
@@ -29,7 +30,7 @@ static bool is_filled(Node *node, Scalar *value) {
 
 bool is_stored(const tg_tensor *tensor) {
   Scalar value;
-  return tg_is_variable(tensor) ||
+  return tg_is_variable(tensor) || tensor->layer->values ||
          (has_inert_history(tensor) &&
           (node_unmarked(tensor->node)->op == OP_CONSTANT || is_filled(tensor->node, &value)));
 }
@@ -41,9 +42,11 @@ static void fill(const tg_array *array, Scalar value) {
     memcpy((char *)array->data + done, array->data, done < bytes - done ? done : bytes - done);
 }
 
-Elements stored_elements(Arena *owner, Node *node, bool shares) {
-  Elements elements;
-  if (elements_of(node, &elements)) {
+Elements stored_elements(Arena *owner, const tg_tensor *tensor, bool shares) {
+  Node *node = tensor->node;
+  bool is_remembered = tensor->layer->values;
+  Elements elements = is_remembered ? remembered_elements(tensor->layer, tensor->result) : (Elements){0};
+  if (is_remembered || elements_of(node, &elements)) {
     if (!elements.blob || !shares) return elements_copied(owner, &elements.array);
     blob_share(owner, elements.blob);
     return elements;

@@ -5,6 +5,7 @@
 
 #include "context/expr.h"
 #include "engine/custom/custom.h"
+#include "engine/lazy/remember.h"
 #include "symbolic/syntax.h"
 
 static Arena *arena_of(const Trace *trace) { return trace->realization->scratch; }
@@ -39,6 +40,10 @@ int64_t trace_evaluate(const Trace *trace, Expr e) {
                     : bound_value(symbols.items[i]->symbol->name, options->symbols, options->symbol_count);
   }
   return expr_evaluate(e, &(Bindings){symbols.items, values, symbols.count, NULL});
+}
+
+bool trace_allows(const Trace *trace, Expr condition) {
+  return condition->has_sources || trace_evaluate(trace, condition);
 }
 
 // ---- The three lists ----
@@ -138,9 +143,9 @@ static void add_operation(Trace *trace, TracedLayer *traced) {
 }
 
 static void add_constants(Trace *trace, const Layer *layer) {
-  FOR_EACH (result, &layer->results) {
-    Elements elements;
-    if (!elements_of(result->node, &elements)) refuse(layer);
+  for (int i = 0; i < layer->results.count; i++) {
+    Elements elements = layer->values ? remembered_elements(layer, i) : (Elements){0};
+    if (!layer->values && !elements_of(layer->results.items[i].node, &elements)) refuse(layer);
     for (int axis = 0; axis < elements.array.rank; axis++) add_size(trace, elements.array.sizes[axis]);
     PUSH(arena_of(trace), &trace->values, elements.array);
   }
@@ -191,7 +196,7 @@ static void add_layer(Trace *trace, TracedLayer *traced) {
     add_word(trace, (uint64_t)result->node->shape.rank << 16 | result->node->dtype << 8 | result->is_weak);
   if (layer->assignments.count) add_word(trace, trace->realization->reading.skip_assignments);
   FOR_EACH (guard, &layer->conditions.guards) {
-    if (!trace_evaluate(trace, guard->condition)) refuse(layer);
+    if (!trace_allows(trace, guard->condition)) refuse(layer);
   }
   switch (traced->kind) {
     case TRACED_CONSTANTS: add_constants(trace, layer); break;
@@ -215,17 +220,26 @@ static void mark_exponents(const Trace *trace) {
   }
 }
 
+static const Layer *as_constants(Arena *arena, const Layer *remembered) {
+  Layer layer = {.op = "constant", .results = remembered->results, .values = remembered->values};
+  return COPY_ARRAY(arena, Layer, &layer, 1);
+}
+
 void trace_record(Trace *trace, const Realization *realization) {
   *trace = (Trace){.realization = realization};
   Arena *arena = realization->scratch;
-  LayerList layers = layers_behind(arena, realization->tensors, realization->count);
+  History history = history_of(arena, realization->tensors, realization->count);
+  LayerList layers = history.layers;
   // Variables come first, since the generator is younger than the first layer that draws from it.
   for (int pass = 0; pass < 2; pass++) {
     FOR_EACH (layer, &layers) {
       if (is_variable(*layer) == (pass == 0)) PUSH(arena, &trace->layers, (TracedLayer){.layer = *layer});
     }
   }
-  FOR_EACH (traced, &trace->layers) map_put(arena, &trace->positions, traced->layer, traced);
+  FOR_EACH (traced, &trace->layers) {
+    map_put(arena, &trace->positions, traced->layer, traced);
+    if (!map_get(&history.whole, traced->layer)) traced->layer = as_constants(arena, traced->layer);
+  }
   mark_exponents(trace);
   add_word(trace, (uint64_t)layers.count);
   FOR_EACH (traced, &trace->layers) add_layer(trace, traced);

@@ -40,5 +40,7 @@ bool holds_subscripts(const Layer *layer, const Attribute *option);
 int trace_position(const Trace *trace, const Layer *layer);
 // With the user's symbols, and the magnitudes of `sizes` for those that stand for them. Raises.
 int64_t trace_evaluate(const Trace *trace, Expr e);
+// The same for a condition. One on a measured size is left to the call.
+bool trace_allows(const Trace *trace, Expr condition);
 // The position in `sizes`; -1 for any other expression.
 int size_symbol_position(Expr e);

@@ -12,7 +12,7 @@ static Context *context_allocate(PyTypeObject *type) {
 }
 
 static PyObject *context_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords)) {
-  tg_context_options options = {.size = sizeof options};
+  tg_context_options options = {.size = sizeof options, .remember = true};
   Py_ssize_t limit;
   if (!PyArg_ParseTuple(arguments, "niz:Context", &limit, &options.threads, &options.device_name))
     return NULL;
