@@ -38,6 +38,8 @@ def declaration(operation: Operation, as_method: bool) -> str:
     if as_method:
         shown[0] = "self"
     result = "list[Tensor]" if operation.name in SEVERAL_RESULTS else "Tensor"
+    if operation.name == "nonzero":
+        result = "tuple[Tensor, ...]"
     return f"def {operation.name}({', '.join(shown)}) -> {result}: ..."
 
 

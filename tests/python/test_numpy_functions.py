@@ -52,7 +52,7 @@ def test_the_others_work_on_values_but_lose_no_gradient():
     assert np.cbrt(tgjit.tensor([8.0])).tolist() == [2]
     assert np.allclose(w, [1, 8])
     total = np.zeros(2, np.float32)
-    for lossy in (lambda: np.cbrt(w), lambda: np.median(w), lambda: np.add(total, w, out=total)):
+    for lossy in (lambda: np.cbrt(w), lambda: np.percentile(w, 30), lambda: np.add(total, w, out=total)):
         with pytest.raises(TypeError, match="no gradient"):
             lossy()
     assert not total.any()

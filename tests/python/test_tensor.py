@@ -90,8 +90,6 @@ def test_symbolic_sizes():
 @pytest.mark.parametrize(
     ("use", "error", "cause"),
     [
-        (lambda x: x[x > 0], IndexError, "boolean"),
-        (lambda x: x[True], IndexError, "boolean"),
         (lambda x: x[0.5], IndexError, "float64"),
         (lambda x: x[: x.shape[0] / 2], TypeError, "//"),
         (lambda x: x[0, 0, 0], tgjit.Error, "too many"),
@@ -100,7 +98,7 @@ def test_symbolic_sizes():
         (lambda x: x.sum(along=0), TypeError, "takes x, axes, keep"),
         (lambda x: tgjit.add(x), TypeError, "needs 'b'"),
         (lambda x: x.softmax(0.5), TypeError, "'axis'"),
-        (lambda x: x + np.complex64([1]), tgjit.Error, "complex64"),
+        (lambda x: x.maximum(np.complex64([1])), TypeError, "real tensors"),
         (lambda x: tgjit.compile([x], -x)(np.zeros((1, 3))), tgjit.Error, "expected float32, got float64"),
     ],
 )

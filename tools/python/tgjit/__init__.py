@@ -15,6 +15,7 @@ except ImportError as error:
     raise explained(error) from None
 
 from tgjit import _ops
+from tgjit._complex import Complex
 from tgjit._context import Context, seed, stats, using
 from tgjit._custom import custom_op
 from tgjit._device import DeviceArray, devices
@@ -46,10 +47,14 @@ from tgjit._special import arange, constant, einsum, grad, split, variable, vjp,
 from tgjit._stream import Stream
 from tgjit._tensor import Tensor, from_dlpack, inputs_of, realize, tensor, variables_of
 
+# isort: split
+from tgjit import array_api  # which is made of the above
+
 __all__ = [
     "SGD",
     "Adam",
     "AdamW",
+    "Complex",
     "Context",
     "DeviceArray",
     "Error",
@@ -66,6 +71,7 @@ __all__ = [
     "Tensor",
     "__version__",
     "arange",
+    "array_api",
     "check_onnx",
     "compile",
     "constant",

@@ -6,10 +6,12 @@ import sys
 from contextvars import ContextVar
 from types import CodeType, FrameType
 
+_PACKAGES = ("tgjit", "tgjit.array_api")
+
 
 def _frame() -> FrameType:
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+    while frame.f_back and frame.f_globals.get("__package__") in _PACKAGES:
         frame = frame.f_back
     return frame
 

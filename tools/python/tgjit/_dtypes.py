@@ -34,6 +34,12 @@ def dtype_name(dtype: DTypeLike) -> str:
     return _SHORT_NAMES[name]
 
 
+def is_complex_dtype(dtype: DTypeLike | None) -> bool:
+    return (
+        dtype is not None and not (isinstance(dtype, str) and dtype in NAMES) and np.dtype(dtype).kind == "c"
+    )
+
+
 def numpy_dtype(name: str) -> np.dtype[Any]:
     """The dtype for a name such as "f32"."""
     if name != "bf16":

@@ -33,3 +33,7 @@ class Error(RuntimeError):
 
     def __str__(self) -> str:
         return self.message
+
+
+class NeedsReal(TypeError):
+    """A complex operand reached an operation of the library, which has none."""

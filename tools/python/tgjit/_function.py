@@ -127,4 +127,4 @@ def compile(inputs: Outputs, outputs: Outputs | None = None, **options: Any) -> 
         return Function(inputs, outputs, **options)
     if callable(inputs):
         raise TypeError('compile needs inputs, as in @tgjit.compile([tgjit.input("x", "batch, 784")])')
-    return lambda build: Function(inputs, build(*sources_of(inputs)), **options)
+    return lambda build: Function(inputs, build(*(x.copy() for x in sources_of(inputs))), **options)

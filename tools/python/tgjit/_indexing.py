@@ -1,30 +1,31 @@
-"""Spells a key as the subscripts of the library's `index`, which has NumPy's rules."""
+"""Spells a key as the subscripts of the library's `index` and `put_at`, which have NumPy's rules."""
 
 from typing import Any
 
 import numpy as np
 
 from tgjit._arrays import as_array
+from tgjit._complex import Complex, as_complex, by_parts
+from tgjit._context import using
+from tgjit._measured import true_positions
 from tgjit._sizes import Size, size_text
-from tgjit._tensor import Tensor, apply
-
-_MASKS = "a boolean index is not supported, since the result's size would depend on values: use where"
+from tgjit._tensor import Tensor, apply, as_tensor, is_complex
 
 
 def _regular(entry: Any) -> Any:
-    """None, ..., a slice, an int, a size, or integer indices as a tensor or an array."""
+    """None, ..., a slice, an int, a size, or indices or a mask as a tensor or an array."""
     if entry is None or entry is ... or isinstance(entry, slice | Size) or type(entry) is int:
         return entry
-    indices = entry if isinstance(entry, Tensor) else as_array(entry)
+    indices = entry if isinstance(entry, Tensor | Complex) else as_array(entry)
     if isinstance(indices, np.ndarray) and isinstance(entry, list) and not indices.size:
         indices = indices.astype(np.int64)
-    if indices.dtype.kind == "b":
-        raise IndexError(_MASKS)
-    if indices.dtype.kind not in "iu":
+    if indices.dtype.kind not in "biu":
         raise IndexError(
-            f"an index must be an integer, a size, a slice, None, ... or integers, and is {indices.dtype}"
+            "an index must be an integer, a size, a slice, None, ..., integers or a mask, "
+            f"and is {indices.dtype}"
         )
-    return int(indices) if isinstance(indices, np.ndarray) and not indices.ndim else indices
+    is_number = isinstance(indices, np.ndarray) and not indices.ndim and indices.dtype != bool
+    return indices.item() if is_number else indices
 
 
 def _gathers(entry: Any) -> bool:
@@ -39,8 +40,91 @@ def _subscript(entry: Any) -> str:
     return "..." if entry is ... else "@" if _gathers(entry) else str(entry)
 
 
-def index(x: Tensor, key: Any) -> Tensor:
-    entries = [_regular(entry) for entry in (key if isinstance(key, tuple) else (key,))]
-    return apply(
-        "index", (x, *filter(_gathers, entries)), {"subscripts": ", ".join(map(_subscript, entries))}
-    )
+def _is_mask(entry: Any) -> bool:
+    return _gathers(entry) and entry.dtype == bool
+
+
+class Key:
+    """What stands between the brackets."""
+
+    def __init__(self, key: Any, like: Any) -> None:
+        self._entries = [_regular(entry) for entry in (key if isinstance(key, tuple) else (key,))]
+        self._context = like.device.context
+
+    def _spelt(self, entry: Any, measures: bool) -> tuple[str, list[Any]]:
+        """A mask that can be computed now becomes its positions, so that the result's size is an integer."""
+        if measures and _is_mask(entry) and entry.ndim:
+            with using(self._context):
+                positions = true_positions(as_tensor(entry))
+            if positions:
+                return ", ".join(f"@({size})" for size in entry.shape), positions
+        return _subscript(entry), [entry] if _gathers(entry) else []
+
+    def _spelling(self, measures: bool) -> tuple[str, list[Any]]:
+        parts = [self._spelt(entry, measures) for entry in self._entries]
+        return ", ".join(text for text, _ in parts), [each for _, indices in parts for each in indices]
+
+    def get(self, x: Any) -> Any:
+        subscripts, indices = self._spelling(measures=True)
+        return by_parts(lambda part: apply("index", (part, *indices), {"subscripts": subscripts}), x)
+
+    def put(self, x: Tensor, values: Any, mode: str) -> Tensor:
+        # One value under one mask is a choice, which needs no positions.
+        is_choice = not np.ndim(values) and len(self._entries) == 1
+        subscripts, indices = self._spelling(measures=not is_choice)
+        return apply("put_at", (x, values, *indices), {"subscripts": subscripts, "mode": mode})
+
+
+class Indexer:
+    """`x.at`."""
+
+    def __init__(self, x: Any) -> None:
+        self._x = x
+
+    def __getitem__(self, key: Any) -> "Selection":
+        return Selection(self._x, Key(key, self._x))
+
+
+class Selection:
+    """`x.at[key]`. Values broadcast to the shape of `x[key]`, and take the dtype of `x`. Where an index
+    repeats, each of its updates is applied, in order."""
+
+    def __init__(self, x: Any, key: Key) -> None:
+        self._x, self._key = x, key
+
+    def _updated(self, values: Any, mode: str) -> Any:
+        x, put = self._x, self._key.put
+        if isinstance(x, Tensor):
+            return put(x, values, mode)
+        if mode in ("min", "max"):
+            raise TypeError("complex numbers have no order")
+        z = as_complex(values, x.dtype)
+        if mode != "mul":
+            return Complex(put(x.real, z.real, mode), put(x.imag, z.imag, mode))
+        if not is_complex(values):
+            return by_parts(lambda part: put(part, values, mode), x)
+        zeros = x.real.imag
+        sizes, angles = put(zeros + 1, z.abs(), "mul"), put(zeros, z.imag.atan2(z.real), "add")
+        return x * Complex(sizes * angles.cos(), sizes * angles.sin())
+
+    def get(self) -> Any:
+        return self._key.get(self._x)
+
+    def set(self, values: Any) -> Any:
+        return self._updated(values, "replace")
+
+    def add(self, values: Any) -> Any:
+        return self._updated(values, "add")
+
+    def subtract(self, values: Any) -> Any:
+        # Unsigned integers wrap, once they have the dtype of x.
+        return self._updated(-self._x.__array_namespace__().asarray(values, dtype=self._x.dtype), "add")
+
+    def multiply(self, values: Any) -> Any:
+        return self._updated(values, "mul")
+
+    def min(self, values: Any) -> Any:
+        return self._updated(values, "min")
+
+    def max(self, values: Any) -> Any:
+        return self._updated(values, "max")

@@ -3,13 +3,14 @@
 import inspect
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tgjit import _core
 from tgjit._dtypes import NAMES, dtype_name
+from tgjit._measured import MEASURED, apply_measured
 from tgjit._sizes import size_text
 from tgjit._tensor import Tensor, apply_all, sizes_text
 
@@ -140,7 +141,7 @@ class Operation:
         if self.name == "pad" and isinstance(given["after"], str) and given["after"] in PAD_MODES:
             raise TypeError("write tgjit.pad(x, before, after, mode), or np.pad(x, widths, mode)")
 
-    def apply(self, given: dict[str, Any]) -> Tensor | list[Tensor]:
+    def apply(self, given: dict[str, Any]) -> Tensor | Sequence[Tensor]:
         self.check_spelling(given)
         operands = [given.pop(name, None) for name in self.operands]
         if self.variadic:
@@ -154,7 +155,9 @@ class Operation:
                     attributes[name] = convert(value)
             except (TypeError, ValueError) as cause:
                 raise TypeError(f"{self.name}(): {name!r}: {cause}") from None
-        results = apply_all(self.name, operands, attributes)
+        results = (apply_measured if self.name in MEASURED else apply_all)(self.name, operands, attributes)
+        if self.name == "nonzero":
+            return tuple(results)  # which is a key
         return results if self.name in SEVERAL_RESULTS or len(results) > 1 else results[0]
 
     def function(self) -> Callable[..., Any]:

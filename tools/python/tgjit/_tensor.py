@@ -1,34 +1,46 @@
 """Lazy tensors. tgjit._ops gives them a method for each operation."""
 
 import math
+import operator
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from tgjit import _core
+import tgjit as tg
+from tgjit import _core, _views
 from tgjit._arrays import Array, as_array, lend
 from tgjit._caller import is_formatting, position
 from tgjit._context import current, using
-from tgjit._dtypes import dtype_name, numpy_dtype
-from tgjit._errors import Error
+from tgjit._dtypes import dtype_name, is_complex_dtype, numpy_dtype
+from tgjit._errors import Error, NeedsReal
 from tgjit._sizes import Size, size_text, wrap_size
+from tgjit._spellings import Device, Spellings
 
 if TYPE_CHECKING:
+    from tgjit._complex import Complex
     from tgjit._ops import Methods
 else:
     Methods = object
 
 Operand: TypeAlias = "Tensor | Size | ArrayLike"
 _CPU = (1, 0)  # as DLPack numbers devices
+# The operators that take a complex operand, with their names in the array API.
+_OF_COMPLEX = {"sub": "subtract", "mul": "multiply", "div": "divide"} | {
+    op: op for op in ("add", "pow", "matmul", "equal", "not_equal")
+}
 
 
 def _operator(op: str, reflected: bool = False) -> Callable[["Tensor", Operand], "Tensor"]:
     def method(self: "Tensor", other: Operand) -> "Tensor":
         if other is None or isinstance(other, str):
             return NotImplemented  # type: ignore[no-any-return]
-        return apply(op, (other, self) if reflected else (self, other))
+        operands = (other, self) if reflected else (self, other)
+        if op in _OF_COMPLEX and is_complex(other):
+            return getattr(tg.array_api, _OF_COMPLEX[op])(*operands)  # type: ignore[no-any-return]
+        return apply(op, operands)
 
     return method
 
@@ -39,16 +51,18 @@ def _operators(
     return _operator(op), _operator(op, reflected=True)
 
 
-class Tensor(Methods):
+class Tensor(Spellings, Methods):
     """A recipe for an array. Nothing is computed until its values are asked for, or it is compiled."""
 
-    __slots__ = ("__weakref__", "_constant", "_handle")
+    __slots__ = ("__weakref__", "_constant", "_handle", "_view", "_views")
 
     def __init__(self, handle: _core.Handle) -> None:
         if not isinstance(handle, _core.Handle):
             raise TypeError("tgjit.tensor(values) makes a tensor")
         self._handle = handle
         self._constant: Array | None = None
+        self._view: _views.View | None = None
+        self._views: weakref.WeakValueDictionary[int, Tensor] | None = None
 
     def _describe(self) -> tuple[str, list[int | str], str | None, str, bool]:
         return _core.describe(self._handle.context, self._handle)
@@ -100,6 +114,20 @@ class Tensor(Methods):
         return self._describe()[4]
 
     @property
+    def device(self) -> Device:
+        return Device(self._handle.context)
+
+    @property
+    def real(self) -> "Tensor":
+        return self
+
+    @property
+    def imag(self) -> "Tensor":
+        """Zeros."""
+        attributes = {"shape": sizes_text(self.shape), "dtype": self._describe()[0]}
+        return apply("zeros", (), attributes, self._handle.context)
+
+    @property
     def T(self) -> "Tensor":
         return apply("transpose", (self,))
 
@@ -111,7 +139,12 @@ class Tensor(Methods):
         """The same values under a name, for outputs, errors and displays."""
         return Tensor(_core.named(self._handle.context, self._handle, name))
 
-    def astype(self, dtype: DTypeLike) -> "Tensor":
+    def astype(self, dtype: DTypeLike, *, copy: bool = True) -> "Tensor":
+        """A complex dtype gives a Complex."""
+        if is_complex_dtype(dtype):
+            return tensor(self, dtype)
+        if not copy and dtype_name(dtype) == self._describe()[0]:
+            return self
         return apply("cast", (self,), {"dtype": dtype_name(dtype)})
 
     def reshape(self, *shape: Any) -> "Tensor":
@@ -157,7 +190,7 @@ class Tensor(Methods):
 
     def write(self, values: Operand) -> None:
         """Sets a variable now, to values of its shape and dtype."""
-        array = np.asarray(values, self.dtype) if _is_plain(values) else as_array(values)
+        array = np.asarray(values, self.dtype) if is_plain(values) else as_array(values)
         _core.write_variable(self._handle.context, self._handle, lend(array))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
@@ -167,16 +200,6 @@ class Tensor(Methods):
             raise ValueError(f"{self.dtype} cannot become {np.dtype(dtype)} without a copy")
         values = self.numpy()
         return values.astype(values.dtype if dtype is None else dtype, copy=bool(copy))
-
-    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:
-        from tgjit._numpy import apply_ufunc  # which imports this module
-
-        return apply_ufunc(ufunc, method, inputs, keywords)
-
-    def __array_function__(self, function: Any, types: Any, arguments: Any, keywords: Any) -> Any:
-        from tgjit._numpy import apply_function
-
-        return apply_function(function, arguments, keywords)
 
     def __dlpack__(
         self,
@@ -207,6 +230,16 @@ class Tensor(Methods):
 
     def __float__(self) -> float:
         return float(self._read(not is_formatting()).item())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def __index__(self) -> int:
+        if self.ndim or self.dtype.kind not in "iu":
+            raise TypeError(
+                f"expected an integer, got a tensor of {self.dtype}{list(self.shape)}; sizes divide with //"
+            )
+        return operator.index(self._read(not is_formatting()).item())
 
     def _text(self) -> str | None:
         """The values, unless they wait for inputs or symbols."""
@@ -265,7 +298,7 @@ class Tensor(Methods):
         return apply("neg", (self,))
 
     def __pos__(self) -> "Tensor":
-        return self
+        return self.copy()
 
     def __abs__(self) -> "Tensor":
         return apply("abs", (self,))
@@ -274,12 +307,16 @@ class Tensor(Methods):
         return apply("bitwise_not", (self,))
 
     def __getitem__(self, key: Any) -> "Tensor":
-        from tgjit._indexing import index  # which imports this module
+        from tgjit._indexing import Key  # which imports this module
 
-        return index(self, key)
+        taken: Tensor = Key(key, self).get(self)
+        return taken
 
-    def __setitem__(self, key: Any, value: Any) -> NoReturn:
-        raise TypeError("a tensor does not change: use where or put for a new one, or write for a variable")
+    def __setitem__(self, key: Any, value: Any) -> None:
+        """Gives this object, and its views, a new value. What was computed from the old one stays right."""
+        self._assign(self.at[key].set(value))
+
+    _assign = _views.assign
 
     def __len__(self) -> int:
         if not self.ndim:
@@ -297,19 +334,41 @@ def sizes_text(sizes: Any) -> str:
     return ", ".join(map(size_text, sizes)) if is_list else size_text(sizes)
 
 
-def _is_plain(value: object) -> bool:
-    return type(value) in (list, tuple, range, bool, int, float)
+def is_plain(value: object) -> bool:
+    return type(value) in (list, tuple, range, bool, int, float, complex)
 
 
-def tensor(values: Operand, dtype: DTypeLike | None = None) -> Tensor:
-    """A constant with a copy of the values. Python's floats become f32, and its integers i64."""
+def is_complex(value: Any) -> bool:
+    if isinstance(value, Tensor | Size | float | int | str):
+        return False
+    dtype = np.asarray(value).dtype if is_plain(value) else getattr(value, "dtype", None)
+    return bool(dtype.kind == "c" if isinstance(dtype, np.dtype) else getattr(dtype, "is_complex", False))
+
+
+@overload
+def tensor(values: "Complex", dtype: DTypeLike | None = None) -> "Complex": ...  # type: ignore[overload-overlap]
+@overload
+def tensor(values: Operand, dtype: DTypeLike | None = None) -> Tensor: ...
+def tensor(values: Any, dtype: DTypeLike | None = None) -> "Tensor | Complex":
+    """A constant with a copy of the values. Python's floats become f32, and its integers i64. Complex values,
+    or a complex dtype, give a Complex."""
+    from tgjit._complex import as_complex  # which imports this module
+
+    if is_complex_dtype(dtype):
+        return as_complex(values, dtype)
+    if is_complex(values):
+        return as_complex(values) if dtype is None else as_complex(values).astype(dtype)
+    return _real_tensor(values, dtype)
+
+
+def _real_tensor(values: Operand, dtype: DTypeLike | None = None) -> Tensor:
     if isinstance(values, Tensor | Size):
         made = Tensor(_operand(values, current(), ()))
     else:
         array = as_array(values)
-        if _is_plain(values) and dtype is not None and dtype_name(dtype) != "bf16":
+        if is_plain(values) and dtype is not None and dtype_name(dtype) != "bf16":
             array = np.asarray(values, numpy_dtype(dtype_name(dtype)))
-        elif _is_plain(values) and array.dtype.kind == "f":
+        elif is_plain(values) and array.dtype.kind == "f":
             array = array.astype(np.float32)
         made = Tensor(_core.constant(current(), lend(array), False, position())[0])
         if dtype is None or dtype_name(dtype) == dtype_name(array.dtype):
@@ -318,12 +377,15 @@ def tensor(values: Operand, dtype: DTypeLike | None = None) -> Tensor:
 
 
 def as_tensor(value: Operand) -> Tensor:
-    return value if isinstance(value, Tensor) else tensor(value)
+    """A Complex passes too."""
+    return value if isinstance(value, Tensor | tg.Complex) else tensor(value)  # type: ignore[return-value]
 
 
 def from_dlpack(source: Any) -> Tensor:
     """A constant that shares a row-major array's memory, which must not change while the tensor, or anything
-    made from it, lives. Other layouts, and small arrays, are copied."""
+    made from it, lives. Other layouts, small arrays and complex ones are copied."""
+    if is_complex(source):
+        return tg.array_api.asarray(source)  # type: ignore[no-any-return]
     return Tensor(_core.constant(current(), lend(as_array(source)), True, position())[0])
 
 
@@ -338,11 +400,19 @@ def _operand(value: Any, context: _core.Context, partners: Sequence[Any]) -> _co
         return apply(
             "scalar" if isinstance(value, float) else "integer", (), {"value": value}, context
         )._handle
-    if _is_plain(value) and (value := as_array(value)).dtype.kind == "f":
-        beside = [each._handle for each in partners if isinstance(each, Tensor)]
-        value = value.astype(numpy_dtype(_core.literal_dtype(context, beside)))
+    if is_plain(value) and (value := as_array(value)).dtype.kind == "f":
+        value = value.astype(widest_float([each for each in partners if isinstance(each, Tensor)]))
+    if is_complex(value):
+        raise NeedsReal(
+            "this takes real tensors: use NumPy's function or tgjit.array_api's, or the parts .real and .imag"
+        )
     with using(context):
-        return tensor(value)._handle
+        return _real_tensor(value)._handle
+
+
+def widest_float(partners: Sequence[Tensor]) -> np.dtype[Any]:
+    """The dtype that Python's floats take beside these: f32, unless one is f64 and no mere number."""
+    return numpy_dtype(_core.literal_dtype(*handles(partners)))
 
 
 def context_of(values: Iterable[object]) -> _core.Context:
@@ -365,7 +435,10 @@ def apply_all(
     context = context or context_of(operands)
     given = [None if value is None else _operand(value, context, operands) for value in operands]
     pairs = tuple(attributes.items()) if attributes else ()
-    return [Tensor(result) for result in _core.apply(context, op, given, pairs, position())]
+    results = [Tensor(result) for result in _core.apply(context, op, given, pairs, position())]
+    if op in _views.VIEWS:
+        _views.link(results, op, operands, attributes)
+    return results
 
 
 def apply(

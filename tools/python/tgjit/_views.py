@@ -1,0 +1,113 @@
+"""NumPy's views, on values that never change: an assignment gives a new value to each Python object that
+would have shared the memory."""
+
+import weakref
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+import tgjit as tg
+from tgjit._sizes import Size
+
+if TYPE_CHECKING:
+    from tgjit._tensor import Tensor
+
+_RESHAPES = {"reshape", "squeeze", "unsqueeze"}
+_REPEATS = {"broadcast_to", "sliding_windows"}
+VIEWS = _RESHAPES | _REPEATS | {"flip", "index", "slice", "split", "split_evenly", "swap_axes", "transpose"}
+
+
+class View(NamedTuple):
+    """How a tensor is made of its base."""
+
+    base: "Tensor"
+    op: str
+    indices: Sequence["Tensor"]
+    attributes: Mapping[str, Any] | None
+    result: int
+
+    def of(self, base: "Tensor") -> "Tensor":
+        from tgjit._tensor import apply_all  # which imports this module
+
+        return apply_all(self.op, (base.copy(), *self.indices), self.attributes)[self.result]
+
+
+def link(results: Sequence["Tensor"], op: str, operands: Sequence[Any], attributes: Any) -> None:
+    """Notes the results of one of VIEWS with their base. As in NumPy, an element or a gather is a copy."""
+    base, *indices = operands
+    if not isinstance(base, tg.Tensor) or not results[0].ndim:
+        return
+    if not all(isinstance(each, tg.Tensor) and not each.ndim and each.dtype != bool for each in indices):
+        return
+    if base._views is None:
+        base._views = weakref.WeakValueDictionary()
+    for number, result in enumerate(results):
+        result._view = View(base, op, [each.copy() for each in indices], attributes, number)
+        base._views[id(result)] = result
+
+
+def _numbered(x: "Tensor") -> "Tensor":
+    return tg.arange(x.size).reshape(x.shape)
+
+
+def _positions(x: "Tensor") -> "Tensor":
+    """Where NumPy would have each element in memory."""
+    views = []
+    while view := _shared_view(x):
+        views.append(view)
+        x = view.base
+    positions = _numbered(x)
+    for view in reversed(views):
+        positions = view.of(positions)
+    return positions
+
+
+def _is_row_major(x: "Tensor") -> bool:
+    while x._view and x._view.op in _RESHAPES:
+        x = x._view.base
+    return x._view is None
+
+
+def _has_strides(positions: "Tensor") -> bool:
+    if any(isinstance(size, Size) for size in positions.shape):
+        raise TypeError(
+            "whether NumPy would have copied in this reshape depends on sizes that are symbolic: "
+            "copy() its result before assigning, or use x.at[key].set(value)"
+        )
+    numbers = positions.numpy()
+    steps = (np.diff(numbers, axis=axis) for axis in range(numbers.ndim))
+    return all(not step.size or step.min() == step.max() for step in steps)
+
+
+def _shared_view(x: "Tensor") -> View | None:
+    """A reshape that no strides can describe has been a copy all along."""
+    view = x._view
+    if view and view.op == "reshape" and not _is_row_major(x):
+        x._view = view if _has_strides(view.of(_positions(view.base))) else None
+    return x._view
+
+
+def _base_with(view: View, value: "Tensor") -> "Tensor":
+    base = view.base
+    if view.op in _REPEATS:
+        raise ValueError(f"the result of {view.op} is read-only, since elements repeat in it: copy() it")
+    if view.op in _RESHAPES:
+        return value.reshape(base.shape)
+    places = view.of(_numbered(base)).reshape(-1)
+    return base.reshape(-1).put(places, value.reshape(-1)).reshape(base.shape)
+
+
+def assign(x: "Tensor", value: "Tensor") -> None:
+    """Gives `x` a value of its shape and dtype. If that fails, no object has changed."""
+    while view := _shared_view(x):
+        x, value = view.base, _base_with(view, value)
+    if x.is_variable:
+        raise TypeError("a variable changes only as a whole: use w.write(w.at[key].set(value)), or assign")
+    changes = [(x, value)]
+    for base, new in changes:  # which grow meanwhile
+        for each in list(base._views.values()) if base._views else ():
+            if view := _shared_view(each):
+                changes.append((each, view.of(new)))
+    for each, new in changes:
+        each._handle, each._constant = new._handle, None
