@@ -1,6 +1,7 @@
 // Elementwise arithmetic, comparisons and logic.
 #include "composite/arithmetic.h"
 
+#include <float.h>
 #include <math.h>
 
 #include "composite/composite.h"
@@ -47,14 +48,19 @@ Node *nd_floor_div(Node *a, Node *b) {
   if (!dtype_is_float(a->dtype)) return quotient;
   // floor(a / b) is one too large where the division rounds up to a whole number, as 1 / 0.1 does.
   Node *truncated = op_unary(OP_ROUND, nd_div(nd_sub(a, remainder), b));
-  return op_stop_gradient(nd_where(b, nd_sub(truncated, rounded_up(remainder, b)), quotient));
+  Node *whole = nd_sub(truncated, rounded_up(remainder, b)), *signed_zero = nd_times(quotient, 0);
+  return op_stop_gradient(nd_where(b, nd_where(whole, whole, signed_zero), quotient));
 }
 
 Node *nd_mod(Node *a, Node *b) {
   unify(&a, &b);
   Node *remainder = op_binary(OP_REM, a, b);
   if (dtype_traits[a->dtype].kind == KIND_UNSIGNED) return remainder;
-  return nd_where(rounded_up(remainder, b), nd_add(remainder, b), remainder);
+  Node *result = nd_where(rounded_up(remainder, b), nd_add(remainder, b), remainder);
+  if (!dtype_is_float(a->dtype)) return result;
+  // A zero takes the sign of b too: 0 - x and x + 0 are never -0.
+  Node *zero = nd_number(result, 0), *at_most_zero = op_unary(OP_NEG, nd_sub(zero, result));
+  return nd_where(is_negative(b), at_most_zero, nd_add(result, zero));
 }
 
 Node *nd_plus(Node *x, double addend) { return nd_add(x, nd_number(x, addend)); }
@@ -68,7 +74,8 @@ Node *nd_reciprocal(Node *x) { return nd_div(nd_number(x, 1), x); }
 Node *nd_rsqrt(Node *x) { return nd_narrow(nd_reciprocal(op_unary(OP_SQRT, nd_widen(x))), x); }
 
 Node *nd_sign(Node *x) {
-  Node *unless_negative = nd_where(nd_less(nd_number(x, 0), x), nd_number(x, 1), x);
+  Node *unless_negative = nd_where(nd_less(nd_number(x, 0), x), nd_number(x, 1),
+                                   dtype_is_float(x->dtype) ? op_unary(OP_ABS, x) : x);
   return op_stop_gradient(nd_where(is_negative(x), nd_number(x, -1), unless_negative));
 }
 
@@ -107,7 +114,9 @@ static Node *wide_logarithm(Node *wide, double base) {
   Node *y = nd_div(op_unary(OP_LOG, wide), nd_number(wide, log(base)));
   Node *whole = op_unary(OP_ROUND, y),
        *is_power = nd_equal(nd_binary(OP_POW, nd_number(y, base), whole), wide);
-  return nd_where(is_power, whole, y);
+  // A subnormal number may be far from the power of ten that rounds to it.
+  double least = base == 2 ? 0 : wide->dtype == TG_F64 ? DBL_MIN : FLT_MIN;
+  return nd_where(nd_logical(OP_AND, is_power, nd_greater(wide, nd_number(wide, least))), whole, y);
 }
 
 static Node *logarithm_gradient(Point at) { return nd_div(at.g, nd_times(at.x, log(at.parameter))); }

@@ -18,8 +18,9 @@ static Node *root(Node *x) { return op_unary(OP_SQRT, x); }
 static Node *one_minus(Node *x) { return nd_sub(nd_number(x, 1), x); }
 static Node *exceeds(Node *x, double bound) { return nd_greater(x, nd_number(x, bound)); }
 
+// For an odd function, which keeps the sign of a zero too.
 static Node *with_sign_of(Node *x, Node *magnitude) {
-  return nd_where(nd_less(x, nd_number(x, 0)), op_unary(OP_NEG, magnitude), magnitude);
+  return nd_where(x, nd_where(nd_less(x, nd_number(x, 0)), op_unary(OP_NEG, magnitude), magnitude), x);
 }
 
 // x / (1 + sqrt(1 + x*x)): the tangent of half the angle.
