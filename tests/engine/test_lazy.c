@@ -372,3 +372,30 @@ Test(lazy, ten_thousand_training_steps_stay_level) {
   tg_array_release(&expected);
   tg_optimizer_free(adam);
 }
+
+static tg_tensor *advanced(tg_tensor *kept) {
+  tg_scope_begin(context);
+  tg_tensor *next = tg_keep(tg_add(kept, tg_scalar(context, 1)));
+  tg_scope_end(context);
+  tg_release(kept);
+  return next;
+}
+
+Test(lazy, a_context_that_remembers_repeats_no_round) {
+  tg_context_free(context);
+  context = tg_context_new(&(tg_context_options){sizeof(tg_context_options), .remember = true});
+  tg_tensor *start = tg_zeros(context, TG_F32, "100000"), *x = tg_keep(start);
+  for (int round = 1; round <= 40; round++) {
+    x = advanced(x);
+    tg_array values;
+    cr_assert_eq(tg_tensor_read(x, &values, &error), TG_OK, "%s", error.message);
+    cr_assert_eq(((float *)values.data)[7], round);
+    memset(values.data, 0, 100 * sizeof(float));  // which are the caller's own
+    tg_array_release(&values);
+  }
+  cr_expect_leq(statistic(TG_CONTEXT_COMPILATIONS), 4);
+  cr_expect_lt(statistic(TG_CONTEXT_BYTES), 2 << 20);
+  double slope;
+  cr_assert_eq(tg_tensor_item(tg_max(tg_vjp(x, x, TG_LIST(start)), TG_AXES(0), false), &slope, &error), TG_OK);
+  cr_expect_eq(slope, 40);
+}

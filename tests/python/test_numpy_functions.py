@@ -1,6 +1,7 @@
 """What is spelt as in NumPy means what it does there, or is refused with both spellings."""
 
 import logging
+import warnings
 
 import numpy as np
 import pytest
@@ -27,18 +28,65 @@ np.take(x, [5, 1]); np.take(x, [2], axis=1); np.take_along_axis(x, np.argsort(x)
 np.pad(x, 1); np.pad(x[0], ((1, 0), (0, 2)), "edge"); np.pad(x, (1, 2), constant_values=7); np.zeros_like(x)
 np.full_like(x, 3, np.int32); np.broadcast_to(x, (2, 2, 3, 4)); np.dot(x, X[0].T); np.dot(np.float32(2), x)
 np.einsum("abc,abd->cd", x, X); np.outer(x, x); np.triu(x); np.diff(x, 2); np.rint(x * 9)
-np.remainder(x, 0.1)
+np.remainder(x, 0.1); np.roll(x, (1, -2), (0, 2)); np.median(x, 1); np.ptp(x, 0)
+np.diff(x, prepend=x[..., :1]); np.atleast_2d(x[0, 0])
+np.average(x, 1, np.float32([1, 2, 3])); np.linalg.norm(x, axis=(0, 1)); np.linalg.norm(x, 0, 1); x.dot(x.mT)
+np.diag(x[0]); np.diag(x[0, 0], -1); x.diagonal(1, 2, 1); x.trace(); np.column_stack([x[0], x[1, :, 0]])
+np.append(x, x); np.tensordot(x, x, 3); np.vdot(x, X); np.multiply.outer(x[0], x[1, 0]); np.meshgrid(*x[0])[1]
+np.nanmean(np.log(x), 2); np.nansum(np.log(x)); np.nanmax(np.log(x), 0); np.nan_to_num(np.log(np.floor(x)))
+np.isclose(x, X.round(5)); np.count_nonzero(x > 0, 1); np.isin(x, X[0]); np.searchsorted(np.sort(X[0, 0]), x)
+x.std(ddof=1); x.var(axis=0); x.prod(1); x.ravel(); x.swapaxes(0, 1); x.round(2); x.real; x.imag; x.conj()
+np.fft.rfft(x); np.fft.ifft(x, 6, 1); np.fft.irfft2(np.fft.rfft2(x)); np.fft.fftshift(np.fft.fftn(x), 1)
+np.lib.stride_tricks.sliding_window_view(x, (2, 3), (-2, -1)); np.fliplr(x); np.degrees(x)
+z; abs(z); np.angle(z); np.exp(z) / z; z.conj() @ z.mT; z.sum(0); z.std(); np.linalg.norm(z); np.pad(z, 1)
+np.where(x > 0, z, 1); np.stack([z, x]); np.outer(z, x); np.cumsum(z); z.round(1); X * z; np.complex64(2j) - z
 """
+
+
+def names(x):
+    return {"np": np, "X": X, "x": x, "z": x + 1j * x[::-1], "k": (abs(x) * 9).astype(np.int64).ravel()}
 
 
 @pytest.mark.parametrize("line", WITH_A_TENSOR_FOR_ANSWER.strip().splitlines())
 def test_numpys_functions_give_tensors(line):
     for text in line.split("; "):
-        with np.errstate(divide="ignore"):
-            got, expected = (eval(text, {"np": np, "X": X, "x": x}) for x in (tgjit.variable(X), X))
-        assert isinstance(got, tgjit.Tensor), text
+        with np.errstate(all="ignore"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            got, expected = (eval(text, names(x)) for x in (tgjit.variable(X), X))
+        assert isinstance(got, tgjit.Tensor | tgjit.Complex), text
         assert (got.dtype, got.shape) == (expected.dtype, expected.shape), text
         np.testing.assert_allclose(got.numpy(), expected, rtol=1e-5, atol=1e-6, err_msg=text)
+
+
+MEASURED = """
+x[x > 0]; x[:, x[0] > 0, None]; x[(x > 0).nonzero()]; x[X[..., 0] > 0, 1:]; x[..., x.sum() > 0]; z[x > 0]
+np.where(x > 0)[1]; np.argwhere(x > 0); np.flatnonzero(x > 0); np.repeat(x, k[:3], 1); np.unique(x.round(1))
+np.unique(k, return_counts=True)[1]; np.unique(k, True, True)[1]; np.bincount(k, minlength=3)
+np.bincount(k, k / 2)
+"""
+
+
+@pytest.mark.parametrize("text", MEASURED.replace("\n", "; ").strip("; ").split("; "))
+def test_sizes_from_data(text):
+    expected, lazy = eval(text, names(X)), eval(text, names(tgjit.tensor(X)))
+    assert lazy.shape == expected.shape
+    np.testing.assert_allclose(lazy.numpy(), expected, rtol=1e-6)
+    x = tgjit.input("x", "n, 3, 4")
+    np.testing.assert_allclose(tgjit.compile(x, eval(text, names(x)).real)(X), expected.real, rtol=1e-6)
+
+
+def test_sizes_from_data_keep_gradients_and_follow_variables():
+    x = tgjit.tensor([3.0, -1.0, 3.0, 2.0])
+    ys = [x[x > 0], np.unique(x), np.bincount(tgjit.tensor([0, 2, 2, 1]), x)[2], np.repeat(x, [0, 1, 2, 3])]
+    expected = [[1, 0, 1, 1], [1, 1, 0, 1], [0, 1, 1, 0], [0, 1, 2, 3]]
+    assert [tgjit.grad(y.sum(), x).tolist() for y in ys] == expected
+    w = tgjit.variable(x)
+    positive = w[w > 0]
+    w.write([-1, 5, -1, -1])
+    assert positive.tolist() == [5]
+    assert tgjit.arange(tgjit.size("n"))[tgjit.arange(tgjit.size("n")) > 1].realize(n=4).tolist() == [2, 3]
+    with pytest.raises(TypeError, match="would not follow"):
+        x[: w.argmax()]
 
 
 def test_they_keep_gradients_and_symbols():

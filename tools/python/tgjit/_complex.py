@@ -14,6 +14,7 @@ from tgjit._spellings import Device, Spellings
 from tgjit._tensor import (
     Tensor,
     context_of,
+    have_one_shape,
     inputs_of,
     is_complex,
     is_plain,
@@ -54,7 +55,7 @@ class Complex(Spellings):
             raise TypeError("Complex takes two real tensors; tgjit.tensor(values) takes complex values")
         if real.dtype != imag.dtype or real.dtype not in (np.float32, np.float64):
             raise TypeError(f"the parts must both be f32 or both f64, and are {real.dtype} and {imag.dtype}")
-        if real.shape != imag.shape:
+        if not have_one_shape(real, imag):
             sizes = zip(real.shape, imag.shape, strict=False)
             if real.ndim != imag.ndim or any(type(a) is type(b) is int and a != b for a, b in sizes):
                 raise ValueError(f"the parts must have one shape, and have {real.shape} and {imag.shape}")
@@ -126,6 +127,9 @@ class Complex(Spellings):
     take = _linear("take")
     transpose = _linear("transpose")
     unsqueeze = _linear("unsqueeze")
+
+    def ravel(self) -> "Complex":
+        return self._map(Tensor.ravel)
 
     def abs(self) -> Tensor:
         return tg.hypot(self._real, self._imag)
@@ -226,6 +230,9 @@ class Complex(Spellings):
         changed = self.at[key].set(value)
         self._real._assign(changed.real)
         self._imag._assign(changed.imag)
+
+    def _shares_memory(self) -> bool:
+        return self._real._shares_memory()
 
     def __len__(self) -> int:
         return len(self._real)

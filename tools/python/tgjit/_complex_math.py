@@ -9,14 +9,14 @@ from typing import Any
 
 import tgjit as tg
 from tgjit._complex import Complex
-from tgjit._tensor import Tensor
+from tgjit._tensor import Tensor, have_one_shape
 
 _INF, _NAN = math.inf, math.nan
 
 
 def _pair(real: Tensor, imag: Tensor) -> Complex:
     """Broadcasts a part that only one operand has shaped."""
-    return Complex(real, imag if imag.shape == real.shape else imag.broadcast_to(real.shape))
+    return Complex(real, imag if have_one_shape(real, imag) else imag.broadcast_to(real.shape))
 
 
 def where(condition: Any, then: Complex, otherwise: Complex) -> Complex:
@@ -26,7 +26,7 @@ def where(condition: Any, then: Complex, otherwise: Complex) -> Complex:
 
 
 def _sign(x: Tensor) -> Tensor:
-    return tg.where(x.sign_bit(), -1, 1).astype(x.dtype)
+    return tg.where(x.sign_bit() & ~x.is_nan(), -1, 1).astype(x.dtype)
 
 
 def _times(a: Tensor, b: Tensor) -> Tensor:
@@ -196,16 +196,22 @@ def log10(z: Complex) -> Complex:
 # ---- Hyperbolic functions, and the circular ones by a turn or a mirror ----
 
 
+def _scaled(hyperbolic: Callable[[Tensor], Tensor], x: Tensor, factor: Tensor) -> Tensor:
+    """hyperbolic(x) * factor, of which the first may overflow where the product does not."""
+    half, side = (abs(x) / 2).exp(), _sign(x) if hyperbolic is tg.sinh else 1
+    return tg.where(abs(x) > 80, _times(half, _times(side * half / 2, factor)), _times(hyperbolic(x), factor))
+
+
 def sinh(z: Complex) -> Complex:
     x, y = z.real, z.imag
-    real = tg.where(x.is_inf() & ~y.is_finite(), x, _times(x.sinh(), y.cos()))
-    return Complex(real, _times(x.cosh(), y.sin()))
+    real = tg.where(x.is_inf() & ~y.is_finite(), x, _scaled(tg.sinh, x, y.cos()))
+    return Complex(real, _scaled(tg.cosh, x, y.sin()))
 
 
 def cosh(z: Complex) -> Complex:
     x, y = z.real, z.imag
-    real = tg.where(x.is_inf() & ~y.is_finite(), _INF, x.cosh() * y.cos())
-    return Complex(real, _times(x.sinh(), y.sin()))
+    real = tg.where(x.is_inf() & ~y.is_finite(), _INF, _scaled(tg.cosh, x, y.cos()))
+    return Complex(real, _scaled(tg.sinh, x, y.sin()))
 
 
 def tanh(z: Complex) -> Complex:

@@ -44,6 +44,10 @@ def _is_mask(entry: Any) -> bool:
     return _gathers(entry) and entry.dtype == bool
 
 
+def _is_flag(entry: Any) -> bool:
+    return _is_mask(entry) and not entry.ndim
+
+
 class Key:
     """What stands between the brackets."""
 
@@ -53,7 +57,7 @@ class Key:
 
     def _spelt(self, entry: Any, measures: bool) -> tuple[str, list[Any]]:
         """A mask that can be computed now becomes its positions, so that the result's size is an integer."""
-        if measures and _is_mask(entry) and entry.ndim:
+        if measures and _is_mask(entry):
             with using(self._context):
                 positions = true_positions(as_tensor(entry))
             if positions:
@@ -64,13 +68,35 @@ class Key:
         parts = [self._spelt(entry, measures) for entry in self._entries]
         return ", ".join(text for text, _ in parts), [each for _, indices in parts for each in indices]
 
+    def _with_axes_for_flags(self, x: Any) -> tuple["Key", Any]:
+        """A mask of rank 0 is one of size 1 on a new axis."""
+        axes: list[Any] = []
+        for entry in self._entries:
+            covered = 0 if entry is None else entry.ndim if _is_mask(entry) else 1
+            axes += [entry] if entry is ... else [None] if _is_flag(entry) else [slice(None)] * covered
+        key = Key(tuple(entry[None] if _is_flag(entry) else entry for entry in self._entries), x)
+        return key, x[tuple(axes)]
+
+    def gave(self, x: Tensor, value: Any) -> bool:
+        """Whether the value is the view of x that this key takes."""
+        view = value._view if isinstance(value, Tensor) else None
+        if not view or view.base is not x or view.op != "index" or view.indices:
+            return False
+        return bool(view.attributes["subscripts"] == ", ".join(map(_subscript, self._entries)))
+
     def get(self, x: Any) -> Any:
+        if any(map(_is_flag, self._entries)):
+            key, wider = self._with_axes_for_flags(x)
+            return key.get(wider)
         subscripts, indices = self._spelling(measures=True)
         return by_parts(lambda part: apply("index", (part, *indices), {"subscripts": subscripts}), x)
 
     def put(self, x: Tensor, values: Any, mode: str) -> Tensor:
+        if any(map(_is_flag, self._entries)):
+            key, wider = self._with_axes_for_flags(x)
+            return key.put(wider, values, mode).reshape(x.shape).copy()
         # One value under one mask is a choice, which needs no positions.
-        is_choice = not np.ndim(values) and len(self._entries) == 1
+        is_choice = (isinstance(values, Size) or not np.ndim(values)) and len(self._entries) == 1
         subscripts, indices = self._spelling(measures=not is_choice)
         return apply("put_at", (x, values, *indices), {"subscripts": subscripts, "mode": mode})
 

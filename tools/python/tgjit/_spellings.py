@@ -1,5 +1,7 @@
 """What real and complex tensors share: the array API's protocol, and NumPy's methods."""
 
+import operator
+from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
@@ -32,8 +34,35 @@ class Device:
         return getattr(self.context, "_device", None) or "cpu"
 
 
+def in_place(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """`x += y` is `x = x + y`, unless a view or a base must see it. Then x keeps its dtype, as in NumPy."""
+
+    def method(x: Any, other: Any) -> Any:
+        result = operation(x, other)
+        if not x._shares_memory() or result.dtype.kind != x.dtype.kind or _grows(x.shape, result.shape):
+            return result
+        x[...] = result
+        return x
+
+    return method
+
+
+def _grows(shape: tuple[Any, ...], result: tuple[Any, ...]) -> bool:
+    pairs = zip(shape, result, strict=False)
+    return len(shape) != len(result) or any(
+        type(a) is int and (type(b) is int or a == 1) and repr(a) != repr(b) for a, b in pairs
+    )
+
+
 class Spellings:
     __slots__ = ()
+
+    __iadd__ = in_place(operator.add)
+    __isub__ = in_place(operator.sub)
+    __imul__ = in_place(operator.mul)
+    __itruediv__ = in_place(operator.truediv)
+    __ipow__ = in_place(operator.pow)
+    __imatmul__ = in_place(operator.matmul)
 
     if TYPE_CHECKING:
 
@@ -41,7 +70,6 @@ class Spellings:
         def dtype(self) -> np.dtype[Any]: ...
         @property
         def size(self) -> int | tg.Size: ...
-        def reshape(self, *shape: Any) -> Self: ...
         def __copy__(self) -> Self: ...
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
@@ -84,9 +112,6 @@ class Spellings:
     def copy(self) -> "Self":
         """The same values and history, which assignments to this object do not reach. It costs nothing."""
         return self.__copy__()
-
-    def ravel(self) -> "Self":
-        return self.reshape(-1)
 
     def _as_numpy(self, function: Any, *arguments: Any) -> "Self":
         result: Self = function(self, *arguments)

@@ -17,7 +17,7 @@ from tgjit._context import current, using
 from tgjit._dtypes import dtype_name, is_complex_dtype, numpy_dtype
 from tgjit._errors import Error, NeedsReal
 from tgjit._sizes import Size, size_text, wrap_size
-from tgjit._spellings import Device, Spellings
+from tgjit._spellings import Device, Spellings, in_place
 
 if TYPE_CHECKING:
     from tgjit._complex import Complex
@@ -54,13 +54,14 @@ def _operators(
 class Tensor(Spellings, Methods):
     """A recipe for an array. Nothing is computed until its values are asked for, or it is compiled."""
 
-    __slots__ = ("__weakref__", "_constant", "_handle", "_view", "_views")
+    __slots__ = ("__weakref__", "_constant", "_handle", "_is_copy", "_view", "_views")
 
     def __init__(self, handle: _core.Handle) -> None:
         if not isinstance(handle, _core.Handle):
             raise TypeError("tgjit.tensor(values) makes a tensor")
         self._handle = handle
         self._constant: Array | None = None
+        self._is_copy = False
         self._view: _views.View | None = None
         self._views: weakref.WeakValueDictionary[int, Tensor] | None = None
 
@@ -151,6 +152,11 @@ class Tensor(Spellings, Methods):
         """Takes the sizes one by one, or as one shape. One may be -1."""
         return apply("reshape", (self,), {"shape": sizes_text(shape[0] if len(shape) == 1 else shape)})
 
+    def ravel(self) -> "Tensor":
+        flat = self.reshape(-1)
+        flat._view = flat._view and flat._view._replace(needs_no_gaps=True)
+        return flat
+
     def transpose(self, *order: Any) -> "Tensor":
         """Takes the axes one by one, or as one sequence; with none, reverses them."""
         return (
@@ -239,6 +245,8 @@ class Tensor(Spellings, Methods):
             raise TypeError(
                 f"expected an integer, got a tensor of {self.dtype}{list(self.shape)}; sizes divide with //"
             )
+        if variables_of([self]):
+            raise TypeError("a size would not follow the variable that it is read from: write int(tensor)")
         return operator.index(self._read(not is_formatting()).item())
 
     def _text(self) -> str | None:
@@ -269,7 +277,9 @@ class Tensor(Spellings, Methods):
         return reduced_tensor(self)
 
     def __copy__(self) -> "Tensor":
-        return Tensor(self._handle)
+        other = Tensor(self._handle)
+        other._is_copy = True
+        return other
 
     # ---- Operators ----
 
@@ -286,6 +296,13 @@ class Tensor(Spellings, Methods):
     __xor__, __rxor__ = _operators("bitwise_xor")
     __lshift__, __rlshift__ = _operators("shift_left")
     __rshift__, __rrshift__ = _operators("shift_right")
+    __ifloordiv__ = in_place(operator.floordiv)
+    __imod__ = in_place(operator.mod)
+    __iand__ = in_place(operator.and_)
+    __ior__ = in_place(operator.or_)
+    __ixor__ = in_place(operator.xor)
+    __ilshift__ = in_place(operator.lshift)
+    __irshift__ = in_place(operator.rshift)
     __lt__ = _operator("less")
     __le__ = _operator("less_equal")
     __gt__ = _operator("greater")
@@ -314,9 +331,14 @@ class Tensor(Spellings, Methods):
 
     def __setitem__(self, key: Any, value: Any) -> None:
         """Gives this object, and its views, a new value. What was computed from the old one stays right."""
-        self._assign(self.at[key].set(value))
+        from tgjit._indexing import Key
+
+        # The second half of x[key] += y has nothing left to do.
+        if not (Key(key, self).gave(self, value) and value._shares_memory()):
+            self._assign(self.at[key].set(value))
 
     _assign = _views.assign
+    _shares_memory = _views.shares_memory
 
     def __len__(self) -> int:
         if not self.ndim:
@@ -332,6 +354,11 @@ def sizes_text(sizes: Any) -> str:
         isinstance(sizes, Iterable) and not isinstance(sizes, str | Tensor) and getattr(sizes, "ndim", 1) > 0
     )
     return ", ".join(map(size_text, sizes)) if is_list else size_text(sizes)
+
+
+def have_one_shape(a: Tensor, b: Tensor) -> bool:
+    """By their very expressions, so that no symbol is asked for its value."""
+    return a._describe()[1] == b._describe()[1]
 
 
 def is_plain(value: object) -> bool:
@@ -356,6 +383,13 @@ def tensor(values: Any, dtype: DTypeLike | None = None) -> "Tensor | Complex":
 
     if is_complex_dtype(dtype):
         return as_complex(values, dtype)
+    if is_plain(values) and dtype is not None:
+        return _real_tensor(values, dtype)
+    if is_plain(values):
+        array = as_array(values)
+        values = array.astype(
+            {"f": np.float32, "c": np.complex64}.get(array.dtype.kind, array.dtype), copy=False
+        )
     if is_complex(values):
         return as_complex(values) if dtype is None else as_complex(values).astype(dtype)
     return _real_tensor(values, dtype)
@@ -365,10 +399,11 @@ def _real_tensor(values: Operand, dtype: DTypeLike | None = None) -> Tensor:
     if isinstance(values, Tensor | Size):
         made = Tensor(_operand(values, current(), ()))
     else:
-        array = as_array(values)
         if is_plain(values) and dtype is not None and dtype_name(dtype) != "bf16":
             array = np.asarray(values, numpy_dtype(dtype_name(dtype)))
-        elif is_plain(values) and array.dtype.kind == "f":
+        else:
+            array = as_array(values)
+        if is_plain(values) and array.dtype.kind == "f" and (dtype is None or dtype_name(dtype) == "bf16"):
             array = array.astype(np.float32)
         made = Tensor(_core.constant(current(), lend(array), False, position())[0])
         if dtype is None or dtype_name(dtype) == dtype_name(array.dtype):

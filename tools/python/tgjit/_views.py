@@ -24,8 +24,9 @@ class View(NamedTuple):
     base: "Tensor"
     op: str
     indices: Sequence["Tensor"]
-    attributes: Mapping[str, Any] | None
+    attributes: Mapping[str, Any]
     result: int
+    needs_no_gaps: bool = False  # as ravel does, to be a view
 
     def of(self, base: "Tensor") -> "Tensor":
         from tgjit._tensor import apply_all  # which imports this module
@@ -43,7 +44,7 @@ def link(results: Sequence["Tensor"], op: str, operands: Sequence[Any], attribut
     if base._views is None:
         base._views = weakref.WeakValueDictionary()
     for number, result in enumerate(results):
-        result._view = View(base, op, [each.copy() for each in indices], attributes, number)
+        result._view = View(base, op, [each.copy() for each in indices], attributes or {}, number)
         base._views[id(result)] = result
 
 
@@ -69,7 +70,7 @@ def _is_row_major(x: "Tensor") -> bool:
     return x._view is None
 
 
-def _has_strides(positions: "Tensor") -> bool:
+def _has_strides(positions: "Tensor", needs_no_gaps: bool) -> bool:
     if any(isinstance(size, Size) for size in positions.shape):
         raise TypeError(
             "whether NumPy would have copied in this reshape depends on sizes that are symbolic: "
@@ -77,14 +78,14 @@ def _has_strides(positions: "Tensor") -> bool:
         )
     numbers = positions.numpy()
     steps = (np.diff(numbers, axis=axis) for axis in range(numbers.ndim))
-    return all(not step.size or step.min() == step.max() for step in steps)
+    return all((step == (1 if needs_no_gaps else step.flat[:1])).all() for step in steps if step.size)
 
 
 def _shared_view(x: "Tensor") -> View | None:
     """A reshape that no strides can describe has been a copy all along."""
     view = x._view
     if view and view.op == "reshape" and not _is_row_major(x):
-        x._view = view if _has_strides(view.of(_positions(view.base))) else None
+        x._view = view if _has_strides(view.of(_positions(view.base)), view.needs_no_gaps) else None
     return x._view
 
 
@@ -94,20 +95,35 @@ def _base_with(view: View, value: "Tensor") -> "Tensor":
         raise ValueError(f"the result of {view.op} is read-only, since elements repeat in it: copy() it")
     if view.op in _RESHAPES:
         return value.reshape(base.shape)
+    if view.op == "index":
+        return tg.put_at(base, value, view.attributes["subscripts"], view.indices)
     places = view.of(_numbered(base)).reshape(-1)
     return base.reshape(-1).put(places, value.reshape(-1)).reshape(base.shape)
 
 
+def shares_memory(x: "Tensor") -> bool:
+    """Whether it is a view or has one, and can be assigned to. The user's inputs and variables stay."""
+    root = x
+    while view := _shared_view(root):
+        if view.op in _REPEATS:
+            return False
+        root = view.base
+    is_declared = (root.is_variable or root.op == "input") and not root._is_copy
+    return not is_declared and (root is not x or bool(x._views))
+
+
 def assign(x: "Tensor", value: "Tensor") -> None:
     """Gives `x` a value of its shape and dtype. If that fails, no object has changed."""
+    given = {id(x): value}
     while view := _shared_view(x):
         x, value = view.base, _base_with(view, value)
-    if x.is_variable:
+        given[id(x)] = value
+    if x.is_variable and not x._is_copy:
         raise TypeError("a variable changes only as a whole: use w.write(w.at[key].set(value)), or assign")
     changes = [(x, value)]
     for base, new in changes:  # which grow meanwhile
         for each in list(base._views.values()) if base._views else ():
             if view := _shared_view(each):
-                changes.append((each, view.of(new)))
+                changes.append((each, given[id(each)] if id(each) in given else view.of(new)))
     for each, new in changes:
         each._handle, each._constant = new._handle, None

@@ -66,10 +66,10 @@ def broadcast_to(x: AnyTensor, /, shape: Any) -> Any:
 
 def broadcast_arrays(*arrays: AnyTensor) -> tuple[Any, ...]:
     shape = broadcast_shapes(*(x.shape for x in arrays))
-    return tuple(x if repr(x.shape) == repr(shape) else x.broadcast_to(shape) for x in arrays)
+    return tuple(x if str(x.shape) == str(shape) else x.broadcast_to(shape) for x in arrays)
 
 
-def expand_dims(x: AnyTensor, /, axis: Any = 0) -> Any:
+def expand_dims(x: AnyTensor, /, axis: Any) -> Any:
     axes = [axis] if isinstance(axis, Integral) else list(axis)
     numbers = axis_numbers(axes, x.ndim + len(axes))
     return x[tuple(None if each in numbers else slice(None) for each in range(x.ndim + len(axes)))]
