@@ -4,16 +4,7 @@
 #include "ops/build.h"
 #include "tgjit/ops.h"
 
-typedef struct {
-  Node *real, *imaginary;  // floats of one shape; the second is NULL for zeros
-} Complex;
-
-typedef struct {
-  Expr length;  // the signal is cut or padded with zeros to this
-  bool inverse;
-  bool onesided;  // the spectrum is that of a real signal, and holds only length / 2 + 1 frequencies
-  tg_fft_norm norm;
-} FourierOptions;
-
-// Along the last axis.
-Complex nd_fourier(Complex x, const FourierOptions *options);
+// Along n of f32 or f64 [..., n, parts], which are real and imaginary. There is one part on the real side of
+// a transform, and a forward or inverse one also takes real signals. The signal is first cut or padded with
+// zeros to `length`, or a real one's spectrum to length / 2 + 1.
+Node *nd_fourier(Node *x, FourierKind kind, Expr length, tg_fft_norm norm);

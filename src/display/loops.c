@@ -187,8 +187,11 @@ static void write_store(Printer *p, const Store *store) {
   }
   if (nest->kind == NEST_SCATTER) offset = term_text(p, nest->position);
   if (nest->kind == NEST_SORT || nest_stores_positions(nest)) value = ordering_text(p, value);
-  if (nest->kind == NEST_FOURIER)
-    value = arena_format(p->arena, "fourier(%s)[i%d, i%d]", value, nest->rank, nest->rank + 1);
+  static const char *const transforms[] = {"fft", "ifft", "rfft", "irfft"};
+  if (nest->kind == NEST_FOURIER) {
+    value = arena_format(p->arena, "%s(%s)", transforms[nest->fourier], value);
+    offset = arena_format(p->arena, "%s:", offset);
+  }
   say(p, update_text(p, element_text(p, store->buffer, offset),
                      nest->kind == NEST_SCATTER ? nest->combine : OP_SCATTER, value));
 }

@@ -70,11 +70,9 @@ Node *scan_gradient(Node *y, Node *g, int operand) {
   }
 }
 
-// The transform with conjugate roots is the same one, between two swaps of the parts.
 Node *fourier_gradient(Node *y, Node *g, int operand) {
   (void)operand;
-  AxisSet parts = 1U << (y->shape.rank - 1);
-  return nd_flip(op_fourier(nd_flip(g, parts)), parts);
+  return op_fourier(g, fourier_adjoint(y->attributes.number), fourier_length(y));
 }
 
 // ---- Products ----

@@ -99,9 +99,13 @@ enum { BOX_LOW = 0, BOX_HIGH = 2, BOX_LIMIT = 4, BOX_QUALIFIES, BOX_OPERANDS };
 // is at most the axis's size. Gives their i64 positions, and then that size until there are `most`.
 Node *op_suppress(Node *const *boxes, Expr most);
 
-// The discrete Fourier transform along n of f32 or f64 [..., n, 2], whose last axis holds real and imaginary
-// parts.
-Node *op_fourier(Node *x);
+// The discrete Fourier transform of f32 or f64 [..., length, 2], whose last axis holds real and imaginary
+// parts. OF_REAL takes [..., length, 1], and gives the first length / 2 + 1 frequencies. TO_REAL takes those,
+// with 0 for the others, and gives the real part.
+Node *op_fourier(Node *x, FourierKind kind, Expr length);
+static inline Expr fourier_length(const Node *node) {
+  return node_size(node->attributes.number == FOURIER_TO_REAL ? node : node->operands[0], -2);
+}
 // [..., m, k] by [..., k, n], with the same leading sizes.
 Node *op_matmul(Node *a, Node *b);
 // A product in a form of a back end's own, which nothing else can evaluate. It takes the depth in steps:

@@ -122,6 +122,12 @@ enum { OP_COUNT = OP_LOOP_RESULT + 1 };
 // NOLINTEND(bugprone-macro-parentheses)
 // clang-format on
 
+// The `number` of a FOURIER. Each is the adjoint of its neighbour, so the inverses divide by nothing.
+typedef enum { FOURIER_FORWARD, FOURIER_INVERSE, FOURIER_OF_REAL, FOURIER_TO_REAL } FourierKind;
+static inline bool fourier_is_inverse(FourierKind kind) { return kind & 1; }
+static inline bool fourier_is_real(FourierKind kind) { return kind >= FOURIER_OF_REAL; }
+static inline FourierKind fourier_adjoint(FourierKind kind) { return (FourierKind)(kind ^ 1); }
+
 typedef struct {
   const char *name;
   OpClass op_class;

@@ -123,8 +123,9 @@ Bounded bounded_reduce(Op combine, Bounded x, AxisSet axes) {
 Bounded bounded_fourier(Node *exact) {
   enum { STEPS = 64 };
   Node *total = op_reduce(OP_ADD, size_of(exact), 3U << (exact->shape.rank - 2));
-  return accumulated(op_fourier(exact), NULL, op_expand(total, &exact->shape),
-                     graph_integer(exact->graph, STEPS), epsilon(exact->dtype));
+  return accumulated(op_fourier(exact, FOURIER_FORWARD, node_size(exact, -2)), NULL,
+                     op_expand(total, &exact->shape), graph_integer(exact->graph, STEPS),
+                     epsilon(exact->dtype));
 }
 
 Bounded bounded_scan(Op combine, Bounded x, int axis) {

@@ -59,6 +59,7 @@ Value emit_size(Emitter *e, Expr size);
 // counts. So the same work on another slice of it, or another part of a concatenation, is the same code.
 Value emit_anchor(Emitter *e, const Buffer *buffer, Expr *offset);
 
+static inline const Store *only_store(const Site *s) { return &s->nest->stores.items[0]; }
 Site site_of_nest(Emitter *e, const Nest *nest);
 Site site_with(const Site *outer, int slot, Value index);
 // Vector code for `count` elements from `first` along an axis; a NULL count fills all the lanes.

@@ -137,8 +137,12 @@ void lower_fourier(Lowering *l, const Node *node) {
   Shape rows = node->shape;
   rows.rank -= 2;
   Draft draft = draft_nest(l, NEST_FOURIER, &rows, node->layer);
+  draft.nest->fourier = node->attributes.number;
+  draft.nest->kept = node_size(node, -2);
   for (int axis = rows.rank; axis < node->shape.rank; axis++)
-    draft.indices[axis] = nest_add_depth(draft.nest, node_size(node, axis));
-  draft_store(&draft, result, draft.indices, node->shape.rank, draft_element(&draft, node->operands[0]));
+    draft.indices[axis] = nest_add_depth(draft.nest, node_size(node->operands[0], axis));
+  Term value = draft_element(&draft, node->operands[0]);
+  draft.indices[rows.rank] = draft.indices[rows.rank + 1] = expr_constant(rows.pool, 0);
+  draft_store(&draft, result, draft.indices, node->shape.rank, value);
   finish_nest(l, draft.nest);
 }

@@ -14,7 +14,8 @@ typedef enum {
   NEST_EXTREME,   // stores the position along the depth of the value's minimum or maximum
   NEST_SUPPRESS,  // stores the positions of the first `kept` boxes to be taken; its value says which qualify
   NEST_SCATTER,   // combines the value into the element at `position`; its axes keep to elements of their own
-  NEST_FOURIER,   // stores the transform along the first of two depth axes, densely; the second is the parts
+  NEST_FOURIER,   // transforms along the first of two depth axes, of which the second is the parts, to `kept`
+                  // elements from its offset on
 } NestKind;
 
 typedef struct {
@@ -42,6 +43,7 @@ struct Nest {
   Term condition;  // of a map: false where nothing is to be done; or NULL
   bool is_patch;   // its condition comes from data, and seldom holds; any other is a formula
   Op combine;
+  FourierKind fourier;
   bool descending, takes_last;
   TermList parts;  // every term in it; nest_update keeps this true
   LayerList layers;
@@ -63,6 +65,9 @@ static inline bool nest_stays_apart(Nest *nest, const char *reason) {
 
 static inline bool nest_stores_positions(const Nest *nest) {
   return nest->kind == NEST_ARGSORT || nest->kind == NEST_EXTREME || nest->kind == NEST_SUPPRESS;
+}
+static inline Expr nest_fourier_length(const Nest *nest) {
+  return nest->fourier == FOURIER_TO_REAL ? nest->kept : nest->extents[nest->rank];
 }
 static inline int nest_axis_count(const Nest *nest) { return nest->rank + nest->depth_rank; }
 static inline Expr nest_index(const Nest *nest, int axis) { return expr_index(axis, nest->extents[axis]); }

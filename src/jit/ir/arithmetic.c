@@ -243,3 +243,20 @@ Value ir_count(Function *f, Value mask) {
 Value ir_compress(Function *f, Value x, Value mask) {
   return pure(f, (struct Instruction){IR_COMPRESS, x->type, OPERANDS(x, mask)});
 }
+
+// Swaps the off-diagonal blocks of each size in turn.
+void ir_turn(Function *f, Value *vectors, int lanes) {
+  for (int block = 1; block < lanes; block *= 2) {
+    int *low = NEW_ARRAY(f->arena, int, lanes), *high = NEW_ARRAY(f->arena, int, lanes);
+    for (int lane = 0; lane < lanes; lane++) {
+      low[lane] = lane & block ? lanes + lane - block : lane;
+      high[lane] = low[lane] + block;
+    }
+    for (int i = 0; i < lanes; i++) {
+      if (i & block) continue;
+      Value a = vectors[i], b = vectors[i + block];
+      vectors[i] = ir_shuffle(f, a, b, low, lanes);
+      vectors[i + block] = ir_shuffle(f, a, b, high, lanes);
+    }
+  }
+}

@@ -204,6 +204,8 @@ Value ir_ceil_div(Function *f, Value a, Value b);
 Value ir_splat(Function *f, Value x, int lanes);
 // Lane i of the result is lane lanes[i] of `a` followed by `b`.
 Value ir_shuffle(Function *f, Value a, Value b, const int *lanes, int count);
+// Transposes as many vectors as each has lanes, in place.
+void ir_turn(Function *f, Value *vectors, int lanes);
 Value ir_subvector(Function *f, Value x, int first, int count);
 Value ir_extract(Function *f, Value x, Value lane);
 Value ir_insert(Function *f, Value x, Value lane, Value element);

@@ -7,21 +7,16 @@
 // ---- Transforms ----
 
 // The last axis holds a real part, or that and an imaginary one.
-static Complex split_parts(Node *x) {
+static Node *transformed(const Operation *op, Node *x, Expr length, bool inverse, bool onesided) {
   Graph *graph = x->graph;
-  Expr count = node_size(x, -1), zero = graph_integer(graph, 0), one = graph_integer(graph, 1),
-       two = graph_integer(graph, 2);
+  Expr count = node_size(x, -1), one = graph_integer(graph, 1), two = graph_integer(graph, 2);
   require(graph_conditions(graph), expr_and(expr_less_equal(one, count), expr_less_equal(count, two)),
           "the last size of %s must be 1 or 2", node_type_text(x));
-  x = nd_widen(x);
-  Complex parts = {nd_pick(x, -1, zero), NULL};
-  if (count != one)
-    parts.imaginary = nd_pick(nd_pad_axis(x, -1, zero, expr_sub(two, count), PAD_CONSTANT, NULL), -1, one);
-  return parts;
-}
-
-static Node *join_parts(const Operation *op, Complex x) {
-  return nd_narrow(nd_stack((Node *[]){x.real, x.imaginary}, x.imaginary ? 2 : 1, -1), op->inputs[0]);
+  FourierKind kind = inverse ? FOURIER_INVERSE : FOURIER_FORWARD;
+  if (onesided && (inverse || count == one)) kind = inverse ? FOURIER_TO_REAL : FOURIER_OF_REAL;
+  Node *y = nd_fourier(nd_widen(x), kind, length, TG_FFT_BACKWARD);
+  if (onesided && !inverse) y = nd_part(y, -2, graph_integer(graph, 0), expr_plus(expr_div(length, two), 1));
+  return nd_narrow(y, op->inputs[0]);
 }
 
 static int signal_axis(const Operation *op) {
@@ -37,12 +32,11 @@ static int signal_axis(const Operation *op) {
 
 Node *onnx_dft(Operation *op) {
   int axis = signal_axis(op);
-  Node *x = nd_move_axis(op->inputs[0], axis, -2), *length = optional_input(op, 1);
-  FourierOptions options = {node_size(x, -2), integer_attribute(op, "inverse", 0),
-                            integer_attribute(op, "onesided", 0), TG_FFT_BACKWARD};
-  if (options.inverse && options.onesided) options.length = expr_times(expr_plus(options.length, -1), 2);
-  if (length) options.length = size_of(op, length, "the length");
-  return nd_move_axis(join_parts(op, nd_fourier(split_parts(x), &options)), -2, axis);
+  Node *x = nd_move_axis(op->inputs[0], axis, -2), *given = optional_input(op, 1);
+  bool inverse = integer_attribute(op, "inverse", 0), onesided = integer_attribute(op, "onesided", 0);
+  Expr length = inverse && onesided ? expr_times(expr_plus(node_size(x, -2), -1), 2) : node_size(x, -2);
+  if (given) length = size_of(op, given, "the length");
+  return nd_move_axis(transformed(op, x, length, inverse, onesided), -2, axis);
 }
 
 Node *onnx_stft(Operation *op) {
@@ -57,8 +51,7 @@ Node *onnx_stft(Operation *op) {
   Node *frames =
       nd_swap_axes(op_window(nd_widen(signal), 1, length, step, graph_integer(op->graph, 1)), 2, 3);
   if (window) frames = nd_mul(frames, nd_insert_axis(nd_conform_vector(window, "the window", length), 1));
-  FourierOptions options = {.length = length, .onesided = integer_attribute(op, "onesided", 1)};
-  return join_parts(op, nd_fourier(split_parts(frames), &options));
+  return transformed(op, frames, length, false, integer_attribute(op, "onesided", 1));
 }
 
 // ---- Windows ----

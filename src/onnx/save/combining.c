@@ -81,12 +81,30 @@ static SavedTensor write_scan(Writer *w, const Node *node, SavedTensor x) {
   return permuted(w, reshaped(w, stack, &shape), order, rank);
 }
 
-// With three axes, every opset's default axis is the right one.
+static SavedTensor conjugated(Writer *w, SavedTensor x) {
+  return apply2(w, "Mul", x, convert(w, literal_list(w, TG_ITEMS(int64_t, 1, -1)), x.dtype));
+}
+
+// With three axes, every opset's default axis is the right one. An inverse is a transform between conjugates.
 static SavedTensor write_fourier(Writer *w, const Node *node, SavedTensor x) {
-  Shape signals = {w->pool, 3, {expr_constant(w->pool, 1), node_size(node, -2), node_size(node, -1)}};
+  FourierKind kind = node->attributes.number;
+  const Node *source = node->operands[0];
+  Expr zero = expr_constant(w->pool, 0), one = expr_constant(w->pool, 1), length = fourier_length(node);
+  Shape signals = {w->pool, 3, {one, node_size(source, -2), node_size(source, -1)}};
   for (int axis = 0; axis < node->shape.rank - 2; axis++)
     signals.sizes[0] = expr_mul(signals.sizes[0], node_size(node, axis));
-  return reshaped(w, apply1(w, "DFT", reshaped(w, x, &signals)), &node->shape);
+  x = reshaped(w, x, &signals);
+  if (kind == FOURIER_TO_REAL)
+    x = padded(w, x, &signals, 1, zero, expr_sub(length, signals.sizes[1]), literal_number(w, x.dtype, 0));
+  if (fourier_is_inverse(kind)) x = conjugated(w, x);
+  x = apply1(w, "DFT", x);
+  if (kind == FOURIER_INVERSE) x = conjugated(w, x);
+  if (fourier_is_real(kind)) {
+    SavedTensor ends = size_list(w, (Expr[]){signals.sizes[0], node_size(node, -2), node_size(node, -1)}, 3);
+    x = emit(w, "Slice", x.dtype, NO_ATTRIBUTES,
+             VALUES(x, literal_list(w, TG_ITEMS(int64_t, 0, 0, 0)), ends));
+  }
+  return reshaped(w, x, &node->shape);
 }
 
 // A matrix that is the same for the whole batch, as weights are, is left to broadcast.

@@ -70,11 +70,23 @@ Node *op_suppress(Node *const *boxes, Expr most) {
   return node_finish(&draft);
 }
 
-Node *op_fourier(Node *x) {
-  if ((x->dtype != TG_F32 && x->dtype != TG_F64) || x->shape.rank < 2 || !expr_is(node_size(x, -1), 2))
-    raise_error(TG_ERROR_SHAPE, "a Fourier transform needs f32 or f64 [..., n, 2], not %s",
-                node_type_text(x));
-  Node draft = node_draft(x->graph, OP_FOURIER, x->dtype, &x->shape, &x, 1);
+Node *op_fourier(Node *x, FourierKind kind, Expr length) {
+  Graph *graph = x->graph;
+  Expr two = graph_integer(graph, 2), signal[] = {length, two}, spectrum[] = {length, two};
+  if (fourier_is_real(kind)) {
+    signal[1] = graph_integer(graph, 1);
+    spectrum[0] = expr_plus(expr_div(length, two), 1);
+  }
+  const Expr *from = fourier_is_inverse(kind) ? spectrum : signal, *to = from == signal ? spectrum : signal;
+  int axis = x->shape.rank - 2;
+  if ((x->dtype != TG_F32 && x->dtype != TG_F64) || axis < 0 || node_size(x, -1) != from[1])
+    raise_error(TG_ERROR_SHAPE, "a Fourier transform needs f32 or f64 [..., n, %d], not %s",
+                (int)from[1]->value, node_type_text(x));
+  agree_on_size(node_size(x, axis), from[0], x, x);
+  x = with_size(x, axis, from[0]);
+  Node draft = node_draft(graph, OP_FOURIER, x->dtype, &x->shape, &x, 1);
+  for (int i = 0; i < 2; i++) draft.shape.sizes[axis + i] = to[i];
+  draft.attributes.number = (int)kind;
   return node_finish(&draft);
 }
 

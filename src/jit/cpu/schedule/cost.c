@@ -3,7 +3,7 @@
 
 // Per element, beside the arithmetic.
 enum { ACCESS_COST = 3, PACK_COST = 16, MOVE_COST = 64, ROW_COST = 200 };
-enum { WIDEN_COST = 2, FOURIER_COST = 80, PASSING_COST = 64 };
+enum { WIDEN_COST = 2, PASSING_COST = 64 };
 enum { MAP_COLUMN_GRAIN = 64 };
 // Threads that scan side by side within one page keep taking each other's lines.
 enum { SCAN_COLUMN_GRAIN = 1024 };
@@ -44,8 +44,7 @@ static void add_nest(const Emitter *e, const Nest *nest) {
   add_to(&work->row_cost, expr_constant(pool, 1), ROW_COST);
   if (nest->is_patch) return;
   if (nest->kind == NEST_FOURIER) {
-    add_to(&work->element_cost, steps, terms_cost(&nest->parts) + FOURIER_COST);
-    add_to(&work->column_cost, steps, FOURIER_COST);  // each task makes its tables
+    estimate_fourier(e, nest);
     return;
   }
   if (nest->kind != NEST_PRODUCT) {

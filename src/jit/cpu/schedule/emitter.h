@@ -70,8 +70,8 @@ void emit_transposed(Site *s, int read_axis, const Span *spans, bool prefetches)
 void emit_serial(Site *s);
 // Its last axis, with the depth axes.
 void emit_serial_axis(Site *s, Span span);
-// In fourier.c. Its tables serve all the rows.
-void emit_fourier(Site *s, Span rows);
+// In fourier.c. Its tables serve all the batches.
+void emit_fourier(Site *s, Span batches);
 
 // Of what the widest load will read, `distance` further along an axis.
 void prefetch_along(Site *s, int axis, int distance);
@@ -85,5 +85,6 @@ enum { FETCH_COST = 6, SOFTMAX_COST = 40 };
 Expr product_cost(const Emitter *e, const Nest *nest, Expr rows);
 // The work of a kernel that is one such nest, whose value costs `each`.
 void estimate_serial(const Emitter *e, const Nest *nest, int64_t each);
+void estimate_fourier(const Emitter *e, const Nest *nest);
 // Fills in what the runtime needs to share the kernel among threads.
 void estimate_work(const Emitter *e);

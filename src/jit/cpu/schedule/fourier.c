@@ -1,18 +1,18 @@
-// Fourier transforms: each row is computed into scratch, transformed there, and stored.
+// Fourier transforms: a batch of rows is computed into scratch, transformed there, and stored.
+#include "jit/cpu/fft/transform.h"
 #include "jit/cpu/schedule/emitter.h"
-#include "jit/ir/fft.h"
-
-// A site at the real or the imaginary part of its element.
-static Site at_part(const Site *s, int part) { return site_with(s, s->nest->rank + 1, ir_index(s->f, part)); }
 
 static void write_elements(Site *s, void *data) {
   const Pair *arrays = data;
-  Term value = s->nest->stores.items[0].value;
-  for (int part = 0; part < 2; part++) {
-    Site at = at_part(s, part);
-    Value address = ir_advance(s->f, part ? arrays->imaginary : arrays->real, s->indices[s->nest->rank],
-                               dtype_bytes(value->dtype));
-    ir_store(s->f, address, ir_splat(s->f, emit_term(&at, value), s->lanes), NULL);
+  const Nest *nest = s->nest;
+  Term term = only_store(s)->value;
+  for (int part = 0; part < nest->extents[nest->rank + 1]->value; part++) {
+    Site at = site_with(s, nest->rank + 1, ir_index(s->f, part));
+    Value value = emit_term(&at, term);
+    if (part && fourier_is_inverse(nest->fourier)) value = ir_unary(s->f, IR_NEG, value);
+    Value address = ir_advance(s->f, part ? arrays->imaginary : arrays->real, s->indices[nest->rank],
+                               dtype_bytes(term->dtype));
+    ir_store(s->f, address, ir_splat(s->f, value, s->lanes), NULL);
   }
 }
 
@@ -22,49 +22,39 @@ static void write_signal(Pair arrays, Value row, void *outer) {
   emit_sweep(&s, axis, whole_axis(&s, axis), 1, write_elements, &arrays);
 }
 
-static Value zip(Function *f, Value a, Value b) {
-  int count = 2 * a->type.lanes, *lanes = NEW_ARRAY(f->arena, int, count);
-  for (int i = 0; i < count; i++) lanes[i] = i / 2 + i % 2 * a->type.lanes;
-  return ir_shuffle(f, a, b, lanes, count);
+static Value result_address(Value row, void *outer) {
+  Site s = site_at_position(outer, 0, ((Site *)outer)->nest->rank, row);
+  return emit_address(&s, only_store(&s)->buffer, only_store(&s)->offset);
 }
 
-// A row of the result lies in one piece, with the parts of each element side by side.
-static void store_elements(const Site *row, Pair arrays, Value first, Value count) {
-  Function *f = row->f;
-  const Store *store = &row->nest->stores.items[0];
-  Type type = vector_of(store->value->dtype, target_lanes(target_of(row->e), store->value->dtype));
-  Value parts[] = {arrays.real, arrays.imaginary};
-  for (int i = 0; i < 2; i++)
-    parts[i] =
-        ir_load(f, type, ir_advance(f, parts[i], first, dtype_bytes(type.dtype)), NULL, CHANGES_ANY_TIME);
-  Site element = site_with(row, row->nest->rank, first), real = at_part(&element, 0);
-  Value mask =
-      count ? site_of_vector(row, row->nest->rank, first, 2 * type.lanes, ir_times(f, count, 2)).mask : NULL;
-  ir_store(f, emit_address(&real, store->buffer, store->offset), zip(f, parts[0], parts[1]), mask);
+static int lanes_of(const Emitter *e, const Nest *nest) {
+  return target_lanes(target_of(e), nest->stores.items[0].value->dtype);
 }
 
-static void read_spectrum(Pair arrays, Value row, void *outer) {
-  int axis = ((Site *)outer)->nest->rank;
-  Site s = site_at_position(outer, 0, axis, row);
-  int lanes = target_lanes(target_of(s.e), s.nest->stores.items[0].value->dtype);
-  Value length = whole_axis(&s, axis).to, whole = ir_and(s.f, length, ir_index(s.f, -lanes));
-  store_elements(&s, arrays, ir_loop(s.f, ir_index(s.f, 0), whole), NULL);
-  ir_end_loop(s.f, ir_index(s.f, lanes));
-  ir_if(s.f, ir_less(s.f, whole, length));
-  store_elements(&s, arrays, whole, ir_sub(s.f, length, whole));
-  ir_end_if(s.f);
+// The kernel's rows are whole batches.
+void estimate_fourier(const Emitter *e, const Nest *nest) {
+  enum { ELEMENT_COST = 40, TABLE_COST = 60 };
+  Workload *work = &e->kernel->work;
+  Expr length = nest_fourier_length(nest), rows = fft_batch_rows(nest->fourier, length, lanes_of(e, nest));
+  Expr elements = expr_times(length, fourier_is_real(nest->fourier) ? 1 : 2);
+  work->rows = work->batch_rows = expr_div_positive(expr_plus(expr_add(work->rows, rows), -1), rows);
+  work->element_cost = expr_times(expr_mul(elements, rows), terms_cost(&nest->parts) + ELEMENT_COST);
+  work->column_cost = expr_times(elements, TABLE_COST);
 }
 
-void emit_fourier(Site *s, Span rows) {
-  tg_dtype dtype = s->nest->stores.items[0].value->dtype;
-  int lanes = target_lanes(target_of(s->e), dtype);
-  Expr length = s->nest->extents[s->nest->rank];
-  Expr room = expr_plus(expr_times(length, 5), (int64_t)2 * FFT_SPARE_VECTORS * lanes);
-  FftJob job = {vector_of(dtype, lanes),
+void emit_fourier(Site *s, Span batches) {
+  Function *f = s->f;
+  tg_dtype dtype = only_store(s)->value->dtype;
+  int lanes = lanes_of(s->e, s->nest);
+  Expr length = nest_fourier_length(s->nest);
+  FftJob job = {s->nest->fourier,
+                vector_of(dtype, lanes),
                 emit_size(s->e, length),
-                reserve_scratch(s->e, expr_times(room, FFT_ARRAYS / 2), dtype_bytes(dtype)),
+                emit_size(s->e, fft_batch_rows(s->nest->fourier, length, lanes)),
+                reserve_scratch(s->e, fft_memory(length, lanes), dtype_bytes(dtype)),
                 write_signal,
-                read_spectrum,
+                result_address,
                 s};
-  emit_ffts(s->f, &job, rows.from, rows.to);
+  Value end = ir_min(f, ir_mul(f, batches.to, job.batch_rows), emit_size(s->e, s->e->group->rows));
+  emit_ffts(f, &job, ir_mul(f, batches.from, job.batch_rows), end);
 }

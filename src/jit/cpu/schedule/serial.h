@@ -6,7 +6,6 @@
 // A nest that runs across keeps the state of this many columns in the first-level cache.
 enum { ACROSS_COLUMNS = 1024 };
 
-static inline const Store *only_store(const Site *s) { return &s->nest->stores.items[0]; }
 static inline Value emit_value(Site *s) {
   return ir_splat(s->f, emit_term(s, only_store(s)->value), s->lanes);
 }

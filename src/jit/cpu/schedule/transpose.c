@@ -13,23 +13,6 @@ typedef struct {
   bool prefetches;
 } Tile;
 
-// Swaps the off-diagonal blocks of each size in turn.
-static void turn(Function *f, Value *vectors, int lanes) {
-  for (int block = 1; block < lanes; block *= 2) {
-    int low[MAX_LANES], high[MAX_LANES];
-    for (int lane = 0; lane < lanes; lane++) {
-      low[lane] = lane & block ? lanes + lane - block : lane;
-      high[lane] = low[lane] + block;
-    }
-    for (int i = 0; i < lanes; i++) {
-      if (i & block) continue;
-      Value a = vectors[i], b = vectors[i + block];
-      vectors[i] = ir_shuffle(f, a, b, low, lanes);
-      vectors[i + block] = ir_shuffle(f, a, b, high, lanes);
-    }
-  }
-}
-
 // One vector of the tile, along the read axis or across it. Only the last axis starts at a multiple of the
 // lanes.
 static Site line_of(const Tile *tile, bool reads, Value line) {
@@ -58,7 +41,7 @@ static void emit_tile_in_registers(const Tile *tile) {
   Function *f = tile->site->f;
   Value vectors[MAX_LANES] = {0};
   for (int i = 0; i < tile->lanes; i++) vectors[i] = compute_line(tile, ir_index(f, i));
-  turn(f, vectors, tile->lanes);
+  ir_turn(f, vectors, tile->lanes);
   for (int i = 0; i < tile->lanes; i++) store_line(tile, ir_index(f, i), vectors[i]);
 }
 
@@ -76,7 +59,7 @@ static void emit_tile_through_stack(const Tile *tile) {
   ir_write(f, lines, line, encode_element(f, compute_line(tile, line), dtype));
   ir_next(f);
   for (int i = 0; i < tile->lanes; i++) vectors[i] = ir_read(f, type, lines, ir_index(f, i));
-  turn(f, vectors, tile->lanes);
+  ir_turn(f, vectors, tile->lanes);
   for (int i = 0; i < tile->lanes; i++) ir_write(f, lines, ir_index(f, i), vectors[i]);
   line = ir_loop(f, zero, tile->read_count ? ir_min(f, tile->read_count, lanes) : lanes);
   store_line(tile, line, decode_element(f, ir_read(f, type, lines, line), dtype));

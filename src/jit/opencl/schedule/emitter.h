@@ -24,7 +24,6 @@ static inline GroupKernel *gpu_of(const Emitter *e) { return e->own; }
 static inline const Tuning *tuning_of(const Emitter *e) { return gpu_of(e)->tuning; }
 static inline Expr number_in(const Emitter *e, int64_t value) { return expr_constant(e->terms->pool, value); }
 static inline Value emit_extent(const Site *s, int axis) { return emit_size(s->e, s->nest->extents[axis]); }
-static inline const Store *only_store(const Site *s) { return &s->nest->stores.items[0]; }
 static inline bool is_multiple(Expr size, int64_t factor) {
   return expr_is(expr_mod(size, expr_constant(size->pool, factor)), 0);
 }

@@ -21,15 +21,26 @@ static Value turn_by(Function *f, const char *name, Value half_turns) {
                  NULL);
 }
 
+// What the operand lacks is 0.
+static Value given_part(const Row *r, const Site *unit, Value element, int part) {
+  Function *f = r->f;
+  const Nest *nest = unit->nest;
+  Value zero = ir_constant(f, r->type, (Scalar){0});
+  if (part >= nest->extents[nest->rank + 1]->value) return zero;
+  Value last = ir_plus(f, emit_size(unit->e, nest->extents[nest->rank]), -1);
+  Site s = site_with(unit, nest->rank, ir_min(f, element, last));
+  s = site_with(&s, nest->rank + 1, ir_index(f, part));
+  return ir_select(f, ir_at_most(f, element, last), emit_term(&s, only_store(&s)->value), zero);
+}
+
 static void fill_row(const Row *r, const Site *unit) {
   Function *f = r->f;
   tg_dtype wide = wide_dtype(f, r->type.dtype);
-  Value element = team_loop(f, &r->team, r->length), top = ir_convert(f, ir_times(f, element, -2), wide);
+  Value element = team_loop(f, &r->team, r->length);
+  Value top = ir_convert(f, ir_times(f, element, fourier_is_inverse(unit->nest->fourier) ? 2 : -2), wide);
   Value half_turns = ir_binary(f, IR_DIV, top, ir_convert(f, r->length, wide));
   for (int part = 0; part < PARTS; part++) {
-    Site s = site_with(unit, unit->nest->rank, element);
-    s = site_with(&s, s.nest->rank + 1, ir_index(f, part));
-    array_write(f, r->halves, part_at(f, element, part), emit_term(&s, only_store(&s)->value));
+    array_write(f, r->halves, part_at(f, element, part), given_part(r, unit, element, part));
     array_write(f, r->roots, part_at(f, element, part),
                 ir_convert(f, turn_by(f, part ? "sinpi" : "cospi", half_turns), r->type.dtype));
   }
@@ -94,7 +105,7 @@ static Value run_passes(const Row *r) {
 void schedule_fourier(Emitter *e) {
   Function *f = e->f;
   const Nest *nest = e->group->nests.items[0];
-  Expr length = nest->extents[nest->rank], rows = nest_count(e->terms->pool, nest, 0, nest->rank);
+  Expr length = nest_fourier_length(nest), rows = nest_count(e->terms->pool, nest, 0, nest->rank);
   Row r = {f, form_teams(e, rows, team_size(e, length, ELEMENTS_OF_MEMBER, f->work_items), false),
            .type = scalar_of(nest->stores.items[0].value->dtype)};
   r.length = emit_size(e, length);
@@ -102,12 +113,14 @@ void schedule_fourier(Emitter *e) {
   r.halves = team_array(e, &r.team, r.type.dtype, expr_times(length, 2L * PARTS));
   Site unit = site_of_unit(e, &r.team);
   fill_row(&r, &unit);
-  Value first = run_passes(&r), element = team_loop(f, &r.team, r.length);
-  for (int part = 0; part < PARTS; part++) {
-    Site s = site_with(&unit, nest->rank, element);
-    s = site_with(&s, nest->rank + 1, ir_index(f, part));
-    store_value(&s, only_store(&s),
-                array_read(f, r.type, r.halves, part_at(f, ir_add(f, first, element), part)));
+  Value first = run_passes(&r), element = team_loop(f, &r.team, emit_size(e, nest->kept));
+  Site s = site_with(&unit, nest->rank, element);
+  int parts = nest->fourier == FOURIER_TO_REAL ? 1 : PARTS;
+  for (int part = 0; part < parts; part++) {
+    Store store = *only_store(&s);
+    store.offset =
+        expr_add(store.offset, expr_plus(expr_times(expr_index(nest->rank, nest->kept), parts), part));
+    store_value(&s, &store, array_read(f, r.type, r.halves, part_at(f, ir_add(f, first, element), part)));
   }
   team_next(f, &r.team);
 }
