@@ -1,4 +1,4 @@
-// A scan numbers what is kept, its total becomes a size, and a scatter fills the result.
+// The number of elements that are kept becomes a size, and a stable sort of the flags lists their positions.
 #include "composite/selection.h"
 
 #include "composite/composite.h"
@@ -13,15 +13,8 @@ static Node *positions_in(Graph *graph, Expr size) {
 static Node *ordinals_of(Node *flags) { return nd_plus(nd_scan(OP_ADD, flags, 0, false, false), -1); }
 
 Node *nd_flat_nonzero(Node *x) {
-  Graph *graph = x->graph;
   Node *flags = nd_flatten(op_cast(x, TG_BOOL), 0, -1);
-  Expr zero = graph_integer(graph, 0);
-  Expr count = expr_max(op_measure(nd_reduce(OP_ADD, flags, all_axes(1), false)), zero);
-  // What is not kept lands in a spare last element.
-  Node *places = nd_where(flags, ordinals_of(flags), nd_number(ordinals_of(flags), -1));
-  Node *filled = nd_put(positions_in(graph, expr_plus(count, 1)), places,
-                        positions_in(graph, node_size(flags, 0)), 0, OP_SCATTER);
-  return nd_part(filled, 0, zero, count);
+  return op_argsort_first(flags, 0, true, op_measure_size(nd_reduce(OP_ADD, flags, all_axes(1), false)));
 }
 
 static void find_coordinates(Node *x, Node **coordinates) {

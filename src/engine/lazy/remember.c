@@ -61,7 +61,7 @@ static void reach_steps(Walk *walk, const Layer *gradient, int first_x) {
 }
 
 History history_of(Arena *arena, tg_tensor *const *tensors, int count) {
-  Walk walk = {arena};
+  Walk walk = {.arena = arena};
   for (int i = 0; i < count; i++) reach(&walk, tensors[i]->layer, false);
   for (int i = 0; i < walk.pending.count; i++) {
     const Layer *layer = walk.pending.items[i];
@@ -76,7 +76,7 @@ History history_of(Arena *arena, tg_tensor *const *tensors, int count) {
 Elements remembered_elements(const Layer *layer, int result) {
   const Node *node = layer->results.items[result].node;
   Blob *blob = layer->values[result];
-  return (Elements){array_like(node->dtype, &node->shape, blob_data(blob)), blob};
+  return (Elements){array_like(node->dtype, &node->shape, blob_data(blob)), blob, false};
 }
 
 // ---- What can be remembered ----

@@ -150,7 +150,7 @@ static void shape_lone_nest(const Grouper *g, Group *group) {
   Terms *terms = g->terms;
   Nest *nest = group->nests.items[0];
   if (nest->kind != NEST_PRODUCT) nest_merge_axes(terms, nest, 0, nest->rank, false);
-  bool has_columns = nest->kind == NEST_PRODUCT || nest_runs_across(nest) ||
+  bool has_columns = nest->kind == NEST_PRODUCT || nest_runs_across(nest) || nest_reduces_few(nest) ||
                      (nest->kind == NEST_MAP && nest->rank && !nest_reduces_along_memory(nest));
   nest->row_rank = nest->kind == NEST_PRODUCT ? product_row_rank(nest) : nest->rank - has_columns;
   group->rows = nest_count(terms->pool, nest, 0, nest->row_rank);

@@ -117,6 +117,9 @@ Term nest_tiled_load(const Nest *nest);
 void nest_choose_order(Terms *terms, Nest *nest);
 // Whether a map's reduction, rather than its last axis, runs along memory.
 bool nest_reduces_along_memory(const Nest *nest);
+// Whether it reduces so few neighbours, such as the parts of complex numbers, that vectors are better run
+// across its results.
+bool nest_reduces_few(const Nest *nest);
 // Whether a scan, or a search for extremes, lies in memory along its last axis rather than its depth.
 bool nest_runs_across(const Nest *nest);
 // For a map that reads along one of its last two axes and writes along the other: the former. Else -1.

@@ -67,9 +67,12 @@ Term nest_widest_load(const Nest *nest, int count) {
 // The load that a reduction spends its time on.
 static Term reduced_load(const Nest *nest) {
   Term load = nest_widest_load(nest, nest_axis_count(nest));
-  FOR_EACH (part, &nest->parts) {
-    if (!load && (*part)->kind == TERM_LOAD && varies_along(nest, *part, nest->rank, nest_axis_count(nest)))
-      load = *part;
+  // Without one that every axis moves, as among distances between all pairs, the last axis decides.
+  for (int first = max_int(nest->rank - 1, 0); first <= nest->rank; first++) {
+    FOR_EACH (part, &nest->parts) {
+      if (!load && (*part)->kind == TERM_LOAD && varies_along(nest, *part, first, nest_axis_count(nest)))
+        load = *part;
+    }
   }
   return load;
 }
@@ -140,6 +143,15 @@ bool nest_reduces_along_memory(const Nest *nest) {
   bool is_window =
       expr_is_constant(length) && length->value < 8 && (outer != length->value || nest->depth_rank > 1);
   return inner && inner < outer && !is_window;
+}
+
+bool nest_reduces_few(const Nest *nest) {
+  if (nest->kind != NEST_MAP || !nest->rank || nest->depth_rank != 1) return false;
+  Term load = reduced_load(nest);
+  Expr stride = NULL, rest = NULL;
+  return load && nest->extents[nest->rank - 1]->bounds.high > 1 &&
+         expr_split_linear(load->expr, nest->rank - 1, &stride, &rest) && expr_is_constant(stride) &&
+         stride == nest->extents[nest->rank] && stride->value <= SHORT_STRIDE;
 }
 
 bool nest_runs_across(const Nest *nest) {

@@ -66,9 +66,23 @@ static Node *sort_in_two(const Node *sort, Node *x, Expr kept) {
   return nd_move_axis(nd_gather_elements(places, order, -1), -1, axis);
 }
 
+// A running count says where each bool belongs.
+static Node *order_of_bools(const Node *sort, Node *x, Expr kept) {
+  int axis = sort->attributes.axis;
+  Node *leads = sort->attributes.descending ? x : nd_logical_not(x);
+  Node *positions = nd_iota(x->graph, TG_I64, &x->shape, axis),
+       *so_far = nd_scan(OP_ADD, leads, axis, false, false);
+  Node *total = nd_reduce(OP_ADD, leads, one_axis(axis, x->shape.rank), true);
+  Node *places = nd_where(leads, nd_plus(so_far, -1), nd_add(total, nd_sub(positions, so_far)));
+  Node *order = nd_scatter_elements(positions, places, positions, axis, OP_SCATTER);
+  return nd_part(order, axis, graph_integer(x->graph, 0), kept);
+}
+
 static Node *prepared_sort(Copier *copier, const Node *sort) {
   Node *x = copier_get(copier, sort->operands[0]);
   Expr kept = expr_rewrite(&copier->sizes, node_size(sort, sort->attributes.axis));
+  if (sort->op == OP_ARGSORT && x->dtype == TG_BOOL)
+    return sized_like(copier, sort, order_of_bools(sort, x, kept));
   bool is_long = node_size(x, sort->attributes.axis)->bounds.high > 2L * SORTED_CHUNK;
   return is_long && kept->bounds.high <= MOST_KEPT && x->shape.rank < MAX_RANK
              ? sized_like(copier, sort, sort_in_two(sort, x, kept))

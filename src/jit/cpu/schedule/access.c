@@ -118,6 +118,13 @@ static void shuffle_and_store(Site *s, const Place *place, Value value, Value fi
 // Elsewhere a masked store is slower than single ones, and only AVX2 has masked loads, of four bytes or more.
 static bool masks_cheaply(const Site *s) { return target_of(s->e)->isa == ISA_AVX512; }
 
+// The padding of a long reduction may reach pages that are not mapped, where even a load of no lanes takes a
+// hundred times as long.
+static Value unless_all_padding(Site *s, Value offset) {
+  if (!s->mask_may_be_empty || s->vector_axis < s->nest->rank) return offset;
+  return ir_select(s->f, ir_any(s->f, s->mask), offset, ir_index(s->f, 0));
+}
+
 static Value load_elements(Site *s, const Place *place, tg_dtype dtype) {
   Function *f = s->f;
   Type type = vector_of(dtype, s->lanes);
@@ -126,7 +133,7 @@ static Value load_elements(Site *s, const Place *place, tg_dtype dtype) {
   if (is_regular && ir_is_constant(stride, 0))
     return load_for_all_lanes(s, dtype, address_at(s, place, first));
   if (is_regular && ir_is_constant(stride, 1))
-    return ir_load(f, type, address_at(s, place, first), s->mask, STEADY_IN_BRANCH);
+    return ir_load(f, type, address_at(s, place, unless_all_padding(s, first)), s->mask, STEADY_IN_BRANCH);
   bool has_masked_loads = masks_cheaply(s) || (target_of(s->e)->isa == ISA_AVX2 && place->element_bytes >= 4);
   if (is_regular && is_short_stride(s, stride) && (!s->mask || has_masked_loads))
     return load_and_shuffle(s, place, type, first, (int)stride->immediate.i);

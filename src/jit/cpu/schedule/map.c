@@ -88,7 +88,7 @@ static void emit_last_axis(Site *s, Loops *loops, int axis) {
     emit_steps(s, axis, loops->spans[axis], false, emit_element_if_wanted, NULL);
   } else if (nest->kind != NEST_MAP) {
     emit_serial_axis(s, loops->spans[axis]);
-  } else if (axis < nest->row_rank || nest_reduces_along_memory(nest)) {
+  } else if (axis < nest->row_rank || (nest_reduces_along_memory(nest) && !nest_reduces_few(nest))) {
     emit_steps(s, axis, loops->spans[axis], false, emit_element, NULL);
   } else if (is_short(nest, axis) && terms_cost(&nest->parts) < COSTLY_ELEMENT) {
     emit_steps(s, axis, loops->spans[axis], true, emit_element, NULL);

@@ -13,7 +13,7 @@ void emit_serial(Site *s) {
   switch (s->nest->kind) {
     case NEST_SCAN: emit_scan(s); break;
     case NEST_ARGSORT:
-    case NEST_SORT: emit_sort(s); break;
+    case NEST_SORT: (nest_partitions(s->nest) ? emit_partition : emit_sort)(s); break;
     case NEST_EXTREME: emit_extreme(s); break;
     case NEST_SUPPRESS: emit_suppress(s); break;
     case NEST_SCATTER: emit_scatter(s); break;
@@ -48,7 +48,9 @@ void estimate_serial(const Emitter *e, const Nest *nest, int64_t each) {
   ExprPool *pool = e->terms->pool;
   int end = nest_axis_count(nest);
   Expr steps = nest_count(pool, nest, e->group->kind == GROUP_TILES ? nest->rank : nest->row_rank, end);
-  if (nest->kind == NEST_ARGSORT || nest->kind == NEST_SORT) {
+  if (nest_partitions(nest)) {
+    work->element_cost = expr_times(steps, each + STATE_COST);
+  } else if (nest->kind == NEST_ARGSORT || nest->kind == NEST_SORT) {
     int64_t words = nest->kind == NEST_ARGSORT ? 3 : 1;
     share_rows(work, sort_shares(nest), expr_times(steps, 2 * each),
                expr_times(nest->kept, words * SORTING_COST));

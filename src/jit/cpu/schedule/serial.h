@@ -36,6 +36,10 @@ Value emit_short_extremes(Site *s, Span rows);
 void emit_extreme_across(Site *s, Span block);
 void emit_sort(Site *s);
 Expr sort_shares(const Nest *nest);
+static inline bool nest_partitions(const Nest *nest) {
+  return nest->kind == NEST_ARGSORT && nest->stores.items[0].value->dtype == TG_BOOL;
+}
+void emit_partition(Site *s);
 void emit_suppress(Site *s);
 void emit_scatter(Site *s);
 Expr scatter_shares(const Nest *nest);
