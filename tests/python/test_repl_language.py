@@ -43,6 +43,10 @@ np.hstack([k[0], 7]); np.moveaxis(x, 0, -1); np.roll(k, 2); np.roll(x, -7, axis=
 np.diag(k); np.diag(k[0]); np.trace(k.T); np.linalg.norm(k); np.linalg.norm(x, 1, axis=1); np.median(k)
 np.linalg.norm(k[1], np.inf); np.median(x, axis=1); np.median([1, np.nan, 2]); np.count_nonzero(k - 1, axis=0)
 np.stack(np.where(x > 1)); np.unique(k % 3); np.unique([np.nan, 1, np.nan]); np.array_equal(k, k.T)
+np.unique(k % 3, return_counts=True)[1]; np.unique(x, return_inverse=True)[1]; len(np.unique(x.round()))
+np.bincount(k[0] + 1, minlength=7); np.bincount(k[0] + 1, x[0, 0, :3]); np.searchsorted([1, 2, 2], k, "right")
+np.repeat(x, [2, 0], axis=0); np.isin(k, [1, 4]); np.nonzero(k[0] > 0)[0]; np.isfinite(x); np.signbit(x)
+np.roll(k, (1, 1), axis=(0, 1)); x.std(axis=1, ddof=1); k[True]; k[k[0, 0] < 0]; np.copysign(2, x)
 """
 X = np.sin(np.arange(24, dtype=np.float32)).reshape(2, 3, 4) * 3
 K = np.array([[3, -1, 4], [1, -5, 2]])
@@ -58,6 +62,21 @@ def test_plain_values_are_pythons(run):
     lines = AS_IN_PYTHON.strip().splitlines()
     expected = [" ".join(map(str, eval(line))) for line in lines]
     assert run("\n".join(f"print({line})" for line in lines)).splitlines() == expected
+
+
+def test_updates_by_subscripts(run):
+    text = """
+a = arange(5.0)
+print(a.at[1:3].set(9), a.at[[0, 0]].add([1, 2]), a.at[a > 2].multiply(2), a.at[-1].min(0), a)
+x = input([n]);
+pair = (x[x > 0], x.at[x < 0].max(-1), unique(x));
+print(pair([1, -2, 1]), grad(sum(unique(a) * a), a))
+"""
+    assert run(text).splitlines()[::2] == [
+        "[0. 9. 9. 3. 4.] [3. 1. 2. 3. 4.] [0. 1. 2. 6. 8.] [0. 1. 2. 3. 0.] [0. 1. 2. 3. 4.]",
+        "([1. 1.], [ 1. -1.  1.], [-2.  1.]) [0. 2. 4. 6. 8.]",
+    ]
+    assert "write x.at[subscripts].set(values)" in run("ones(2).at[0].put(1)", status=1)
 
 
 def test_tensors_are_numpys(run, tmp_path):

@@ -163,6 +163,7 @@ static Value *evaluate_callee(Session *session, const Node *node, Value *positio
   if (node->kind != NODE_MEMBER) return evaluate(session, node, AS_VALUE);
   Value *object = evaluate(session, node->children[0], AS_VALUE);
   stand_at(session, node);
+  if (object->kind == VALUE_PLACE) return update_method(session, object, node->text, positional);
   bool is_module = object->kind == VALUE_MODULE, has_own = is_module || object->kind == VALUE_MODEL;
   Value *member = has_own ? find_member(session, object, node->text) : NULL;
   Value *method = member || is_module ? NULL : look_up_builtin(session, node->text);

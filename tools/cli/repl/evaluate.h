@@ -55,8 +55,10 @@ Value *shape_of(Session *session, const Value *tensor);
 // `subscripts` is a tuple.
 Value *apply_index(Session *session, Value *object, Value *subscripts);
 void store_item(Session *session, Value *container, Value *key, Value *item);
-// A copy of the tensor, with the value broadcast to where the subscripts point.
-Value *with_elements(Session *session, Value *tensor, Value *subscripts, Value *value);
+// A copy of the tensor, with the value broadcast to where the subscripts point. The mode is that of put_at.
+Value *with_elements(Session *session, Value *tensor, Value *subscripts, Value *value, const char *mode);
+// The method of x.at[...] that has this name, whose first arguments it adds.
+Value *update_method(Session *session, Value *place, const char *name, Value *arguments);
 // Raises if the item holds the container.
 void check_no_cycle(Session *session, const Value *container, const Value *item);
 

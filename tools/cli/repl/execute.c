@@ -103,7 +103,7 @@ static void assign_elements(Session *session, const Node *target, Value *tensor,
     refuse(session,
            "these elements are shared, and only a variable changes in place; assign to a copy, as after b = "
            "a.copy()");
-  Value *changed = with_elements(session, tensor, evaluate_subscripts(session, target), value);
+  Value *changed = with_elements(session, tensor, evaluate_subscripts(session, target), value, "replace");
   if (is_variable(tensor))
     update_variable(session, tensor, changed);
   else

@@ -1,5 +1,6 @@
 // Subscripts: Python's on lists, tuples and dicts, and NumPy's on tensors.
 #include <inttypes.h>
+#include <string.h>
 
 #include "evaluate.h"
 
@@ -77,12 +78,10 @@ static void write_bound(Session *session, Subscripts *out, Value *bound) {
   out->is_open |= lineage_of(session, &bound, 1).is_open;
 }
 
-// A mask stands for the coordinates of its true elements, a tensor for each of its axes.
+// A mask that has values stands for the coordinates of its true elements, so that the result's size is a
+// number.
 static void write_mask(Session *session, Subscripts *out, Value *mask) {
-  if (mask->lineage.is_open)
-    refuse(session, "a mask that depends on inputs cannot be a subscript; use where(mask, x, 0)");
   const tg_array *array = to_array(session, mask);
-  if (array->rank == 0) refuse(session, "True and False are not subscripts");
   int64_t total = tg_array_count(array), *coordinates = temporary(session, (size_t)total, sizeof(int64_t));
   for (int axis = 0; axis < array->rank; axis++) {
     int64_t count = 0;
@@ -98,10 +97,12 @@ static void write_mask(Session *session, Subscripts *out, Value *mask) {
 static void write_indices(Session *session, Subscripts *out, Value *given) {
   Value *indices =
       is_sequence(given) && !given->count ? to_tensor_of(session, given, TG_I64) : to_tensor(session, given);
-  if (tg_tensor_dtype(indices->tensor) == TG_BOOL) {
+  bool is_known_mask = tg_tensor_dtype(indices->tensor) == TG_BOOL && !indices->lineage.is_open;
+  if (is_known_mask && tg_tensor_rank(indices->tensor)) {
     write_mask(session, out, indices);
     return;
   }
+  if (is_known_mask) indices = to_tensor(session, to_item(session, indices));
   container_add(out->operands, indices);
   fputc('@', out->text);
 }
@@ -121,36 +122,61 @@ static void write_subscript(Session *session, Subscripts *out, Value *subscript)
   }
 }
 
-static Value *index_tensor(Session *session, Value *x, Value *subscripts) {
+// index or put_at, on operands that the tensors among the subscripts follow.
+static Value *apply_subscripts(Session *session, Value *operands, Value *subscripts, const char *mode) {
   Writer *writer = writer_new(session);
-  Subscripts out = {writer->stream, .operands = container_add(value_new(session, VALUE_LIST), x)};
+  Subscripts out = {writer->stream, .operands = operands};
   for (int i = 0; i < subscripts->count; i++) {
     fputs(i ? ", " : "", out.text);
     write_subscript(session, &out, subscripts->items[i]);
   }
-  Lineage lineage = lineage_of(session, out.operands->items, out.operands->count);
+  Lineage lineage = lineage_of(session, operands->items, operands->count);
   lineage.is_open |= out.is_open;
-  tg_attribute *text = tg_attribute_text(session->context, "subscripts", writer_text(writer));
-  return tensor_value(
-      session,
-      tg_apply(session->context, "index", tensors_in(session, out.operands), out.operands->count, &text, 1),
-      lineage);
+  tg_attribute *attributes[] = {tg_attribute_text(session->context, "subscripts", writer_text(writer)),
+                                mode ? tg_attribute_text(session->context, "mode", mode) : NULL};
+  tg_tensor *result = tg_apply(session->context, mode ? "put_at" : "index", tensors_in(session, operands),
+                               operands->count, attributes, mode ? 2 : 1);
+  return tensor_value(session, result, lineage);
 }
 
-Value *with_elements(Session *session, Value *tensor, Value *subscripts, Value *value) {
-  Value *flat = operate(session, "flatten", tensor, NULL), *shape = shape_of(session, tensor);
-  Value *all = call_builtin(session, "arange", shape_of(session, flat)->items[0], NULL);
-  Value *positions = index_tensor(session, operate(session, "reshape", all, shape, NULL), subscripts);
-  Value *updates =
-      operate(session, "broadcast_to", to_tensor_of(session, value, tg_tensor_dtype(tensor->tensor)),
-              shape_of(session, positions), NULL);
-  return operate(session, "reshape", operate(session, "put", flat, positions, updates, NULL), shape, NULL);
+static Value *index_tensor(Session *session, Value *x, Value *subscripts) {
+  return apply_subscripts(session, container_add(value_new(session, VALUE_LIST), x), subscripts, NULL);
 }
+
+// ---- Updates ----
+
+Value *with_elements(Session *session, Value *tensor, Value *subscripts, Value *value, const char *mode) {
+  Value *operands = container_add(value_new(session, VALUE_LIST), tensor);
+  container_add(operands, to_tensor_of(session, value, tg_tensor_dtype(tensor->tensor)));
+  return apply_subscripts(session, operands, subscripts, mode);
+}
+
+static Value *builtin_update(Session *session, Value **given) {
+  return with_elements(session, given[0]->items[0], given[0]->items[1], given[2], given[1]->text);
+}
+
+Value *update_method(Session *session, Value *place, const char *name, Value *arguments) {
+  static const Alias modes[] = {{"set", "replace"}, {"add", "add"}, {"multiply", "mul"},
+                                {"min", "min"},     {"max", "max"}, {0}};
+  static const Builtin update = {"an update", "place, mode, values", builtin_update, NULL};
+  const Alias *mode = modes;
+  while (mode->alias && strcmp(mode->alias, name) != 0) mode++;
+  if (!mode->alias || place->count < 2)
+    refuse(session, "write x.at[subscripts].set(values), or add, multiply, min or max in place of set");
+  container_add(container_add(arguments, place), text_value(session, VALUE_TEXT, mode->name));
+  Value *method = value_new(session, VALUE_BUILTIN);
+  method->builtin = &update;
+  return method;
+}
+
+// ---- Any value ----
 
 Value *apply_index(Session *session, Value *object, Value *subscripts) {
   bool is_single = subscripts->count == 1;
   Value *only = is_single ? subscripts->items[0] : subscripts;
   if (object->kind == VALUE_TENSOR) return index_tensor(session, object, subscripts);
+  if (object->kind == VALUE_PLACE && object->count == 1)
+    return container_add(container_add(value_new(session, VALUE_PLACE), object->items[0]), subscripts);
   bool has_keys = object->kind == VALUE_DICT || object->kind == VALUE_MODEL;
   if (is_single && (has_keys || (object->kind == VALUE_TUPLE && only->kind == VALUE_TEXT)))
     return item_by_key(session, object, to_text(session, only));

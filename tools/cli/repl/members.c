@@ -35,16 +35,17 @@ static Value *element_count(Session *session, Value *tensor) {
   return size_value(session, count);
 }
 
+static Value *place(Session *session, Value *tensor) {
+  return container_add(value_new(session, VALUE_PLACE), tensor);
+}
+
 static const struct {
   const char *name;
   Value *(*get)(Session *session, Value *tensor);
-} tensor_members[] = {{"shape", shape},
-                      {"ndim", rank},
-                      {"size", element_count},
-                      {"dtype", dtype},
-                      {"T", transposed},
-                      {"mT", matrices_transposed},
-                      {0}};
+} tensor_members[] = {{"shape", shape},        {"ndim", rank},
+                      {"size", element_count}, {"dtype", dtype},
+                      {"T", transposed},       {"mT", matrices_transposed},
+                      {"at", place},           {0}};
 
 // "ops" has the library's table as it stands; "np" and its parts have all that is always there.
 static Value *module_member(Session *session, const char *module, const char *name) {
@@ -53,7 +54,7 @@ static Value *module_member(Session *session, const char *module, const char *na
     operation->operation = tg_op_find(name);
     return operation->operation ? operation : NULL;
   }
-  static const char *const unlike_numpys[] = {"put", "put_along_axis", "resize", NULL};
+  static const char *const unlike_numpys[] = {"fft", "put", "put_along_axis", "resize", NULL};
   for (int i = 0; unlike_numpys[i]; i++)
     if (strcmp(name, unlike_numpys[i]) == 0)
       refuse(session, "there is no np.%s; %s alone is the library's, which means something else", name, name);

@@ -222,6 +222,31 @@ static Value *settle(Session *session, const Application *application, Value *re
   return is_number ? to_item(session, result) : result;
 }
 
+static bool has_known_shape(tg_tensor *tensor) {
+  for (int axis = 0; axis < tg_tensor_rank(tensor); axis++)
+    if (!tg_expr_is_constant(tg_tensor_size(tensor, axis), NULL)) return false;
+  return true;
+}
+
+// Where nothing is missing, a size that depends on values is found at once. Floats keep their history.
+static void find_sizes(Session *session, Value *results) {
+  tg_tensor *computed = NULL;
+  for (int i = 0; i < results->count; i++) {
+    Value *result = results->items[i];
+    if (result->lineage.is_open || has_known_shape(result->tensor)) continue;
+    bool assigns = result->lineage.assigns;
+    if (!computed && assigns) preserve_readers(session, &result->tensor, 1);
+    if (!computed) computed = tg_realize_all(tensors_in(session, results), results->count, NULL);
+    tg_tensor *values = tensor_value(session, tg_result(computed, i), (Lineage){0})->tensor;
+    if (dtype_is_float(tg_tensor_dtype(values)) && !assigns) {
+      value_replace_tensor(result, tg_reshape(result->tensor, tg_tensor_shape_text(values)));
+    } else {
+      value_replace_tensor(result, values);
+      result->lineage = assigns ? lineage_after_cut(session, result->lineage) : (Lineage){0};
+    }
+  }
+}
+
 static Value *apply(Session *session, const Application *application) {
   Value *operands = operands_of(session, application);
   Lineage lineage = lineage_of(session, operands->items, operands->count);
@@ -246,7 +271,9 @@ static Value *apply(Session *session, const Application *application) {
   tg_tensor *first =
       tg_apply(session->context, tg_op_name(application->op), tensors, operands->count, attributes, count);
   Value *results = results_of(session, first, lineage);
-  bool is_list = is_named(application->op, "split") || is_named(application->op, "split_evenly") ||
+  find_sizes(session, results);
+  bool is_list = is_named(application->op, "nonzero") || is_named(application->op, "split") ||
+                 is_named(application->op, "split_evenly") ||
                  is_named(application->op, "clip_by_global_norm");
   return results->count > 1 || is_list ? results : settle(session, application, results->items[0]);
 }

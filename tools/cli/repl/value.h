@@ -19,6 +19,7 @@ typedef enum {
   VALUE_RANGE,  // items: start, stop, step
   VALUE_SLICE,  // the same
   VALUE_ELLIPSIS,
+  VALUE_PLACE,     // items: the x of x.at, and then the subscripts of x.at[...]
   VALUE_FUNCTION,  // items: the defaults, by their parameters' names
   VALUE_BUILTIN,
   VALUE_OPERATION,

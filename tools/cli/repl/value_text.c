@@ -9,27 +9,15 @@
 #include "lexer.h"
 
 const char *kind_text(const Value *value) {
-  static const char *const texts[] = {[VALUE_NONE] = "None",
-                                      [VALUE_BOOL] = "a bool",
-                                      [VALUE_INTEGER] = "an integer",
-                                      [VALUE_NUMBER] = "a float",
-                                      [VALUE_SYMBOLIC] = "a size",
-                                      [VALUE_TEXT] = "a string",
-                                      [VALUE_DTYPE] = "a dtype",
-                                      [VALUE_TENSOR] = "a tensor",
-                                      [VALUE_LIST] = "a list",
-                                      [VALUE_TUPLE] = "a tuple",
-                                      [VALUE_DICT] = "a dict",
-                                      [VALUE_RANGE] = "a range",
-                                      [VALUE_SLICE] = "a slice",
-                                      [VALUE_ELLIPSIS] = "...",
-                                      [VALUE_FUNCTION] = "a function",
-                                      [VALUE_BUILTIN] = "a function",
-                                      [VALUE_OPERATION] = "a function",
-                                      [VALUE_CUSTOM] = "a function",
-                                      [VALUE_MODEL] = "a model",
-                                      [VALUE_OPTIMIZER] = "an optimiser",
-                                      [VALUE_MODULE] = "a module"};
+  static const char *const texts[] = {
+      [VALUE_NONE] = "None",           [VALUE_BOOL] = "a bool",        [VALUE_INTEGER] = "an integer",
+      [VALUE_NUMBER] = "a float",      [VALUE_SYMBOLIC] = "a size",    [VALUE_TEXT] = "a string",
+      [VALUE_DTYPE] = "a dtype",       [VALUE_TENSOR] = "a tensor",    [VALUE_LIST] = "a list",
+      [VALUE_TUPLE] = "a tuple",       [VALUE_DICT] = "a dict",        [VALUE_RANGE] = "a range",
+      [VALUE_SLICE] = "a slice",       [VALUE_ELLIPSIS] = "...",       [VALUE_PLACE] = "a place to update",
+      [VALUE_FUNCTION] = "a function", [VALUE_BUILTIN] = "a function", [VALUE_OPERATION] = "a function",
+      [VALUE_CUSTOM] = "a function",   [VALUE_MODEL] = "a model",      [VALUE_OPTIMIZER] = "an optimiser",
+      [VALUE_MODULE] = "a module"};
   return texts[value->kind];
 }
 
