@@ -82,12 +82,26 @@ static Node *nd_is_in(Node *x, Node *values) {
 
 // ---- The public operations ----
 
+// Promotion would compare large integers with floats in f32, in which neighbours are equal.
+static void make_comparable(Application *use) {
+  Node **pair = use->operands;
+  for (int i = 0; i < 2; i++) {
+    bool meets_float = dtype_is_float(pair[1 - i]->dtype), is_scalar = use->tensors[i]->is_weak;
+    if (meets_float && is_scalar && !use->tensors[1 - i]->is_weak) {
+      pair[i] = op_cast(pair[i], pair[1 - i]->dtype);
+    } else if (meets_float && dtype_is_integer(pair[i]->dtype) && dtype_bytes(pair[i]->dtype) > 2) {
+      pair[i] = op_cast(pair[i], TG_F64);
+    }
+  }
+  nd_promote(pair, 2);
+}
+
 static const char *const sides[] = {"left", "right", NULL};
 
 OPERATION(searchsorted, "Where each of the values belongs in a sorted vector: left or right of its equals.",
-          {"sorted", "values"}, {CHOICE("side", sides)}, .yields_name = true) {
+          {"sorted", "values"}, {CHOICE("side", sides)}, .scalars = SCALARS_APART, .yields_name = true) {
   require_rank(use->operands[0], "the sorted elements", 1, 1);
-  nd_promote(use->operands, 2);
+  make_comparable(use);
   return nd_search_sorted(use->operands[0], use->operands[1], integer_at(use, 0) == TG_SIDE_RIGHT);
 }
 
@@ -96,8 +110,8 @@ tg_tensor *tg_searchsorted(tg_tensor *sorted, tg_tensor *values, tg_side side) {
 }
 
 OPERATION(is_in, "Whether each element of x equals one of the values.", {"x", "values"},
-          .yields_name = true) {
-  nd_promote(use->operands, 2);
+          .scalars = SCALARS_APART, .yields_name = true) {
+  make_comparable(use);
   return nd_is_in(use->operands[0], nd_flatten(use->operands[1], 0, -1));
 }
 

@@ -57,6 +57,7 @@ typedef struct {
   Node *x;  // reshaped to have one axis for each subscript: a mask's are merged, and None is one of size 1
   Subscript axes[MAX_RANK];
   int count;
+  const Node *given;  // for messages
   Node *const *tensors;
   int tensor_count;
   int first, last, picks;  // where the subscripts that are no range stand in the text, and their number
@@ -107,15 +108,16 @@ static Subscript read_number(const Key *key, const char *text) {
   return (Subscript){BY_NUMBER, {position, one, one}};
 }
 
-static void require_fit(const Node *x, int axis, Expr size) {
+static void require_fit(const Key *key, int axis, Expr size) {
+  const Node *x = key->x;
   require(graph_conditions(x->graph), expr_equal(node_size(x, axis), size),
-          "a mask of %s does not fit axis %d of %s", expr_brief(&x->graph->arena, size), axis,
-          node_type_text(x));
+          "a mask of %s does not fit axis %d of %s", expr_brief(&x->graph->arena, size),
+          axis + key->given->shape.rank - x->shape.rank, node_type_text(key->given));
 }
 
 static Subscript read_mask(Key *key, Node *mask) {
   int first = key->count, rank = mask->shape.rank;
-  for (int axis = 0; axis < rank; axis++) require_fit(key->x, first + axis, node_size(mask, axis));
+  for (int axis = 0; axis < rank; axis++) require_fit(key, first + axis, node_size(mask, axis));
   Shape covered = shape_of(mask->graph->pool, key->x->shape.sizes + first, rank);
   key->x = rank ? nd_flatten(key->x, first, first + rank - 1) : nd_insert_axis(key->x, first);
   return (Subscript){BY_MASK, .tensor = nd_flatten(nd_conform(mask, "a mask", &covered), 0, -1)};
@@ -126,7 +128,7 @@ static Subscript read_tensor(Key *key, const char *size) {
   if (is_mask(tensor)) return read_mask(key, tensor);
   if (!dtype_is_integer(tensor->dtype))
     raise_error(TG_ERROR_DTYPE, "indices must be integers or bools, not %s", node_type_text(tensor));
-  if (*size) require_fit(key->x, key->count, expr_parse(tensor->graph->pool, size));
+  if (*size) require_fit(key, key->count, expr_parse(tensor->graph->pool, size));
   return (Subscript){BY_INDICES, .tensor = tensor};
 }
 
@@ -144,7 +146,7 @@ static void add_subscript(Key *key, const char *text, int position) {
 }
 
 static Key read_key(Node *x, const char *text, Node *const *tensors, int tensor_count) {
-  Key key = {x, .tensors = tensors, .tensor_count = tensor_count};
+  Key key = {x, .given = x, .tensors = tensors, .tensor_count = tensor_count};
   Pieces pieces = split(&x->graph->arena, text, ',');
   if (!*pieces.items[pieces.count - 1]) pieces.count--;
   int skipped = unmentioned_axes(&key, pieces);
@@ -301,6 +303,10 @@ OPERATION(put_at, "A copy of x with updates written where index would read.", {"
           .is_variadic = true, .apart = ~3U, .yields_name = true) {
   Node *x = use->operands[0];
   Op combine = scatter_combine(integer_at(use, 1));
+  if ((combine == OP_ADD || combine == OP_MUL) && dtype_is_float(use->operands[1]->dtype) &&
+      !dtype_is_float(x->dtype))
+    raise_error(TG_ERROR_DTYPE, "the updates would lose their fractions in %s; cast them, or x",
+                dtype_name(x->dtype));
   if (x->dtype == TG_BOOL) combine = combine == OP_ADD ? OP_MAX : combine == OP_MUL ? OP_MIN : combine;
   Key key = read_key(x, text_at(use, 0), use->operands + 2, use->operand_count - 2);
   return op_reshape(write_elements(&key, op_cast(use->operands[1], x->dtype), combine), &x->shape);

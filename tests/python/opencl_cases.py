@@ -63,6 +63,8 @@ CASES = {
         SMALL,
     ),
     "sort": (["n, m"], tg.argsort, [*SMALL, "n=1 m=1801"]),
+    "mask": (["n, m"], lambda x: tg.index(x, "@", [x > 0]), SMALL),
+    "real_fourier": (["n, m + 1"], lambda x: tg.irfft(tg.rfft(x), x.shape[1]), SMALL),
     "loop": (["m, n, 3"], lambda x: tg.lstm(x, weights(16, 3), weights(16, 4))[0], SMALL[:4]),
 }
 MODELS = {

@@ -160,6 +160,13 @@ def test_searches(size):
     )
 
 
+def test_large_integers_are_not_searched_in_f32():
+    times = np.int64([0, 1, 2]) + 2**30
+    assert tg.searchsorted(times, 2**30 + 0.5).item() == 1
+    assert tg.is_in(times, np.float32([2**30])).tolist() == [True, False, False]
+    assert tg.searchsorted(np.uint8([1, 2]), 300).item() == 2
+
+
 def test_counts():
     def call(count):
         return [RANDOM.integers(0, 9, count).astype(np.uint8), floats(count, dtype=np.float64)]
@@ -301,6 +308,14 @@ def test_fourier_transforms(dtype, tolerance):
     )
 
 
+@pytest.mark.parametrize("length", [8, 400, 1031, 1200])
+def test_a_transform_of_a_constant_length_gives_a_row_the_same_bits_in_any_batch(length):
+    x = floats(37, length)
+    program = compiled(lambda x: [tg.rfft(x)], [f"rows, {length}"], [x])
+    assert_allclose(program(x)[0], pairs(np.fft.rfft(x.astype(float))), atol=1e-6 * length**0.5 * 2)
+    assert_array_equal(program(x[20:21])[0], program(x)[0][20:21])
+
+
 # ---- The bits of floats ----
 
 
@@ -331,6 +346,37 @@ def test_integers_have_signs_too():
     )
 
 
+# ---- Wherever graphs go ----
+
+
+def of_all_kinds(x):
+    bins = (abs(x[:, 0]) * 3).astype("i64")
+    return [
+        tg.median(tg.roll(x, x.shape[0], 1), 1),
+        tg.unique(x.round())[3],
+        tg.searchsorted(tg.sort(x[0]), x),
+        tg.bincount(bins, x[:, 1]),
+        tg.repeat_each(x, bins, 0),
+        tg.put_at(x, tg.index(x, "@, 2:", [x[:, 0] > 0]), "@, 2:", [x[:, 0] > 0], "add"),
+        tg.irfft(tg.rfft(tg.sliding_windows(x, 4, 1, 2), x.shape[1])),
+    ]
+
+
+def test_lazy_values_reuse_their_code_and_json_keeps_them(tmp_path):
+    tg.save_json(tmp_path / "graph.json", of_all_kinds(tg.input("x", "n, m")))
+    model = tg.load_json(tmp_path / "graph.json")
+    program = tg.compile(model.inputs, model.outputs)
+    compilations = set()
+    for shape in [(50, 77), (61, 130), (27, 9), (20, 12)]:
+        x = floats(*shape)
+        for got, want in zip(tg.realize(of_all_kinds(tg.tensor(x))), program(x).values(), strict=True):
+            assert_allclose(got.numpy(), want, atol=1e-5, strict=True)
+        # The size of this one is folded from the constant.
+        assert tg.bincount(np.arange(shape[0])).tolist() == [1] * shape[0]
+        compilations.add(tg.stats()["compilations"])
+    assert len(compilations) == 1
+
+
 # ---- Errors ----
 
 
@@ -345,7 +391,8 @@ def test_integers_have_signs_too():
         (lambda x: tg.nonzero(x[0])[0], "expected rank 1 or more"),
         (lambda x: tg.searchsorted(x[None], x), "expected rank 1 for the sorted"),
         (lambda x: tg.sliding_windows(x, 4), "a window of 4 does not fit"),
-        (lambda x: tg.index(x, "@", [x[1:] > 0]), "does not fit axis 0"),
+        (lambda x: tg.index(x, "None, @", [x[1:] > 0]), r"does not fit axis 0 of i64\[n\]"),
+        (lambda x: tg.put_at(x, 0.5, "0", mode="mul"), "would lose their fractions in i64"),
         (lambda x: tg.put_at(x, 0, "3"), "index 3 is out of range"),
         (lambda x: tg.roll(x[None], (1, 2, 3), (0, 1)), "one for each of the 2 axes"),
         (lambda x: tg.diff(x, -1), "'n' must be from 0"),

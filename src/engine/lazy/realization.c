@@ -129,7 +129,8 @@ static bool admits(KeptProgram *kept, const Trace *trace) {
     const tg_array *output = tg_call_output(kept->call, i);
     for (int axis = 0; axis < output->rank; axis++) {
       Expr size = node_size(trace->realization->tensors[i]->node, axis);
-      fits &= size->has_sources || output->sizes[axis] == trace_evaluate(trace, size);
+      bool is_measured = size->has_sources || output->sizes[axis] < 0;
+      fits &= is_measured || output->sizes[axis] == trace_evaluate(trace, size);
     }
   }
   return fits;

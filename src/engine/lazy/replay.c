@@ -207,12 +207,12 @@ static Layer *replay_operation(Replay *r, const TracedLayer *traced) {
   return result->layer;
 }
 
+// A size that the copy `a` reads from data may have been folded from constants in the original.
 static bool has_same_sizes(const Replay *r, const Node *a, const Node *b) {
   bool is_alike = a->dtype == b->dtype && a->shape.rank == b->shape.rank;
   for (int axis = 0; is_alike && axis < a->shape.rank; axis++) {
     Expr one = node_size(a, axis), other = node_size(b, axis);
-    is_alike = (one->has_sources && other->has_sources) ||
-               trace_evaluate(r->trace, one) == trace_evaluate(r->trace, other);
+    is_alike = one->has_sources || trace_evaluate(r->trace, one) == trace_evaluate(r->trace, other);
   }
   return is_alike;
 }
@@ -221,8 +221,7 @@ static void check_faithful(const Replay *r, const Layer *copy, const Layer *orig
   bool is_alike = copy->results.count == original->results.count;
   for (int i = 0; is_alike && i < copy->results.count; i++)
     is_alike = has_same_sizes(r, copy->results.items[i].node, original->results.items[i].node);
-  FOR_EACH (guard, &copy->conditions.guards)
-    is_alike = is_alike && trace_allows(r->trace, guard->condition);
+  FOR_EACH (guard, &copy->conditions.guards) is_alike = is_alike && trace_allows(r->trace, guard->condition);
   if (!is_alike) raise_error(TG_ERROR_UNSUPPORTED, "%s depends on its sizes being numbers", original->op);
 }
 

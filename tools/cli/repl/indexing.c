@@ -147,7 +147,9 @@ static Value *index_tensor(Session *session, Value *x, Value *subscripts) {
 
 Value *with_elements(Session *session, Value *tensor, Value *subscripts, Value *value, const char *mode) {
   Value *operands = container_add(value_new(session, VALUE_LIST), tensor);
-  container_add(operands, to_tensor_of(session, value, tg_tensor_dtype(tensor->tensor)));
+  tg_dtype dtype = tg_tensor_dtype(tensor->tensor);
+  bool converts = dtype_is_float(dtype) || strcmp(mode, "replace") == 0;
+  container_add(operands, converts ? to_tensor_of(session, value, dtype) : to_tensor(session, value));
   return apply_subscripts(session, operands, subscripts, mode);
 }
 
