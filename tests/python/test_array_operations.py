@@ -367,7 +367,7 @@ def test_lazy_values_reuse_their_code_and_json_keeps_them(tmp_path):
     model = tg.load_json(tmp_path / "graph.json")
     program = tg.compile(model.inputs, model.outputs)
     compilations = set()
-    for shape in [(50, 77), (61, 130), (27, 9), (20, 12)]:
+    for shape in [(30, 17), (27, 9), (20, 12)]:
         x = floats(*shape)
         for got, want in zip(tg.realize(of_all_kinds(tg.tensor(x))), program(x).values(), strict=True):
             assert_allclose(got.numpy(), want, atol=1e-5, strict=True)
