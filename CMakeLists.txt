@@ -38,7 +38,7 @@ endif()
 include(cmake/dependencies.cmake)
 
 # Directories take the options that are set when they are added, so the tests come before -Werror.
-set(TGJIT_FOLDERS base symbolic shape runtime ops context composite gradient jit io onnx display engine)
+set(TGJIT_FOLDERS base symbolic shape runtime ops context composite control gradient jit io onnx display engine)
 if(TGJIT_BUILD_TESTS AND builds_compiler AND TGJIT_CPU_BACKEND)
   enable_testing()
   add_subdirectory(tests)

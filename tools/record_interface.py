@@ -70,8 +70,10 @@ def recorded() -> Interface:
 
 
 def extends(line: str, old: str) -> bool:
-    """Structs that say their size may gain fields, and Python's functions optional parameters."""
+    """Structs that say their size may gain fields, and Python's functions defaults and parameters."""
     kind, name, *rest = old.split(maxsplit=2)
+    for required in re.findall(r"(?:^|, )(\w+)(?=,|$)", rest[0]) if kind == "python" and rest else ():
+        line = re.sub(rf"(?<= ){required}=[^,]+", required, line)
     added = line.removeprefix(old)
     if added == line:
         return False

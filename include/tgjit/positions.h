@@ -20,6 +20,7 @@
 #define tg_ones_sized(...) TG_HERE(tg_ones_sized(__VA_ARGS__))
 #define tg_arange(...) TG_HERE(tg_arange(__VA_ARGS__))
 #define tg_eye(...) TG_HERE(tg_eye(__VA_ARGS__))
+#define tg_anew(...) TG_HERE(tg_anew(__VA_ARGS__))
 #define tg_randn(...) TG_HERE(tg_randn(__VA_ARGS__))
 #define tg_randn_sized(...) TG_HERE(tg_randn_sized(__VA_ARGS__))
 #define tg_normal(...) TG_HERE(tg_normal(__VA_ARGS__))

@@ -61,6 +61,8 @@ TG_API tg_tensor *tg_normal_sized(tg_context *context, tg_dtype dtype, tg_expr *
 TG_API tg_tensor *tg_uniform(tg_context *context, tg_dtype dtype, const char *shape, double low, double high);
 TG_API tg_tensor *tg_uniform_sized(tg_context *context, tg_dtype dtype, tg_expr *const *sizes, int rank,
                                    double low, double high);
+/* One of those draws, made anew by each call from the context's generator, as dropout's is. */
+TG_API tg_tensor *tg_anew(tg_tensor *draw);
 
 /* ---- Asking ---- */
 

@@ -3,6 +3,7 @@
 #define TGJIT_TGJIT_H
 
 #include "tgjit/cache.h"
+#include "tgjit/control.h"
 #include "tgjit/core.h"
 #include "tgjit/custom.h"
 #include "tgjit/device.h"
@@ -20,6 +21,7 @@
 #include "tgjit/runtime.h"
 #include "tgjit/stream.h"
 #include "tgjit/tensor.h"
+#include "tgjit/tracing.h"
 #include "tgjit/training.h"
 #include "tgjit/variable.h"
 #include "tgjit/view.h"

@@ -10,6 +10,7 @@ static inline int64_t max_i64(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t clamp_i64(int64_t x, int64_t low, int64_t high) {
   return max_i64(low, min_i64(x, high));
 }
+static inline int min_int(int a, int b) { return a < b ? a : b; }
 static inline int max_int(int a, int b) { return a > b ? a : b; }
 
 // For a >= 0 and b > 0.

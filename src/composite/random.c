@@ -6,6 +6,7 @@
 #include "base/integer.h"
 #include "composite/composite.h"
 #include "context/operation.h"
+#include "ops/copy.h"
 #include "ops/marker.h"
 
 static Node *with_word(Op op, Node *bits, uint64_t word) {
@@ -33,6 +34,8 @@ static Node *advance(Node *generator) {
   Node *next = nd_add(
       state, op_constant(graph, TG_U64, &state->shape, (uint64_t[GENERATOR_WORDS]){[GENERATOR_CALLS] = 1}));
   op_assign(generator, next);
+  AssignmentList *made = &graph->layer->assignments;
+  made->items[made->count - 1].advances_generator = true;
   Node *seed = scramble(nd_pick(state, 0, graph_integer(graph, GENERATOR_SEED)));
   return nd_add(seed, scramble(nd_plus(nd_pick(state, 0, graph_integer(graph, GENERATOR_CALLS)), 1)));
 }
@@ -47,7 +50,11 @@ static Node *random_bits(Graph *graph, const Shape *shape, Draw draw) {
   for (int axis = 0; axis < shape->rank; axis++) indices[axis] = shape_index(shape, axis);
   Node *position = nd_formula(graph, TG_U64, shape, shape_flatten(shape, indices));
   Node *key = scramble(nd_binary(OP_XOR, scramble(op_unary(OP_NOT, seed)), number));
-  return scramble(nd_binary(OP_XOR, position, key));
+  return scramble(nd_binary(OP_XOR, position, op_key(key)));
+}
+
+Node *nd_vary_key(Node *key, Node *salt) {
+  return op_key(scramble(nd_add(key, scramble(op_unary(OP_NOT, op_cast(salt, TG_U64))))));
 }
 
 // In [0, 1), in f64 for f64 and else in f32, with as many bits as that holds.
@@ -250,3 +257,26 @@ OPERATION(dropout, "In training, zeroes elements with probability rate and scale
 tg_tensor *tg_dropout(tg_tensor *x, double rate, bool training) {
   return apply_op(&dropout_row, TG_LIST(x), GIVEN(given_number(rate), given_integer(training)));
 }
+
+// A draw is one chain of nodes after its key, all made by its layer.
+OPERATION(anew, "A random draw that each call makes anew, from a generator, as dropout does.",
+          {"draw", "generator"}, .optional_operands = 1, .apart = 1 << 1, .yields_name = true) {
+  if (!use->tensors[0]->layer->origin.is_random && use->operands[0]->op != OP_INPUT)
+    raise_error(TG_ERROR_ARGUMENT, "expected a random draw, got the result of %s", use->tensors[0]->layer->op);
+  Node *draw = use->operands[0], *seed = advance(generator_operand(use));
+  NodeList nodes = graph_live_nodes(&use->context->arena, &draw, 1);
+  Copier copier = copier_new(&use->context->arena, use->graph);
+  FOR_EACH (node, &nodes) {
+    bool follows_key = false;
+    for (int i = 0; i < (*node)->operand_count; i++) {
+      Node *operand = (*node)->operands[i];
+      follows_key |= copy_or_itself(&copier, operand) != operand;
+    }
+    if ((*node)->op == OP_KEY && (*node)->layer == use->tensors[0]->layer)
+      copier_set(&copier, *node, nd_vary_key(op_draw(use->graph), seed));
+    if (follows_key) copier_copy_in_place(&copier, *node);
+  }
+  return copy_or_itself(&copier, draw);
+}
+
+tg_tensor *tg_anew(tg_tensor *draw) { return apply_op(&anew_row, TG_LIST(draw), NO_ATTRIBUTES); }

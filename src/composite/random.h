@@ -18,3 +18,6 @@ Node *nd_normal(Graph *graph, tg_dtype dtype, const Shape *shape, double mean, d
 
 // A generator is a u64 variable that holds a seed, and counts the calls that have drawn from it.
 enum { GENERATOR_SEED, GENERATOR_CALLS, GENERATOR_WORDS };
+
+// A KEY whose numbers are independent for each value of the integers `salt`. `key` is the operand of one.
+Node *nd_vary_key(Node *key, Node *salt);

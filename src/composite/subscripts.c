@@ -91,19 +91,25 @@ static void add_whole_axes(Key *key, int count) {
   for (; count--; key->count++) key->axes[key->count] = whole_axis(key->x, key->count);
 }
 
+static Expr parse_size(Graph *graph, const char *text) {
+  Expr size = expr_parse(graph->pool, text);
+  op_borrow_sizes(graph, size);
+  return size;
+}
+
 static Subscript read_slice(const Key *key, const Pieces *parts) {
   Graph *graph = key->x->graph;
   if (parts->count > 3) raise_error(TG_ERROR_FORMAT, "a slice has at most two colons");
   Expr bounds[3] = {0};
   for (int i = 0; i < parts->count; i++)
-    if (*parts->items[i]) bounds[i] = expr_parse(graph->pool, parts->items[i]);
+    if (*parts->items[i]) bounds[i] = parse_size(graph, parts->items[i]);
   Expr size = node_size(key->x, key->count);
   return (Subscript){BY_RANGE, resolve_slice(graph_conditions(graph), size, bounds[0], bounds[1], bounds[2])};
 }
 
 static Subscript read_number(const Key *key, const char *text) {
   Graph *graph = key->x->graph;
-  Expr position = resolve_index(key->x, key->count, expr_parse(graph->pool, text)),
+  Expr position = resolve_index(key->x, key->count, parse_size(graph, text)),
        one = graph_integer(graph, 1);
   return (Subscript){BY_NUMBER, {position, one, one}};
 }
@@ -128,7 +134,7 @@ static Subscript read_tensor(Key *key, const char *size) {
   if (is_mask(tensor)) return read_mask(key, tensor);
   if (!dtype_is_integer(tensor->dtype))
     raise_error(TG_ERROR_DTYPE, "indices must be integers or bools, not %s", node_type_text(tensor));
-  if (*size) require_fit(key, key->count, expr_parse(tensor->graph->pool, size));
+  if (*size) require_fit(key, key->count, parse_size(tensor->graph, size));
   return (Subscript){BY_INDICES, .tensor = tensor};
 }
 

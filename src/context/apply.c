@@ -73,6 +73,7 @@ static Node *take_dtype(Node *scalar, tg_dtype partner, bool as_float) {
 // Returns whether the result is weak itself.
 static bool settle_scalars(Application *application, const Request *request) {
   const tg_op *op = application->op;
+  if (op->scalars == SCALARS_MAKE) return true;
   bool is_real = op->scalars == SCALARS_REAL, stay_weak = op->scalars == SCALARS_STAY || is_real;
   for (int i = 0; i < request->operand_count; i++)
     if (request->operands[i] && !request->operands[i]->is_weak) stay_weak = false;
@@ -181,11 +182,16 @@ static tg_tensor *try_building(const Request *request, tg_error *error) {
 
 static tg_tensor *build_once(const Request *request, tg_error *error) {
   tg_context *context = request->context;
+  Graph *graph = context->graph;
   uint64_t draws = context->draws;
+  Node *open_while = graph->open_while;
+  Layer *checker = graph->checker;
   context->builders++;
   tg_tensor *result = try_building(request, error);
   context->builders--;
   if (!result) context->draws = draws;
+  graph->open_while = open_while;
+  graph->checker = checker;
   return result;
 }
 

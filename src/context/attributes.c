@@ -210,6 +210,7 @@ void record_attribute(Graph *graph, const Parameter *parameter, Attribute value)
   Attribute recorded = is_named ? given_text(choice_name(parameter, value.integers[0])) : value;
   recorded.name = parameter->name;
   layer_add_attribute(graph, graph->layer, recorded);
+  for (int i = 0; value.kind == HOLDS_EXPRS && i < value.count; i++) op_borrow_sizes(graph, value.exprs[i]);
 }
 
 // ---- For builders ----

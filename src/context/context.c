@@ -33,6 +33,7 @@ void tg_context_free(tg_context *context) {
   arena_free(&context->programs_owner);
   scopes_free(context);
   arena_free(&context->lasting);
+  arena_free(&context->examples);
   arena_free(&context->graph_owner);
   memory_free(context);
 }

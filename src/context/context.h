@@ -29,6 +29,7 @@ struct tg_context {
   tg_tensor *generator;                 // kept; NULL until it is first needed
   Node *replayed_seed, *replayed_draw;  // in a replay, the inputs that stand for those of a layer
   bool wanted_number;                   // someone has asked for the value of an expression with symbols
+  Arena examples;                       // holds those of the graph's pool
   size_t memory_limit;                  // SIZE_MAX for none
   bool remembers;  // see engine/lazy/remember.h
   int threads;

@@ -54,6 +54,7 @@ typedef enum {
   SCALARS_STAY,    // without one, the result is a weak scalar too
   SCALARS_REAL,    // the same, computed in f64; and beside a partner, integers become floats
   SCALARS_APART,   // they are left as f64 and i64
+  SCALARS_MAKE,    // the result is one, whatever the operands are
 } ScalarRule;
 
 struct tg_op {

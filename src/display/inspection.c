@@ -7,7 +7,9 @@ Computation subject_computation(const Subject *s) {
   FOR_EACH (output, &s->outputs)
     PUSH(s->arena, &computation.outputs,
          (Port){.name = subject_output_name(s, output), .node = result_of(output->source)->node});
-  FOR_EACH (layer, &s->layers) computation_add_conditions(s->arena, &computation, *layer);
+  LayerList roots = {0};
+  FOR_EACH (output, &s->outputs) PUSH(s->arena, &roots, output->source.layer);
+  computation_add_conditions_behind(s->arena, &computation, &roots);
   computation_add_assignments(s->arena, &computation, &s->layers);
   NodeList nodes = computation_live_nodes(s->arena, &computation);
   FOR_EACH (node, &nodes) {

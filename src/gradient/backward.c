@@ -4,8 +4,7 @@
 #include <limits.h>
 
 #include "base/integer.h"
-
-enum { DESCRIPTION_BYTES = 200 };
+#include "control/batch.h"
 
 static Node *same_gradient(Node *y, Node *g, int operand) {
   (void)y, (void)operand;
@@ -20,7 +19,7 @@ static OperandRule *const operand_rules[OP_COUNT] = {
     [OP_CONV] = conv_gradient,       [OP_FOURIER] = fourier_gradient,
 };
 
-_Noreturn static void refuse(const Node *node, const char *reason) {
+void refuse_gradient(const Node *node, const char *reason) {
   char description[DESCRIPTION_BYTES];
   layer_describe(node->layer, description, sizeof description);
   raise_error(TG_ERROR_UNSUPPORTED, "%s %s", description, reason);
@@ -32,13 +31,14 @@ _Noreturn static void refuse(const Node *node, const char *reason) {
 // they are known not to be, so that one without a rule is refused and never skipped.
 static bool holds_other_values(const Node *node) {
   bool is_value = node->op == OP_MEASURE || node->op == OP_LOOP_STATE || node->op == OP_LOOP_RESULT ||
-                  node->op == OP_RETURNED;
+                  node->op == OP_RETURNED || node->op == OP_CARRIED;
   return node_class(node) == CLASS_CONTROL && !is_value;
 }
 
 // Integers and bools change in steps, so their gradients are truly zero.
 static bool follows_an_active_node(const Backward *backward, const Node *node) {
-  if (node->op == OP_STOP_GRADIENT || !(dtype_is_float(node->dtype) || holds_other_values(node)))
+  bool is_held_fixed = node->op == OP_STOP_GRADIENT || node->op == OP_PLACEHOLDER;
+  if (is_held_fixed || !(dtype_is_float(node->dtype) || holds_other_values(node)))
     return false;
   for (int i = 0; i < node->operand_count; i++)
     if (is_active(backward, node->operands[i])) return true;
@@ -75,7 +75,9 @@ static void hand_to_source(Backward *backward, const Node *result, Node *g) {
     gradients = NEW_ARRAY(backward->arena, Node *, source->operand_count);
     map_put(backward->arena, &backward->result_gradients, source, (void *)gradients);
   }
-  gradients[result->attributes.number] = g;
+  // A value of a WHILE may be read in several shapes.
+  Node **sum = &gradients[result->attributes.number];
+  *sum = *sum ? nd_add(*sum, op_reshape(g, &(*sum)->shape)) : g;
   bool is_only_result = source->op == OP_RULE && source->operand_count == source->attributes.number + 1;
   if (is_only_result) set_gradient(backward, source, backward->passing);
 }
@@ -92,13 +94,13 @@ static void pass_rule(Backward *backward, Node *node, Node **result_gradients) {
   }
   for (int i = 0; i < count; i++) any_is_wanted |= is_wanted[i] = is_active(backward, node->operands[i]);
   if (!any_is_wanted)
-    refuse(node, "has a gradient rule for its operands, and the tensor reaches it another way");
+    refuse_gradient(node, "has a gradient rule for its operands, and the tensor reaches it another way");
   Layer *layer = node->graph->layer;
   if (rule->at_point) {
     gradients[0] =
         rule->at_point((Point){node->operands[0], NULL, results[0], result_gradients[0], rule->parameter});
   } else {
-    rule->apply(&(RuleUse){rule, node->layer, node->operands, results, result_gradients, is_wanted, count,
+    (rule->batch_rank ? apply_batched_rule : rule->apply)(&(RuleUse){rule, node->layer, node->operands, results, result_gradients, is_wanted, count,
                            result_count, differentiate},
                 gradients);
   }
@@ -109,8 +111,9 @@ static void pass_rule(Backward *backward, Node *node, Node **result_gradients) {
 static void pass_results(Backward *backward, Node *node, Node **result_gradients) {
   switch (node->op) {
     case OP_RULE: pass_rule(backward, node, result_gradients); break;
+    case OP_WHILE_END:
     case OP_LOOP_END: pass_loop(backward, node, result_gradients); break;
-    default: refuse(node, "has no gradient rule");
+    default: refuse_gradient(node, "has no gradient rule");
   }
 }
 
@@ -121,7 +124,7 @@ static void pass_operands(Backward *backward, Node *y, Node *g) {
   OperandRule *rule = is_elementwise ? elementwise_gradient : operand_rules[y->op];
   for (int i = 0; i < y->operand_count; i++) {
     if (!is_active(backward, y->operands[i])) continue;
-    if (!rule) refuse(y, "has no gradient rule");
+    if (!rule) refuse_gradient(y, "has no gradient rule");
     Node *gradient = rule(y, g, i), *kinks = i == 0 ? norm_kinks(backward, y) : NULL;
     accumulate(backward, y->operands[i], kinks ? except_where(kinks, gradient) : gradient);
   }
@@ -144,6 +147,7 @@ static void pass(Backward *backward, Node *node) {
   switch (node->op) {
     case OP_RULED:
     case OP_RETURNED:
+    case OP_CARRIED:
     case OP_LOOP_RESULT: hand_to_source(backward, node, g); break;
     case OP_CONCAT: pass_concat(backward, node, g); break;
     case OP_MATMUL: pass_matmul(backward, node, g); break;
@@ -158,7 +162,7 @@ void differentiate(Node *const *ys, Node *const *seeds, int y_count, Node *const
   int first_id = INT_MAX;
   for (int i = 0; i < x_count; i++) {
     Node *x = node_unrounded(xs[i]);
-    if (x->loop && x->loop->has_ended) refuse(x, "has another value in each iteration of a loop");
+    if (x->loop && x->loop->has_ended) refuse_gradient(x, "has another value in each iteration of a loop");
     map_add(backward.arena, &backward.active, x);
     if (x->id < first_id) first_id = x->id;
   }

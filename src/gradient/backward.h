@@ -2,6 +2,7 @@
 #pragma once
 
 #include "composite/composite.h"
+#include "control/loop.h"
 #include "gradient/gradient.h"
 
 typedef struct {
@@ -35,6 +36,8 @@ void pass_concat(Backward *backward, Node *y, Node *g);
 void pass_matmul(Backward *backward, Node *y, Node *g);
 void pass_loop(Backward *backward, Node *end, Node *const *result_gradients);
 
+_Noreturn void refuse_gradient(const Node *node, const char *reason);
+
 // What a rule has `made` from a gradient whose value is a marker. It is 0 wherever it comes only from what
 // was not chosen, whatever the derivatives are there.
 Gradient carry_choice(Arena *arena, Gradient from, Node *made);
@@ -56,9 +59,3 @@ Node *unexpand(Node *g, const Shape *shape);
 Node *unslice(Node *g, int axis, Expr start, Expr step, Expr size);
 // left.T @ right, laid out in memory as `target`, whose gradient it is.
 Node *transposed_product(Node *left, Node *right, Node *target);
-// Element `index` of the first axis, which goes away.
-static inline Node *row_at(Node *x, Expr index) {
-  return nd_squeeze(nd_part(x, 0, index, graph_integer(x->graph, 1)), one_axis(0, x->shape.rank));
-}
-// Of two loops, one of which encloses the other. NULL stands for the outside of all.
-Node *inner_loop(Node *a, Node *b);

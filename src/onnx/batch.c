@@ -171,7 +171,6 @@ static bool needs_old_size(const Layer *layer, Expr symbol, int64_t old_size) {
 
 void batch_check_layers(Arena *arena, const FreeBatch *batch, const NodeList *outputs,
                         const LayerList *roots) {
-  enum { DESCRIPTION_BYTES = 300 };
   if (!batch->old_size) return;
   Expr symbol = expr_symbol(outputs->items[0]->shape.pool, batch->symbol);
   const Layer *mixer = first_to_mix(arena, outputs, symbol);

@@ -36,27 +36,6 @@ void fail_where_reached(const Operation *op, Expr is_reached, const tg_error *er
   require(graph_conditions(op->graph), expr_not(is_reached), "%s", error->message);
 }
 
-bool changes_in_open_while(Arena *arena, Graph *graph, Expr size) {
-  ExprList symbols = {0};
-  if (size->has_sources) expr_collect_symbols(arena, size, &symbols);
-  FOR_EACH (symbol, &symbols) {
-    const Node *source = (*symbol)->symbol->source;
-    if (source && graph->open_while && (source == graph->open_while || source->loop == graph->open_while))
-      return true;
-  }
-  return false;
-}
-
-bool shape_changes_in_open_while(Arena *arena, const Node *x) {
-  for (int axis = 0; axis < x->shape.rank; axis++)
-    if (changes_in_open_while(arena, x->graph, node_size(x, axis))) return true;
-  return false;
-}
-
-Node *row_of(Node *x, Expr counter) {
-  return nd_squeeze(nd_part(x, 0, counter, graph_integer(x->graph, 1)), 1);
-}
-
 Node *as_condition(Node *x) {
   if (x->dtype != TG_BOOL)
     raise_error(TG_ERROR_DTYPE, "the condition must be a bool, not %s", node_type_text(x));

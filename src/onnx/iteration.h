@@ -1,6 +1,7 @@
 // Turns a loop whose body can be built at will into the cheapest primitives that can run it.
 #pragma once
 
+#include "control/loop.h"
 #include "onnx/operator.h"
 
 // What one iteration makes.
@@ -24,13 +25,7 @@ typedef struct {
 // The last states, and then each kept value stacked along a new first axis.
 NodeList iterate(const Iteration *iteration);
 
-// x[counter], which the caller knows to exist.
-Node *row_of(Node *x, Expr counter);
 
-// Whether a size is known only inside the WHILE that is open.
-bool changes_in_open_while(Arena *arena, Graph *graph, Expr size);
-
-bool shape_changes_in_open_while(Arena *arena, const Node *x);
 
 // `x` as a bool scalar, and the tensor that a value is. Both raise for anything else.
 Node *as_condition(Node *x);

@@ -82,6 +82,7 @@ static void explore_layer(Compactor *c, const Layer *layer) {
 static void explore_node(Compactor *c, Node *node) {
   for (int i = 0; i < node->dependency_count; i++) reach_node(c, node->operands[i]);
   reach_node(c, node->loop);
+  if (node->op == OP_MEASURE) reach_layer(c, node->layer);  // for those that borrow its size
   Expr *fields[MOST_NODE_EXPRESSIONS];
   for (int i = node_expressions(node, fields); i--;) reach_expr(c, *fields[i]);
 }
@@ -95,8 +96,9 @@ static void explore_expr(Compactor *c, Expr e) {
 
 // The lists are their own queues.
 static void explore(Compactor *c) {
-  for (int i = 0; i < c->layers.count; i++) explore_layer(c, c->layers.items[i]);
-  for (int nodes = 0, exprs = 0; nodes < c->nodes.count || exprs < c->exprs.count;) {
+  int layers = 0, nodes = 0, exprs = 0;
+  while (layers < c->layers.count || nodes < c->nodes.count || exprs < c->exprs.count) {
+    if (layers < c->layers.count) explore_layer(c, c->layers.items[layers++]);
     if (nodes < c->nodes.count) explore_node(c, c->nodes.items[nodes++]);
     if (exprs < c->exprs.count) explore_expr(c, c->exprs.items[exprs++]);
   }
@@ -123,8 +125,11 @@ static int compare_exprs(const void *a, const void *b) {
 static Expr copy_symbol(const Compactor *c, Expr e) {
   const Symbol *symbol = e->symbol;
   if (name_map_get(&e->pool->symbols, symbol->name) == e) return expr_symbol(c->to->pool, symbol->name);
-  return expr_fresh_symbol(c->to->pool, (Symbol){symbol->name, copy_of(c, symbol->extent), symbol->source},
-                           e->bounds);
+  ExprPool *pool = c->to->pool;
+  Expr copy = expr_fresh_symbol(pool, (Symbol){symbol->name, copy_of(c, symbol->extent), symbol->source}, e->bounds);
+  if (name_map_get(&e->pool->measured, symbol->name) == e)
+    name_map_put(pool->arena, &pool->measured, copy->symbol->name, copy);
+  return copy;
 }
 
 static Expr copy_expr(Compactor *c, Expr e) {
@@ -167,6 +172,7 @@ static Layer *copy_layer(Compactor *c, const Layer *layer) {
   Graph *to = c->to;
   Layer *copy = graph_begin_layer(to, layer->op, layer->name, layer->position);
   copy->origin = layer->origin;
+  copy->borrows_sizes = layer->borrows_sizes;
   FOR_EACH (option, &layer->attributes) copy_option(c, copy, *option);
   copy_conditions(c, &copy->conditions, &layer->conditions);
   FOR_EACH (input, &layer->inputs) layer_add_input(to, copy, *input);
@@ -220,6 +226,8 @@ Graph *compactor_move(Compactor *compactor, Arena *owner) {
   add_makers(compactor);
   Graph *to = compactor->to = graph_new(owner);
   to->pool->unknown_count = compactor->from->pool->unknown_count;
+  to->pool->measured_count = compactor->from->pool->measured_count;
+  to->pool->examples = compactor->from->pool->examples;
   copy_all(compactor);
   to->byte_limit = compactor->from->byte_limit;
   // Nothing fails from here on. A place that comes twice has no entry the second time.

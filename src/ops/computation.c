@@ -1,7 +1,5 @@
 #include "ops/computation.h"
 
-enum { DESCRIPTION_BYTES = 200 };
-
 static void add_checks(Arena *arena, Computation *computation, const Layer *layer, bool are_ceilings) {
   const GuardList *guards = are_ceilings ? &layer->conditions.ceilings : &layer->conditions.guards;
   char description[DESCRIPTION_BYTES];
@@ -19,6 +17,11 @@ void computation_add_conditions(Arena *arena, Computation *computation, const La
   FOR_EACH (assumption, &layer->conditions.assumptions) {
     if (!(*assumption)->has_sources) PUSH(arena, &computation->assumptions, *assumption);
   }
+}
+
+void computation_add_conditions_behind(Arena *arena, Computation *computation, const LayerList *roots) {
+  LayerList layers = graph_checked_layers(arena, roots->items, roots->count, 0);
+  FOR_EACH (layer, &layers) computation_add_conditions(arena, computation, *layer);
 }
 
 static void refuse_second_assignment(Arena *arena, const Node *variable, const Layer *layer) {
@@ -131,7 +134,7 @@ Computation computation_copy(const Computation *computation, Copier *copier, Rew
   FOR_EACH (port, &computation->outputs) PUSH(arena, &copy.outputs, copy_port(copier, &plain, port));
   FOR_EACH (assignment, &computation->assignments)
     PUSH(arena, &copy.assignments,
-         (Assignment){copier_get(copier, assignment->variable), copier_get(copier, assignment->value)});
+         (Assignment){copier_get(copier, assignment->variable), .value = copier_get(copier, assignment->value)});
   FOR_EACH (state, &computation->states) PUSH(arena, &copy.states, copy_state(copier, *state));
   FOR_EACH (part, &computation->parts) PUSH(arena, &copy.parts, *part);
   Map checked = {0}, assumed = {0};

@@ -44,6 +44,8 @@ typedef struct {
 
 // Adds a layer's guards and assumptions.
 void computation_add_conditions(Arena *arena, Computation *computation, const Layer *layer);
+// Adds those of the layers that `roots` descend from, less bodies.
+void computation_add_conditions_behind(Arena *arena, Computation *computation, const LayerList *roots);
 // Adds those of layers, and raises if two give one variable different values.
 void computation_add_assignments(Arena *arena, Computation *computation, const LayerList *layers);
 NodeList computation_live_nodes(Arena *arena, const Computation *computation);

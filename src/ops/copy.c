@@ -43,7 +43,8 @@ Shape copier_shape(Copier *copier, const Shape *original) {
 
 static Node *copy_loop(Copier *copier, const Node *loop) {
   Expr count = expr_rewrite(&copier->sizes, loop->attributes.symbol->symbol->extent);
-  Node *copy = op_loop(copier->to, count, loop->loop ? copy_of(copier, loop->loop) : NULL);
+  Node *outer = loop->loop ? copier_get(copier, loop->loop) : NULL;
+  Node *copy = op_loop(copier->to, count, outer ? outer : copier->host);
   rewriter_replace(&copier->sizes, loop->attributes.symbol, copy->attributes.symbol);
   return copy;
 }
@@ -94,6 +95,7 @@ static Node *copy_from_draft(Copier *copier, const Node *node, const Shape *shap
 }
 
 static Node *copy_node(Copier *copier, const Node *node) {
+  if (copier->drops_markers && node->op == OP_PLACEHOLDER) refuse_placeholder(node);
   if (copier->drops_markers && node->op == OP_DRAW)
     return op_scalar(copier->to, TG_U64, (Scalar){.u = copier->draws++});
   if (copier->drops_markers && (node_is_marker(node) || node->op == OP_RULE))
@@ -117,10 +119,15 @@ static Node *copy_node(Copier *copier, const Node *node) {
   }
 }
 
-void copier_enter_while(Copier *copier, const Node *node) {
-  const Node *loop = node ? node->loop : NULL;
+static Node *while_around(Node *loop) {
   while (loop && loop->op != OP_WHILE) loop = loop->loop;
-  copier->to->open_while = loop ? copy_of(copier, loop) : NULL;
+  return loop;
+}
+
+void copier_enter_while(Copier *copier, const Node *node) {
+  const Node *loop = node ? while_around(node->loop) : NULL;
+  Node *copy = loop ? copier_get(copier, loop) : NULL;
+  copier->to->open_while = while_around(copy ? copy : copier->host);
 }
 
 Node *copier_copy(Copier *copier, const Node *node) {
@@ -130,5 +137,20 @@ Node *copier_copy(Copier *copier, const Node *node) {
   Node *copy = copy_node(copier, node);
   copier->to->open_while = open_while;
   copier_set(copier, node, copy);
+  return copy;
+}
+
+Node *copy_or_itself(const Copier *copier, Node *node) {
+  Node *copy = copier_get(copier, node);
+  return copy ? copy : node;
+}
+
+Node *copier_copy_in_place(Copier *copier, const Node *node) {
+  LayerVisit visit = graph_visit_layer(copier->to, node->layer);
+  for (int i = 0; i < node->operand_count; i++)
+    copier_set(copier, node->operands[i], copy_or_itself(copier, node->operands[i]));
+  map_put(copier->arena, &copier->layers, node->layer, node->layer);
+  Node *copy = copier_copy(copier, node);
+  graph_end_visit(copier->to, visit);
   return copy;
 }

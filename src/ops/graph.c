@@ -62,3 +62,10 @@ NodeList graph_nodes_since(Arena *arena, Node *const *roots, int root_count, int
   nodes_sort(&live);
   return live;
 }
+
+void refuse_placeholder(const Node *placeholder) {
+  char description[DESCRIPTION_BYTES];
+  layer_describe(placeholder->layer, description, sizeof description);
+  raise_error(TG_ERROR_ARGUMENT,
+              "%s has a value only inside its loop, branch or map, and is needed outside it", description);
+}

@@ -30,6 +30,7 @@ typedef struct {
   void *data;
   AxisSet axes;
   double parameter;
+  int batch_rank;  // leading axes that maps have added, of which `apply` knows nothing
 } GradientRule;
 
 // What a node needs beside its operands and shape; fields that its primitive does not use are zero.
@@ -87,6 +88,7 @@ struct Graph {
   Arena arena;
   ExprPool *pool;
   Layer *layer;      // the one being built
+  Layer *checker;    // takes the conditions in its place, during a LayerVisit; else NULL
   Node *open_while;  // the WHILE whose body is being built, or NULL
   int node_count, layer_count;
   Table nodes;         // for common subexpressions
@@ -106,9 +108,26 @@ void graph_check_room(const Graph *graph, size_t bytes);
 
 // Those of the current layer. In the body of a WHILE, new guards hold only while it runs.
 static inline Conditions *graph_conditions(Graph *graph) {
-  graph->layer->conditions.iteration = graph->open_while ? graph->open_while->attributes.symbol : NULL;
-  return &graph->layer->conditions;
+  Conditions *conditions = &(graph->checker ? graph->checker : graph->layer)->conditions;
+  conditions->iteration = graph->open_while ? graph->open_while->attributes.symbol : NULL;
+  return conditions;
 }
+// Has new nodes belong to an older layer for a while. Their conditions stay with the current one.
+typedef struct {
+  Layer *layer, *checker;
+} LayerVisit;
+
+static inline LayerVisit graph_visit_layer(Graph *graph, Layer *layer) {
+  LayerVisit before = {graph->layer, graph->checker};
+  if (!graph->checker) graph->checker = graph->layer;
+  graph->layer = layer;
+  return before;
+}
+static inline void graph_end_visit(Graph *graph, LayerVisit before) {
+  graph->layer = before.layer;
+  graph->checker = before.checker;
+}
+
 static inline Expr graph_integer(Graph *graph, int64_t value) { return expr_constant(graph->pool, value); }
 static inline OpClass node_class(const Node *node) { return op_traits[node->op].op_class; }
 static inline bool node_is_matmul(const Node *node) {
@@ -133,6 +152,8 @@ static inline const void *constant_elements(Arena *arena, const Node *constant) 
 }
 // "f32[batch, 784]", in the graph's arena.
 const char *node_type_text(const Node *node);
+// For what would need its value.
+_Noreturn void refuse_placeholder(const Node *placeholder);
 
 void nodes_sort(NodeList *nodes);  // by id
 // Everything that the roots depend on, themselves included, by id. What is left out is dead code.

@@ -1,9 +1,11 @@
 #include "ops/layer.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/integer.h"
 #include "ops/graph.h"
 
 static const char *copy_string(Graph *graph, const char *string) {
@@ -89,28 +91,73 @@ void layers_sort(LayerList *layers) {
   if (layers->count) qsort((void *)layers->items, (size_t)layers->count, sizeof(Layer *), by_id);
 }
 
-static void visit(Arena *arena, Map *seen, LayerList *live, Layer *layer) {
-  if (layer && map_add(arena, seen, layer)) PUSH(arena, live, layer);
+static void visit(Arena *arena, Map *seen, LayerList *live, Layer *layer, int first_id) {
+  if (layer && layer->id >= first_id && map_add(arena, seen, layer)) PUSH(arena, live, layer);
 }
 
 // The list is its own queue.
-static LayerList layers_from(Arena *arena, Layer *const *roots, int root_count, bool stops_at_values) {
+static LayerList layers_from(Arena *arena, Layer *const *roots, int root_count, int first_id,
+                             bool stops_at_values) {
   LayerList live = {0};
   Map seen = {0};
-  for (int i = 0; i < root_count; i++) visit(arena, &seen, &live, roots[i]);
+  for (int i = 0; i < root_count; i++) visit(arena, &seen, &live, roots[i], first_id);
   for (int i = 0; i < live.count; i++) {
     const Layer *layer = live.items[i];
     if (stops_at_values && layer->values) continue;
-    FOR_EACH (input, &layer->inputs) visit(arena, &seen, &live, input->layer);
+    FOR_EACH (input, &layer->inputs) visit(arena, &seen, &live, input->layer, first_id);
   }
   layers_sort(&live);
   return live;
 }
 
 LayerList graph_live_layers(Arena *arena, Layer *const *roots, int root_count) {
-  return layers_from(arena, roots, root_count, false);
+  return layers_from(arena, roots, root_count, 0, false);
 }
 
 LayerList graph_pending_layers(Arena *arena, Layer *const *roots, int root_count) {
-  return layers_from(arena, roots, root_count, true);
+  return layers_from(arena, roots, root_count, 0, true);
+}
+
+LayerList graph_layers_since(Arena *arena, Layer *const *roots, int root_count, int first_id) {
+  return layers_from(arena, roots, root_count, first_id, false);
+}
+
+int layer_body_start(const Layer *layer) {
+  int start = INT_MAX;
+  for (int i = 0; i < layer->origin.placeholder_count; i++)
+    start = min_int(start, layer->inputs.items[i].layer->id);
+  return start;
+}
+
+// False if that has changed what is known of a younger layer, as the input of an ONNX node with a subgraph
+// is.
+static bool pass_start_on(const Layer *layer, const Map *starts) {
+  int passed = min_int(*(int *)map_get(starts, layer), layer_body_start(layer));
+  bool is_settled = true;
+  FOR_EACH (input, &layer->inputs) {
+    int *start = input->layer ? map_get(starts, input->layer) : NULL;
+    if (!start || *start >= passed) continue;
+    *start = passed;
+    is_settled &= input->layer->id < layer->id;
+  }
+  return is_settled;
+}
+
+// A layer is in a body if every way to it passes the end of one that began no later than it.
+LayerList graph_checked_layers(Arena *arena, Layer *const *roots, int root_count, int first_id) {
+  LayerList live = graph_layers_since(arena, roots, root_count, first_id), checked = {0};
+  Map starts = {0};  // by layer: the latest start that any way to it has met
+  FOR_EACH (layer, &live) map_put(arena, &starts, *layer, NEW(arena, int));
+  for (int i = 0; i < root_count; i++) {
+    int *start = map_get(&starts, roots[i]);
+    if (start) *start = INT_MAX;
+  }
+  for (bool is_settled = false; !is_settled;) {
+    is_settled = true;
+    for (int i = live.count; i--;) is_settled &= pass_start_on(live.items[i], &starts);
+  }
+  FOR_EACH (layer, &live) {
+    if ((*layer)->id < *(int *)map_get(&starts, *layer)) PUSH(arena, &checked, *layer);
+  }
+  return checked;
 }

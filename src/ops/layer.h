@@ -66,6 +66,7 @@ typedef struct {
 
 typedef struct {
   Node *variable, *value;
+  bool advances_generator;  // so doing it once too often changes nothing that anyone could tell
 } Assignment;
 
 typedef LIST(Assignment) AssignmentList;
@@ -76,12 +77,14 @@ typedef struct {
   int depth;                         // how many subgraphs lie around the node
   int operand_count;                 // the node's own inputs, after which come those of its subgraphs
   const struct CustomOp *custom_op;  // of a registered operation; see custom_op_apply
+  int placeholder_count;  // of a loop, a branch or a map: its first inputs, with which its body begins
   bool is_random;
   uint64_t seed, draw;  // the key of its first draw
 } LayerOrigin;
 
 // compact.c must follow every pointer in a layer.
-// A program checks the conditions, and makes the assignments, of every layer that its outputs descend from.
+// A program makes the assignments of every layer that its outputs descend from, and checks the conditions of
+// those that are not in a body.
 struct Layer {
   int id;
   const char *op;    // "softmax", "MatMul"
@@ -89,6 +92,7 @@ struct Layer {
   SourcePosition position;
   LayerOrigin origin;
   LIST(LayerInput) inputs;  // one an operand, in order
+  bool borrows_sizes;       // measured ones, in its attributes, which no replay could name
   LIST(Attribute) attributes;
   LIST(LayerResult) results;
   AssignmentList assignments;
@@ -113,6 +117,7 @@ void layer_remember(Graph *graph, Layer *layer, Blob *const *values);
 
 // The user's name for it, else "softmax_7".
 const char *layer_name(Arena *arena, const Layer *layer);
+enum { DESCRIPTION_BYTES = 200 };
 // For errors: "softmax 'probabilities' at model.c:12".
 void layer_describe(const Layer *layer, char *text, size_t size);
 
@@ -121,3 +126,9 @@ void layers_sort(LayerList *layers);  // by id
 LayerList graph_live_layers(Arena *arena, Layer *const *roots, int root_count);
 // The same, less what only lies behind layers that have their values, which is no input and no variable.
 LayerList graph_pending_layers(Arena *arena, Layer *const *roots, int root_count);
+// Those of them whose id is at least `first_id`.
+LayerList graph_layers_since(Arena *arena, Layer *const *roots, int root_count, int first_id);
+// The id with which the body of a loop, a branch or a map begins; INT_MAX for any other layer.
+int layer_body_start(const Layer *layer);
+// graph_layers_since, less the bodies, for whose conditions the layers that end them answer.
+LayerList graph_checked_layers(Arena *arena, Layer *const *roots, int root_count, int first_id);

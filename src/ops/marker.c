@@ -19,6 +19,20 @@ Node *op_draw(Graph *graph) {
   return node_intern(&draft);
 }
 
+Node *op_key(Node *x) {
+  Node draft = node_draft(x->graph, OP_KEY, x->dtype, &x->shape, &x, 1);
+  return node_intern(&draft);
+}
+
+Node *op_placeholder(PlaceholderKind kind, Node *x) {
+  int dropped = kind == PLACEHOLDER_ROW;
+  if (x->shape.rank < dropped) raise_error(TG_ERROR_SHAPE, "%s has no rows", node_type_text(x));
+  Shape shape = shape_of(x->graph->pool, x->shape.sizes + dropped, x->shape.rank - dropped);
+  Node *wide = op_widened(x), draft = node_draft(x->graph, OP_PLACEHOLDER, wide->dtype, &shape, &wide, 1);
+  draft.attributes.number = (int)kind;
+  return op_cast(node_intern(&draft), x->dtype);
+}
+
 Node *op_ruled(Node *rule, int number) {
   Node *result = rule->operands[rule->attributes.number + number],
        *operands[] = {node_unrounded(result), rule};

@@ -11,7 +11,8 @@ Node *op_marker(Node *x);
 Node *op_stop_gradient(Node *x);
 
 static inline bool node_is_marker(const Node *node) {
-  return node->op == OP_MARKER || node->op == OP_STOP_GRADIENT || node->op == OP_RULED;
+  return node->op == OP_MARKER || node->op == OP_STOP_GRADIENT || node->op == OP_RULED ||
+         node->op == OP_KEY;
 }
 // Whether the node stands for a result of this layer, and for nothing else.
 static inline bool node_is_own(Node *node, const Layer *layer) {
@@ -27,6 +28,23 @@ static inline Node *node_unmarked(Node *node) {
 // A u64 that tells the draws of one program apart: they are numbered in the order of their making, as the
 // markers are dropped. So it does not depend on what else a context has built.
 Node *op_draw(Graph *graph);
+// The u64 from which a draw's numbers come. Loops and maps find it, and give each iteration another.
+Node *op_key(Node *x);
+
+// What the body of a loop, a branch or a map is written in terms of. It has no value: see control/body.h.
+typedef enum {
+  PLACEHOLDER_STATE,   // is like its operand, the initial value
+  PLACEHOLDER_ROW,     // is like a row of its operand
+  PLACEHOLDER_BRANCH,  // is its operand, the condition
+} PlaceholderKind;
+
+// As a node: `number` is the kind. Halves are widened, as in a loop's states.
+Node *op_placeholder(PlaceholderKind kind, Node *x);
+static inline bool layer_is_placeholder(const Layer *layer) {
+  Node *node = layer->results.count ? layer->results.items[0].node : NULL;
+  if (node) node = node_unmarked(node_unrounded(node));
+  return node && node->op == OP_PLACEHOLDER && node->layer == layer;
+}
 
 // ---- Gradient rules for whole operations ----
 

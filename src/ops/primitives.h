@@ -86,7 +86,9 @@ typedef enum {
   X(STOP_GRADIENT, "stop_gradient", CONTROL, 1,        ON_FLOATS,   0)                                       \
   X(RULE,        "rule",        CONTROL,     VARIADIC, ON_ALL,      0)  /* operands..., results... */        \
   X(RULED,       "ruled",       CONTROL,     2,        ON_FLOATS,   0)  /* a result, its rule */             \
-  X(DRAW,        "draw",        CONTROL,     0,        ON_INTEGERS, 0)  /* see marker.h */                   \
+  X(PLACEHOLDER, "placeholder", CONTROL,     1,        ON_ALL,      0)  /* these three: see marker.h */      \
+  X(KEY,         "key",         CONTROL,     1,        ON_INTEGERS, 0)                                       \
+  X(DRAW,        "draw",        CONTROL,     0,        ON_INTEGERS, 0)                                       \
   X(MEASURE,     "measure",     CONTROL,     1,        ON_INTEGERS, 0)  /* binds a symbol to a value */      \
   X(CALLBACK,    "callback",    CONTROL,     VARIADIC, ON_ALL,      0)  /* operands..., like results... */   \
   X(RETURNED,    "returned",    CONTROL,     1,        ON_ALL,      0)  /* a result of a callback */         \

@@ -51,7 +51,18 @@ static Expr size_from_end(const Shape *shape, int distance) {
   return distance <= shape->rank ? shape->sizes[shape->rank - distance] : expr_constant(shape->pool, 1);
 }
 
+// The condition under which the sizes meet as their examples do, and in `size` the result. Else NULL.
+static Expr broadcast_by_example(Expr a, Expr b, Expr *size) {
+  int64_t x = 0, y = 0;
+  if (!expr_example(a, &x) || !expr_example(b, &y) || (x != y && x != 1 && y != 1)) return NULL;
+  bool prefers_b = x == y ? b->kind <= EXPR_SYMBOL && b->kind < a->kind : x == 1;
+  *size = prefers_b ? b : a;
+  return x == y ? expr_equal(a, b) : is_one(prefers_b ? a : b);
+}
+
 Expr usual_broadcast(Expr a, Expr b) {
+  Expr size = NULL, as_examples = broadcast_by_example(a, b, &size);
+  if (as_examples) return as_examples;
   if ((a->bounds.high <= 1) == (b->bounds.high <= 1)) return expr_equal(a, b);
   Expr single = a->bounds.high <= 1 ? a : b;
   return expr_is_constant(single) ? expr_equal(a, b) : is_one(single);
@@ -62,11 +73,12 @@ static Expr broadcast_axis(Conditions *conditions, const Shape *a, const Shape *
   if (absorbs(x, y)) return x;
   if (absorbs(y, x)) return y;
   Arena *arena = conditions->arena;
-  Expr equal = expr_equal(x, y), compatible = expr_or(equal, is_one(x));
-  require(conditions, expr_or(compatible, is_one(y)),
+  Expr size = NULL, as_examples = broadcast_by_example(x, y, &size);
+  require(conditions, as_examples ? as_examples : expr_or(expr_or(expr_equal(x, y), is_one(x)), is_one(y)),
           "cannot broadcast %s with %s: the sizes %s and %s must be equal, or one of them 1",
           shape_text(arena, a), shape_text(arena, b), expr_brief(arena, x), expr_brief(arena, y));
   assume(conditions, usual_broadcast(x, y));
+  if (as_examples) return size;
   // Where the assumption is that a size is 1, the result must ask that same question.
   return y->bounds.high <= 1 && !expr_is_constant(x) ? guarded_size(y, x) : guarded_size(x, y);
 }

@@ -43,8 +43,11 @@ void assume(Conditions *conditions, Expr condition) {
 
 void require_ceiling(Conditions *conditions, Expr size, int64_t most) {
   Expr condition = expr_less_equal(size, expr_constant(size->pool, most));
-  condition = expr_and(condition, expr_less_equal(expr_constant(size->pool, -most), size));
-  if (size->has_sources) condition = unless_skipped(conditions, condition);
+  pass_ceiling(conditions, expr_and(condition, expr_less_equal(expr_constant(size->pool, -most), size)));
+}
+
+void pass_ceiling(Conditions *conditions, Expr condition) {
+  if (condition->has_sources) condition = unless_skipped(conditions, condition);
   if (expr_is(condition, 1) || is_listed(&conditions->ceilings, condition)) return;
   PUSH(conditions->arena, &conditions->ceilings,
        (Guard){condition, "integer arithmetic on sizes must stay within 64 bits"});

@@ -2,6 +2,7 @@
 #include "symbolic/evaluate.h"
 
 #include "base/integer.h"
+#include "symbolic/pool.h"
 #include "symbolic/walk.h"
 
 // Where the values of operands come from. Results saturate, and `overflowed` records that one did.
@@ -13,6 +14,7 @@ typedef struct Evaluator {
   const Bindings *bindings;
   int64_t symbol_value;  // for every symbol, when `estimates`
   bool estimates;
+  const NameMap *examples;  // in place of bindings; a symbol without one counts as an overflow
 } Evaluator;
 
 static int64_t narrow(Evaluator *evaluator, __int128 value) {
@@ -49,8 +51,15 @@ static bool has_operand_that_is(Evaluator *evaluator, Expr e, bool truth) {
   return false;
 }
 
-static int64_t value_of_symbol(const Evaluator *evaluator, Expr symbol) {
+static int64_t example_of(Evaluator *evaluator, const Symbol *symbol) {
+  const int64_t *example = symbol->source ? NULL : name_map_get(evaluator->examples, symbol->name);
+  evaluator->overflowed |= !example;
+  return example ? *example : 0;
+}
+
+static int64_t value_of_symbol(Evaluator *evaluator, Expr symbol) {
   if (evaluator->estimates) return evaluator->symbol_value;
+  if (evaluator->examples) return example_of(evaluator, symbol->symbol);
   const Bindings *bindings = evaluator->bindings;
   for (int i = 0; bindings && i < bindings->symbol_count; i++)
     if (bindings->symbols[i] == symbol) return bindings->symbol_values[i];
@@ -99,6 +108,13 @@ int64_t expr_evaluate(Expr e, const Bindings *bindings) {
   int64_t value = walk_from(e, visit_for_value, &evaluator).value;
   if (evaluator.overflowed) raise_error(TG_ERROR_LIMIT, "the value of an expression does not fit in 64 bits");
   return value;
+}
+
+bool expr_example(Expr e, int64_t *value) {
+  if (!e->pool->examples || e->indices) return false;
+  Evaluator evaluator = {.value_of = walked_value, .examples = e->pool->examples};
+  *value = walk_from(e, visit_for_value, &evaluator).value;
+  return !evaluator.overflowed;
 }
 
 int64_t expr_estimate(Expr e, int64_t symbol_value, const int64_t *indices) {

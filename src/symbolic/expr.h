@@ -84,6 +84,8 @@ Expr expr_constant(ExprPool *pool, int64_t value);
 Expr expr_symbol(ExprPool *pool, const char *name);
 // A size that is not known yet: a new symbol, named "?1", "?2" and so on.
 Expr expr_unknown(ExprPool *pool);
+// A size that `source` reads from data: a new symbol, which parsing finds as "measured_1" and so on.
+Expr expr_measured(ExprPool *pool, void *source, Interval bounds);
 // A symbol that differs from every other, whatever its name.
 Expr expr_fresh_symbol(ExprPool *pool, Symbol symbol, Interval bounds);
 // An index over an extent of 1 is the constant 0.
@@ -175,6 +177,9 @@ typedef struct {
 
 // Raises on overflow and on a symbol without a value.
 int64_t expr_evaluate(Expr e, const Bindings *bindings);
+// The value at the pool's examples, which are the sizes of the one call that a graph is traced for. False if
+// there are none, or a symbol has none.
+bool expr_example(Expr e, int64_t *value);
 // The value with every symbol at `symbol_value`, saturating, for cost models. `indices` may be NULL
 // for all 0.
 int64_t expr_estimate(Expr e, int64_t symbol_value, const int64_t *indices);

@@ -98,12 +98,17 @@ static Expr parse_arguments(Parser *parser, const char *function) {
   return result;
 }
 
+static Expr named_symbol(ExprPool *pool, const char *name) {
+  Expr measured = name_map_get(&pool->symbols, name) ? NULL : name_map_get(&pool->measured, name);
+  return measured ? measured : expr_symbol(pool, name);
+}
+
 static Expr parse_name_or_call(Parser *parser, size_t length) {
   const char *start = parser->at;
   char *name = NEW_ARRAY(parser->pool->arena, char, length + 1);
   memcpy(name, start, length);
   parser->at += length;
-  if (!take(parser, "(")) return expr_symbol(parser->pool, name);
+  if (!take(parser, "(")) return named_symbol(parser->pool, name);
   if (strcmp(name, "min") == 0 || strcmp(name, "max") == 0 || strcmp(name, "select") == 0)
     return parse_arguments(parser, name);
   parser->at = start;

@@ -129,6 +129,13 @@ Expr expr_symbol(ExprPool *pool, const char *name) {
   return symbol;
 }
 
+Expr expr_measured(ExprPool *pool, void *source, Interval bounds) {
+  const char *name = arena_format(pool->arena, "measured_%d", ++pool->measured_count);
+  Expr symbol = expr_fresh_symbol(pool, (Symbol){.name = name, .source = source}, bounds);
+  name_map_put(pool->arena, &pool->measured, name, symbol);
+  return symbol;
+}
+
 Expr expr_unknown(ExprPool *pool) {
   for (;;) {
     const char *name = arena_format(pool->arena, "?%d", ++pool->unknown_count);

@@ -7,8 +7,10 @@ struct ExprPool {
   Arena *arena;
   Table nodes, answers;
   NameMap symbols;
-  int node_count, unknown_count;
+  NameMap measured;  // symbols with a source, which text can name
+  int node_count, unknown_count, measured_count;
   Expr zero, one;
+  const NameMap *examples;  // from a symbol's name to an int64_t; or NULL. See expr_example
 };
 
 // The node with this pool, kind, slot, value, flag, operands and coefficients. Nothing is simplified.

@@ -12,7 +12,8 @@ static const char others[] =
     " equal not_equal less less_equal greater greater_equal is_nan is_inf logical_not logical_and logical_or"
     " logical_xor bitwise_not bitwise_and bitwise_or bitwise_xor shift_left shift_right bitcast any all "
     "argmin is_finite sign_bit nonzero searchsorted is_in"
-    " argmax argsort one_hot variable realize assign with grad vjp stop_gradient sgd_update adam_update ";
+    " argmax argsort one_hot variable realize assign with grad vjp stop_gradient sgd_update adam_update"
+    " anew as_scalar loop_state each_row branch_on scan while_loop cond vmap ";
 
 static void check_case(const Case *c) {
   LIST(tg_tensor *) operands = {0}, results = {0};

@@ -177,15 +177,16 @@ Test(onnx_options, a_model_is_fine_tuned_from_an_inner_value) {
   cr_expect_lt(*run(), 120);
 }
 
-Test(onnx_options, a_loop_with_a_condition_runs_and_refuses_a_gradient) {
+Test(onnx_options, a_loop_with_a_condition_runs_and_has_a_gradient) {
   end_with_loop();
   tg_model *model = import_with((tg_onnx_options){.variables = (const char *[]){"*"}, .variable_count = 1});
   cr_assert(model, "%s", error.message);
   tg_tensor *y = tg_model_outputs(model)[0];
   tg_tensor *gradient =
       tg_grad(tg_mean_squared_error(y, tg_neg(y), TG_REDUCTION_SUM), tg_model_variables(model), 1);
-  cr_expect_eq(tg_tensor_status(gradient, NULL), TG_ERROR_UNSUPPORTED);
   cr_expect(context_collect(context));
-  begin_call(tg_model_compile(model, NULL, &error));
+  begin_call(tg_compile(tg_model_inputs(model), 1, TG_LIST(y, gradient), NULL, &error));
   cr_expect_eq(run_short_of_memory()[11], 16);
+  // The loss is 4 (1 + 4 + 16) |x w|², whose gradient is 168 x'x w.
+  cr_expect_eq(((const float *)tg_call_output(call, 1)->data)[0], 1680);
 }

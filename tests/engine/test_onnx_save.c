@@ -34,7 +34,8 @@ static const Case cases_without_gradients[] = {
 // What is no computation, or is refused.
 static const char unsaved[] =
     " input constant scalar integer from_expr variable variable_zeros realize assign with grad vjp "
-    "sgd_update adam_update dropout ";
+    "sgd_update adam_update dropout"
+    " anew as_scalar loop_state each_row branch_on scan while_loop cond vmap ";
 
 typedef struct {
   const char *stem;

@@ -18,6 +18,7 @@ LAYERS = [
     "src/ops",
     "src/context",
     "src/composite",
+    "src/control",
     "src/gradient",
     "src/jit",
     "src/io",

@@ -37,7 +37,7 @@ def test_as_in_numpy(program, dtype):
     if dtype == np.complex64 and ("argmax" in program or "split" in program):
         program = program.replace("x.sum", "x.real.sum").replace("np.split(x, 2, 2)[1]", "x[..., 2:]")
     values = X if dtype == np.float32 else X + 1j * X[::-1]
-    got, expected = ({"np": np, "x": x} for x in (tgjit.tensor(values), values.copy()))
+    got, expected = ({"np": np, "x": x} for x in (tgjit.array_api.asarray(values), values.copy()))
     got["x"].numpy()
     for names in (got, expected):
         exec(program, names)
@@ -66,13 +66,14 @@ def test_what_cannot_be_assigned_is_refused_and_unchanged():
 
 def test_an_operator_in_place_only_rebinds_what_shares_no_memory():
     for x in (tgjit.tensor(X), tgjit.variable(X), tgjit.input("x", X.shape)):
-        op, y = x.op, x
+        if x.op != "constant":
+            x.__array_namespace__()
+        op, y, view = x.op, x, x[0]
         y += 1
-        if op != "constant":
-            y = x[0]
-            y += 1
-        assert x.op == op
-    y = tgjit.arange(3)[None]
+        view += 1
+        x += 1
+        assert x.operands[0].op == op
+    y = tgjit.array_api.arange(3)[None]
     y += tgjit.ones((2, 3))
     assert y.tolist() == [[1, 2, 3]] * 2
 

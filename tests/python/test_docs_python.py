@@ -1,4 +1,4 @@
-"""Runs the examples of docs/python.md, docs/array-api.md, docs/devices.md and docs/files.md."""
+"""Runs the examples that the pages of docs/ have in Python, and those of docs/files.md in C."""
 
 import re
 import subprocess
@@ -13,7 +13,7 @@ def examples(page, language):
     return "\n".join(found)
 
 
-@pytest.mark.parametrize("page", ["python.md", "array-api.md", "devices.md"])
+@pytest.mark.parametrize("page", ["python.md", "array-api.md", "jit.md", "devices.md"])
 def test_python(root, tmp_path, page):
     (tmp_path / "page.py").write_text(examples(root / "docs" / page, "python"))
     subprocess.run([sys.executable, "page.py"], cwd=tmp_path, check=True, timeout=120)

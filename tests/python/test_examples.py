@@ -4,6 +4,7 @@ import json
 import re
 import struct
 import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -65,3 +66,27 @@ def test_generate_writes_on_a_stream(build, tmp_path):
     command = [build / "examples/generate", tmp_path]
     assert subprocess.check_output([*command, "ab", "4"], timeout=120).decode() == "abb\néb\n"
     assert subprocess.check_output([*command, "a b"], timeout=120).decode() == "a b b \n"
+
+
+def run_example(root, name, *arguments):
+    command = [sys.executable, root / f"examples/{name}.py", *arguments]
+    printed = subprocess.check_output(command, text=True, timeout=120)
+    assert printed.endswith("compilations: 1\n")
+    return printed
+
+
+def test_kmeans_finds_the_clusters(root):
+    left = re.findall(r"([\d.]+)% of the variance", run_example(root, "kmeans"))
+    assert len(left) == 3
+    assert max(map(float, left)) < 30
+
+
+def test_spectrogram_finds_the_tones(root):
+    found = re.findall(r"at (\d+) Hz: .* band at (\d+) Hz", run_example(root, "spectrogram"))
+    assert len(found) == 3
+    assert all(abs(int(tone) - int(band)) <= 40 for tone, band in found)
+
+
+def test_train_transformer_learns_to_count(root):
+    first, *_, last = map(float, re.findall(r"loss ([\d.]+)", run_example(root, "train_transformer", "200")))
+    assert (first > 4, last < 0.3) == (True, True)

@@ -317,3 +317,33 @@ def test_recursion_and_unknown_operators_in_functions_are_refused():
         tgjit.Session(with_functions(graph, (options, "F (x) => (y) { y = local.F(x) }")))
     with pytest.raises(tgjit.Error, match=r"Frob \(2 nodes\)"):
         tgjit.Session(with_functions(graph, (options, "F (x) => (y) { t = Frob(x) y = Frob(t) }")))
+
+
+# ---- Gradients ----
+
+
+def gradient_of(folder, signature, body):
+    onnx.save(model(signature, body), folder / "model.onnx")
+    loaded = tgjit.load_onnx(folder / "model.onnx")
+    return tgjit.compile(loaded.inputs, tgjit.grad(loaded.outputs["y"].sum(), loaded.inputs["x"]))
+
+
+def test_gradients_pass_branches_of_different_sizes(tmp_path):
+    gradient = gradient_of(
+        tmp_path,
+        "(float[n] x, bool c) => (y)",
+        """y = If(c) <then_branch = t () => (a) { s = Mul(x, x) a = Concat<axis = 0>(s, x) },
+            else_branch = e () => (a) { m = Greater(x, nought) k = Compress(x, m) a = Mul(k, ten) }>""",
+    )
+    assert gradient([1, -2, 3], True).tolist() == [3, -3, 7]
+    assert gradient([1, -2, 3], False).tolist() == [10, 0, 10]
+    assert gradient([-1], False).tolist() == [0]
+
+
+def test_gradients_pass_a_loop_unless_its_sizes_change(tmp_path):
+    loop = """y = Loop(times, yes, x) <body = b (i, c, s) => (d, t) {{ t = {}
+        total = ReduceSum<keepdims = 0>(t) d = Less(total, ten) }}>"""
+    gradient = gradient_of(tmp_path, "(float[n] x, int64 times) => (y)", loop.format("Mul(s, x)"))
+    assert [gradient([2], times).item() for times in (0, 1, 99)] == [1, 4, 32]
+    with pytest.raises(tgjit.Error, match="change their sizes"):
+        gradient_of(tmp_path, "(float[n] x, int64 times) => (y)", loop.format("Concat<axis = 0>(s, x)"))

@@ -29,8 +29,9 @@ def test_the_stubs_follow_the_table(root):
 
 def test_every_operation_is_a_function():
     names = {entry[0] for entry in tgjit._core.list_operations()}
-    assert names - set(tgjit.__all__) == {"with"}
-    assert all(getattr(tgjit, name).__doc__ for name in names - {"with"})
+    spelt_otherwise = {"with", "branch_on", "each_row", "loop_state"}
+    assert names - set(tgjit.__all__) == spelt_otherwise
+    assert all(getattr(tgjit, name).__doc__ for name in names - spelt_otherwise)
     assert str(inspect.signature(tgjit.softmax)) == "(x, axis=-1)"
 
 

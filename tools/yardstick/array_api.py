@@ -3,8 +3,8 @@
 python array_api.py [NAME...] [--seed N] [--rounds N] [--symbolic]
 
 A case that array-api-strict refuses is outside the standard, and is left out. A name passes if all its cases
-do, and its signature. With --symbolic, the operands are inputs of a compiled function, whose sizes above 1
-are symbols; the cases that have no operand, or give no array, are then left out.
+do, and its signature. With --symbolic, the operands are the arguments of a jitted function, so all their
+sizes are symbols; the cases that have no operand, or give no array, are then left out.
 """
 
 import argparse
@@ -29,7 +29,7 @@ NOT_STANDARD = {"Device", "ArrayAPIStrictFlags", "__version__", "fft", "linalg"}
 DTYPE_NAMES = {getattr(strict, name): name for name in ALL}
 StrictArray = type(strict.asarray(0))
 TENSORS = (tgjit.Tensor, tgjit.Complex)
-NEED_NUMBERS = {"unstack", "__iter__", "__dlpack__", "from_dlpack"}
+NEED_VALUES = {"__dlpack__", "from_dlpack"}
 
 
 def standard_names() -> set[str]:
@@ -84,22 +84,10 @@ def parts_of(x: Any) -> list[Any]:
 
 
 def compiled_results(case: Case) -> list[Any]:
-    feeds, inputs, operands = [], [], []
-    for array in case.arrays:
-        shape = [f"n{size}" if size > 1 else size for size in array.shape]
-        parts = [tgjit.input(f"x{len(inputs) + i}", shape, x.dtype) for i, x in enumerate(parts_of(array))]
-        operands.append(tgjit.Complex(*parts) if len(parts) == 2 else parts[0].copy())
-        inputs += parts
-        feeds += parts_of(array)
-    found = leaves(evaluate(case.text, tgjit.array_api, operands))
-    outputs = [part for x in found if isinstance(x, TENSORS) for part in parts_of(x)]
-    values = iter(tgjit.compile(inputs, outputs)(*feeds) if outputs else [])
-    return [
-        np.stack([next(values) for _ in parts_of(x)], -1).view(x.dtype)[..., 0]
-        if isinstance(x, TENSORS)
-        else x
-        for x in found
-    ]
+    def function(*operands: Any) -> list[Any]:
+        return leaves(evaluate(case.text, tgjit.array_api, [x.copy() for x in operands]))
+
+    return tgjit.jit(function)(*case.arrays)
 
 
 def has_open_signs(expected: np.ndarray, case: Case) -> Any:
@@ -192,7 +180,7 @@ def outcome(case: Case, symbolic: bool = False) -> str | None:
     if expected is None:
         return None
     has_arrays = case.arrays and any(isinstance(x, np.ndarray) for x in expected)
-    if symbolic and (not has_arrays or case.name in NEED_NUMBERS):
+    if symbolic and (not has_arrays or case.name in NEED_VALUES):
         return None
     try:
         got = compiled_results(case) if symbolic else lazy_results(case)

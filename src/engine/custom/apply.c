@@ -30,11 +30,14 @@ static void add_input_once(Graph *graph, Layer *layer, LayerInput input) {
   layer_add_input(graph, layer, input);
 }
 
-static void take_over(Graph *graph, Layer *layer, const Layer *inner) {
-  layer->origin.is_random |= inner->origin.is_random;
+static void take_conditions(Graph *graph, Layer *layer, const Layer *inner) {
   FOR_EACH (guard, &inner->conditions.guards) PUSH(&graph->arena, &layer->conditions.guards, *guard);
   FOR_EACH (ceiling, &inner->conditions.ceilings) PUSH(&graph->arena, &layer->conditions.ceilings, *ceiling);
   FOR_EACH (fact, &inner->conditions.assumptions) PUSH(&graph->arena, &layer->conditions.assumptions, *fact);
+}
+
+static void take_over(Graph *graph, Layer *layer, const Layer *inner) {
+  layer->origin.is_random |= inner->origin.is_random;
   FOR_EACH (assignment, &inner->assignments) PUSH(&graph->arena, &layer->assignments, *assignment);
 }
 
@@ -44,9 +47,11 @@ static void absorb(tg_context *context, Layer *layer, Mark mark, tg_tensor *cons
   Arena *arena = &context->arena;
   LIST(LayerInput) pending = {0};
   NodeList roots = {0};
+  LayerList ends = {0};
   for (int i = 0; i < count; i++) {
     if (made[i]) PUSH(arena, &pending, tensor_source(made[i]));
     if (made[i]) PUSH(arena, &roots, made[i]->node);
+    if (made[i]) PUSH(arena, &ends, made[i]->layer);
   }
   Map absorbed = {0};
 
@@ -60,6 +65,10 @@ static void absorb(tg_context *context, Layer *layer, Mark mark, tg_tensor *cons
     }
   }
 
+  LayerList checked = graph_checked_layers(arena, ends.items, ends.count, mark.layer);
+  FOR_EACH (inner, &checked) {
+    if (map_get(&absorbed, *inner)) take_conditions(context->graph, layer, *inner);
+  }
   NodeList nodes = graph_nodes_since(arena, roots.items, roots.count, mark.node);
   FOR_EACH (node, &nodes) {
     if (map_get(&absorbed, (*node)->layer)) (*node)->layer = layer;

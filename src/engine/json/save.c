@@ -166,6 +166,8 @@ static void check_operation(const Layer *layer) {
   const CustomOp *custom = layer->origin.custom_op;
   if (custom && (layer->inputs.count > custom->definition.operand_count || layer->origin.is_random))
     raise_error(TG_ERROR_UNSUPPORTED, "it uses tensors or random numbers beside its operands");
+  if (layer->borrows_sizes)
+    raise_error(TG_ERROR_UNSUPPORTED, "it is given a size that is read from data, which only ONNX can store");
   if (!custom && (layer->origin.opset ? !operator_named(layer->op) : !tg_op_find(layer->op)))
     raise_error(TG_ERROR_UNSUPPORTED, "the operation is neither the library's own nor a registered one");
 }

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "context/tensor.h"
+#include "ops/marker.h"
 
 // Work is repeated from its third time, so that printing a tensor and then using it compiles nothing more.
 enum { FREE_COMPUTATIONS = 2 };
@@ -110,6 +111,20 @@ static Map fixed_layers(Arena *arena, const History *history) {
   return fixed;
 }
 
+// The layers that wait for the iterations of a loop, which have no values of their own.
+static Map unfinished_layers(Arena *arena, const History *history) {
+  Map earliest = {0};  // to the oldest placeholder's layer that each waits for
+  FOR_EACH (each, &history->layers) {
+    Layer *layer = *each, *oldest = layer_is_placeholder(layer) ? layer : NULL;
+    FOR_EACH (input, &layer->inputs) {
+      Layer *other = input->layer ? map_get(&earliest, input->layer) : NULL;
+      if (other && (!oldest || other->id < oldest->id)) oldest = other;
+    }
+    if (oldest && oldest->id < layer_body_start(layer)) map_put(arena, &earliest, layer, oldest);
+  }
+  return earliest;
+}
+
 static bool is_work(const Layer *layer) { return layer->inputs.count || layer->origin.is_random; }
 
 // In floating point, since a tensor that is never stored may have any size.
@@ -180,11 +195,12 @@ static void add_results(Arena *arena, TensorList *tensors, const tg_tensor *tens
 static Realization extended_by(const Realization *r, TensorList kept, double most_bytes) {
   History history = history_of(r->scratch, kept.items, kept.count);
   Map fixed = fixed_layers(r->scratch, &history), added = {0};
+  Map unfinished = unfinished_layers(r->scratch, &history);
   TensorList all = {0};
   for (int i = 0; i < r->count; i++) PUSH(r->scratch, &all, r->tensors[i]);
   FOR_EACH (tensor, &kept) {
     const Layer *layer = (*tensor)->layer;
-    if (map_get(&fixed, layer) && can_be_stored(layer) && bytes_of(layer) <= most_bytes &&
+    if (map_get(&fixed, layer) && !map_get(&unfinished, layer) && can_be_stored(layer) && bytes_of(layer) <= most_bytes &&
         map_add(r->scratch, &added, layer))
       add_results(r->scratch, &all, *tensor);
   }

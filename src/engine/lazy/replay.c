@@ -128,7 +128,8 @@ static tg_tensor *operand_of(Replay *r, LayerInput input) {
   LayerInput source = {r->layers[trace_position(r->trace, input.layer)], input.result};
   tg_tensor *operand = tensor_new(r->context, source, NULL);
   Shape shape = operand->node->shape;
-  for (int axis = 0; r->is_learning && axis < shape.rank; axis++)
+  bool may_stand_in = r->is_learning && !layer_is_placeholder(source.layer);
+  for (int axis = 0; may_stand_in && axis < shape.rank; axis++)
     shape.sizes[axis] = resolve(r, shape.sizes[axis]);
   return shape_equal(&shape, &operand->node->shape)
              ? operand

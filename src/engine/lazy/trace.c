@@ -173,7 +173,7 @@ static bool is_variable(const Layer *layer) {
 
 static TracedKind kind_of(const TracedLayer *traced) {
   const Layer *layer = traced->layer;
-  if (layer->origin.opset || !layer->results.count) refuse(layer);
+  if (layer->origin.opset || layer->borrows_sizes || !layer->results.count) refuse(layer);
   FOR_EACH (result, &layer->results) {
     if (!result->node || result->node->shape.rank > TG_MAX_RANK) refuse(layer);
   }

@@ -53,14 +53,16 @@ static Computation computation_of(Arena *arena, const Request *request) {
   const tg_context *of_inputs = check_same_context(request->inputs, request->input_count, "input");
   if (of_inputs && of_inputs != context) raise_error(TG_ERROR_ARGUMENT, "the inputs are of another context");
   Computation computation = {.graph = context->graph};
+  LayerList roots = {0};
   for (int i = 0; i < request->output_count; i++) {
     const tg_tensor *output = request->outputs[i];
     PUSH(arena, &computation.outputs,
          (Port){.name = output->name ? output->name : arena_format(arena, "output_%d", i),
                 .node = output->node});
+    PUSH(arena, &roots, output->layer);
   }
   LayerList layers = layers_behind(arena, request->outputs, request->output_count);
-  FOR_EACH (layer, &layers) computation_add_conditions(arena, &computation, *layer);
+  computation_add_conditions_behind(arena, &computation, &roots);
   if (!request->skips_assignments) computation_add_assignments(arena, &computation, &layers);
   add_inputs(arena, &computation, request);
   return computation;

@@ -4,8 +4,6 @@
 #include "jit/plan/planner.h"
 #include "runtime/ranks.h"
 
-enum { DESCRIPTION_BYTES = 200 };
-
 static PlanVariable *plan_variable(Planner *p, const Node *node) {
   Variable *variable = node->attributes.variable;
   Slot index = 0;

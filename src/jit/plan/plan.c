@@ -1,8 +1,6 @@
 // Turns fused groups into the steps, levels and stages of a plan.
 #include "jit/plan/planner.h"
 
-enum { DESCRIPTION_BYTES = 200 };
-
 // ---- Arguments ----
 
 static int64_t fault_site(Planner *p, const Layer *layer) {

@@ -148,7 +148,7 @@ static Round scan_round(void *data, Expr counter, Node *const *states) {
   Content *inputs = NEW_ARRAY(op->arena, Content, count);
   for (int i = 0; i < count; i++)
     inputs[i].tensor =
-        i < scan->state_count ? states[i] : row_of(scan->scanned[i - scan->state_count], counter);
+        i < scan->state_count ? states[i] : row_at(scan->scanned[i - scan->state_count], counter);
   const Content *outputs = import_subgraph(op, scan->body, inputs, count, scan->body->outputs.count);
   Round round = {0};
   for (int i = 0; i < scan->body->outputs.count; i++)
@@ -215,11 +215,11 @@ static Round scan_batch_row(void *data, Expr row, Node *const *states) {
   const Scan *scan = data;
   Operation *op = scan->op;
   Node **inputs = NEW_ARRAY(op->arena, Node *, op->input_count - 1);
-  for (int i = 1; i < op->input_count; i++) inputs[i - 1] = row_of(op->inputs[i], row);
+  for (int i = 1; i < op->input_count; i++) inputs[i - 1] = row_at(op->inputs[i], row);
   Node *first = inputs[scan->state_count];
   require_rank(first, "a scanned input", 1, MAX_RANK);
   Expr zero = graph_integer(op->graph, 0), longest = node_size(first, 0);
-  Expr length = op->inputs[0] ? expr_max(op_measure(row_of(op->inputs[0], row)), zero) : NULL;
+  Expr length = op->inputs[0] ? expr_max(op_measure(row_at(op->inputs[0], row)), zero) : NULL;
   Round round = {.kept = run_scan(*scan, inputs, length)};
   for (int i = scan->state_count; length && i < round.kept.count; i++) {
     Node **stack = &round.kept.items[i];

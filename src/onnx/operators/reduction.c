@@ -54,7 +54,7 @@ typedef struct {
 
 static Round add_row(void *data, Expr row, Node *const *states) {
   const Prefixes *prefixes = data;
-  Node *total = nd_log_add_exp(states[0], row_of(prefixes->rows, row));
+  Node *total = nd_log_add_exp(states[0], row_at(prefixes->rows, row));
   Round round = {0};
   PUSH(prefixes->arena, &round.nexts, total);
   PUSH(prefixes->arena, &round.kept, total);

@@ -285,8 +285,10 @@ static void run_slots(Evaluator *evaluator, const SlotList *slots) {
         break;
       case OP_MARKER:
       case OP_STOP_GRADIENT:
+      case OP_KEY:
       case OP_RULED: replace(&slot->value, slot->operand_values[0]); break;
       case OP_RULE: break;
+      case OP_PLACEHOLDER: refuse_placeholder(slot->node);
       case OP_DRAW:
         size_like(evaluator, &slot->value, slot->node);
         value_wrap(&slot->value, &slot->draw);

@@ -33,21 +33,38 @@ static Expr measure_value(Node *x, bool is_size) {
   Expr known = node_formula(value);
   if (known) return known;
   if (value->loop && value->loop->op == OP_LOOP)
-
     raise_error(TG_ERROR_UNSUPPORTED, "a size cannot be read from data that changes inside a loop");
   Node draft = control_draft(graph, OP_MEASURE, &value, 1);
   draft.attributes.number = is_size;
   Node *measure = node_intern(&draft);
   if (measure->attributes.symbol) return measure->attributes.symbol;
-  Symbol symbol = {.name = arena_format(&graph->arena, "measured_%d", measure->id), .source = measure};
   Interval range = value_range(value);
   if (is_size) range.low = 0;
-  measure->attributes.symbol = expr_fresh_symbol(graph->pool, symbol, range);
+  measure->attributes.symbol = expr_measured(graph->pool, measure, range);
   return measure->attributes.symbol;
 }
 
 Expr op_measure(Node *x) { return measure_value(x, false); }
 Expr op_measure_size(Node *x) { return measure_value(x, true); }
+
+static bool has_input_from(const Layer *layer, const Layer *other) {
+  FOR_EACH (input, &layer->inputs) {
+    if (input->layer == other) return true;
+  }
+  return false;
+}
+
+void op_borrow_sizes(Graph *graph, Expr e) {
+  ExprList symbols = {0};
+  if (e->has_sources) expr_collect_symbols(&graph->arena, e, &symbols);
+  FOR_EACH (symbol, &symbols) {
+    const Node *source = (*symbol)->symbol->source;
+    if (!source) continue;
+    graph->layer->borrows_sizes = true;
+    for (int i = 0; i < source->layer->results.count && !has_input_from(graph->layer, source->layer); i++)
+      if (source->layer->results.items[i].node) layer_add_input(graph, graph->layer, (LayerInput){source->layer, i});
+  }
+}
 
 void op_callback(Graph *graph, const Callback *callback, Node *const *operands, int operand_count,
                  Node **results, int result_count) {

@@ -34,7 +34,7 @@ void op_assign(Node *variable, Node *value) {
   agree_on_shape(&agreed, ALL_AXES, variable, value);
   if (value->loop) raise_error(TG_ERROR_UNSUPPORTED, "a variable cannot be assigned inside a loop");
   PUSH(&graph->arena, &graph->layer->assignments,
-       (Assignment){variable, with_shape(value, &variable->shape)});
+       (Assignment){variable, .value = with_shape(value, &variable->shape)});
 }
 
 Node *op_constant_in(Graph *graph, tg_dtype dtype, const Shape *shape, Blob *blob, const void *data) {

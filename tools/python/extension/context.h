@@ -60,7 +60,7 @@ PyObject *visit_context(PyObject *visitor, PyObject *arguments);
 #define VISITOR(function) {{#function, visit_context, METH_VARARGS, NULL}, function}
 
 // Each list ends with an empty entry.
-extern Visitor tensor_visitors[], training_visitors[], file_visitors[], custom_visitors[];
+extern Visitor tensor_visitors[], training_visitors[], file_visitors[], custom_visitors[], tracing_visitors[];
 bool add_visitors(PyObject *module, Visitor *visitors);
 
 // For work that may take long, or wait for a variable.

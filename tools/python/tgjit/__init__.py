@@ -17,6 +17,7 @@ except ImportError as error:
 from tgjit import _ops
 from tgjit._complex import Complex
 from tgjit._context import Context, seed, stats, using
+from tgjit._control import cond, fori_loop, scan, vmap, while_loop
 from tgjit._custom import custom_op
 from tgjit._device import DeviceArray, devices
 from tgjit._errors import Error, Status
@@ -38,14 +39,17 @@ from tgjit._files import (
     show,
 )
 from tgjit._function import Function, compile
+from tgjit._gradients import grad, value_and_grad, vjp
+from tgjit._jit import Jitted, jit
 from tgjit._ops import *  # noqa: F403
 from tgjit._optimizers import SGD, Adam, AdamW, Optimizer
 from tgjit._ranks import Ranks
 from tgjit._session import Port, Session
 from tgjit._sizes import Size, size
-from tgjit._special import arange, constant, einsum, grad, split, variable, vjp, with_effects
+from tgjit._special import arange, constant, einsum, split, variable, with_effects
 from tgjit._stream import Stream
 from tgjit._tensor import Tensor, from_dlpack, inputs_of, realize, tensor, variables_of
+from tgjit._trees import tree_leaves, tree_map
 
 # isort: split
 from tgjit import array_api  # which is made of the above
@@ -60,6 +64,7 @@ __all__ = [
     "Error",
     "Fault",
     "Function",
+    "Jitted",
     "Model",
     "Optimizer",
     "Port",
@@ -74,13 +79,16 @@ __all__ = [
     "array_api",
     "check_onnx",
     "compile",
+    "cond",
     "constant",
     "custom_op",
     "devices",
     "einsum",
+    "fori_loop",
     "from_dlpack",
     "grad",
     "inputs_of",
+    "jit",
     "load_checkpoint",
     "load_json",
     "load_npy",
@@ -93,16 +101,22 @@ __all__ = [
     "save_npy",
     "save_onnx",
     "save_safetensors",
+    "scan",
     "seed",
     "show",
     "size",
     "split",
     "stats",
     "tensor",
+    "tree_leaves",
+    "tree_map",
     "using",
+    "value_and_grad",
     "variable",
     "variables_of",
     "vjp",
+    "vmap",
+    "while_loop",
     "with_effects",
 ]
 __all__ += _ops.__all__

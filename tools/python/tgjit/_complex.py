@@ -231,6 +231,10 @@ class Complex(Spellings):
         self._real._assign(changed.real)
         self._imag._assign(changed.imag)
 
+    def _as_array(self) -> "Complex":
+        self._map(Tensor._as_array)
+        return self
+
     def _shares_memory(self) -> bool:
         return self._real._shares_memory()
 

@@ -1,35 +1,43 @@
 """Sizes that depend on symbols. One is the text of an expression, which the library simplifies."""
 
 import operator
-from collections.abc import Callable
-from numbers import Integral
-from typing import Any, NoReturn, SupportsIndex
+from collections.abc import Callable, Iterable
+from numbers import Integral, Real
+from typing import Any, SupportsIndex
 
 from tgjit import _core
 from tgjit._context import current
+from tgjit._tracing import open_trace
 
 
 def _arithmetic(form: str, on_tensors: Callable[[Any, Any], Any]) -> Callable[["Size", Any], Any]:
     def method(self: "Size", other: Any) -> Any:
         if form and isinstance(other, Size | Integral):
-            return _simplified(form.format(a=f"({self})", b=f"({size_text(other)})"), self._context)
-        from tgjit._tensor import apply  # which imports this module
-
-        return on_tensors(apply("from_expr", (), {"value": str(self)}, self._context), other)
+            return self._derived(form.format(a=f"({self})", b=f"({size_text(other)})"), other)
+        return on_tensors(self._tensor(), other)
 
     return method
 
 
+def _of_tensor(name: str) -> Callable[["Size"], Any]:
+    return lambda self: getattr(self._tensor(), name)()
+
+
 class Size:
     """A size such as `n + 1`. With integers and other sizes, +, -, *, // and % give a size, or an int where
-    no symbol is left. All other arithmetic gives a scalar tensor."""
+    no symbol is left. All other arithmetic gives a scalar tensor. Only `jit` can say what number it is."""
 
-    __slots__ = ("_context", "_text")
+    __slots__ = ("_context", "_owners", "_text")
     __array_priority__ = 100
 
-    def __init__(self, text: str, context: _core.Context) -> None:
+    def __init__(self, text: str, context: _core.Context, owners: frozenset[object] = frozenset()) -> None:
         self._text = text
         self._context = context
+        self._owners = owners  # the tensors that it was measured from, without which its names mean nothing
+
+    def _derived(self, text: str, other: object = None) -> "int | Size":
+        owners = self._owners | other._owners if isinstance(other, Size) else self._owners
+        return wrap_size(_core.simplify(self._context, text), self._context, owners)
 
     __add__ = __radd__ = _arithmetic("{a} + {b}", operator.add)
     __mul__ = __rmul__ = _arithmetic("{a} * {b}", operator.mul)
@@ -42,25 +50,63 @@ class Size:
     __truediv__ = _arithmetic("", operator.truediv)
     __rtruediv__ = _arithmetic("", lambda a, b: b / a)
     __pow__ = _arithmetic("", operator.pow)
+    __rpow__ = _arithmetic("", lambda a, b: b**a)
     __lt__ = _arithmetic("", operator.lt)
     __le__ = _arithmetic("", operator.le)
     __gt__ = _arithmetic("", operator.gt)
     __ge__ = _arithmetic("", operator.ge)
 
     def __neg__(self) -> "int | Size":
-        return _simplified(f"-({self})", self._context)
+        return self._derived(f"-({self})")
+
+    def __pos__(self) -> "Size":
+        return self
+
+    def __abs__(self) -> "int | Size":
+        return self._derived(f"max({self}, -({self}))")
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def _tensor(self) -> Any:
+        from tgjit._tensor import apply  # which imports this module
+
+        return apply("from_expr", (), {"value": str(self)}, self._context)
+
+    # NumPy's functions call the methods of their names.
+    sqrt, exp, log, log2, log10 = map(_of_tensor, ("sqrt", "exp", "log", "log2", "log10"))
+
+    def _value_of(self, expression: str) -> int:
+        trace = open_trace.get()
+        if trace is None:
+            raise TypeError(f"the size {self} has no value until a call gives it one")
+        return trace.value_of(expression)
 
     def __eq__(self, other: object) -> bool:
-        """Whether both are the same expression."""
-        return self._text == other._text if isinstance(other, Size) else NotImplemented
+        """Whether both are the same expression; or in a jitted function, the same number."""
+        if isinstance(other, Size) and self._text == other._text:
+            return True
+        if open_trace.get() and isinstance(other, Size | Integral):
+            return bool(self._value_of(f"({self}) == ({size_text(other)})"))
+        if open_trace.get() and isinstance(other, Real):
+            return bool(self._tensor() == other)
+        return False if isinstance(other, Size) else NotImplemented
 
     def __hash__(self) -> int:
-        return hash(self._text)
+        """In a jitted function it is a key like any int."""
+        return hash(int(self) if open_trace.get() else self._text)
 
-    def __bool__(self) -> NoReturn:
-        raise TypeError(f"the size {self} has no value until a call gives it one")
+    def __bool__(self) -> bool:
+        return bool(self._value_of(f"({self}) != 0"))
 
-    __int__ = __float__ = __bool__
+    def __index__(self) -> int:
+        return self._value_of(self._text)
+
+    def __float__(self) -> float:
+        return float(int(self))
+
+    def __format__(self, spec: str) -> str:
+        return format(int(self), spec) if spec else self._text
 
     def __repr__(self) -> str:
         return self._text
@@ -69,17 +115,15 @@ class Size:
 SizeLike = SupportsIndex | Size | str
 
 
-def wrap_size(value: int | str, context: _core.Context) -> int | Size:
-    return Size(value, context) if isinstance(value, str) else value
-
-
-def _simplified(text: str, context: _core.Context) -> int | Size:
-    return wrap_size(_core.simplify(context, text), context)
+def wrap_size(value: int | str, context: _core.Context, owners: Iterable[object] = ()) -> int | Size:
+    if not isinstance(value, str):
+        return value
+    return Size(value, context, frozenset(owners if "measured_" in value else ()))
 
 
 def size(text: str) -> int | Size:
     """A size from text such as "n" or "min(seq, 512)", in which every name is a symbol."""
-    return _simplified(text, current())
+    return wrap_size(_core.simplify(current(), text), current())
 
 
 def size_text(value: Any) -> str:

@@ -1,9 +1,9 @@
 """The operations whose arguments Python spells in its own way."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from numbers import Integral
-from typing import Any, TypeVar, overload
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -12,7 +12,6 @@ from tgjit._dtypes import dtype_name
 from tgjit._sizes import SizeLike, size_text
 from tgjit._tensor import Operand, Tensor, apply, apply_all, sizes_text, tensor
 
-Key = TypeVar("Key")
 constant = tensor
 
 
@@ -70,36 +69,3 @@ def variable(initial: Operand, name: str | None = None) -> Tensor:
 def with_effects(value: Operand, *effects: Tensor) -> Tensor:
     """`value`, and with it the assignments that the effects descend from."""
     return apply("with", (value, *effects))
-
-
-def _differentiate(op: str, first: tuple[Operand, ...], xs: Any) -> Any:
-    if isinstance(xs, Tensor):
-        return apply(op, (*first, xs))
-    if isinstance(xs, Mapping):
-        return dict(zip(xs, _differentiate(op, first, xs.values()), strict=True))
-    listed = list(xs)
-    if not all(isinstance(x, Tensor) for x in listed):
-        raise TypeError(f"{op}() differentiates with respect to tensors")
-    return apply_all(op, (*first, *listed)) if listed else []
-
-
-@overload
-def grad(y: Tensor, xs: Tensor) -> Tensor: ...
-@overload
-def grad(y: Tensor, xs: Sequence[Tensor]) -> list[Tensor]: ...
-@overload
-def grad(y: Tensor, xs: Mapping[Key, Tensor]) -> dict[Key, Tensor]: ...
-def grad(y: Tensor, xs: Any) -> Any:
-    """The gradients of `y`, which has one element, for a tensor, or a sequence or mapping of them."""
-    return _differentiate("grad", (y,), xs)
-
-
-@overload
-def vjp(y: Tensor, weights: Operand, xs: Tensor) -> Tensor: ...
-@overload
-def vjp(y: Tensor, weights: Operand, xs: Sequence[Tensor]) -> list[Tensor]: ...
-@overload
-def vjp(y: Tensor, weights: Operand, xs: Mapping[Key, Tensor]) -> dict[Key, Tensor]: ...
-def vjp(y: Tensor, weights: Operand, xs: Any) -> Any:
-    """The gradients of sum(y * weights), with the weights held fixed."""
-    return _differentiate("vjp", (y, weights), xs)

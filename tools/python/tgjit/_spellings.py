@@ -35,7 +35,7 @@ class Device:
 
 
 def in_place(operation: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    """`x += y` is `x = x + y`, unless a view or a base must see it. Then x keeps its dtype, as in NumPy."""
+    """`x += y` is `x = x + y`, unless an array's view or base must see it. Then x keeps its dtype."""
 
     def method(x: Any, other: Any) -> Any:
         result = operation(x, other)
@@ -72,9 +72,13 @@ class Spellings:
         def size(self) -> int | tg.Size: ...
         def __copy__(self) -> Self: ...
 
+    def _as_array(self) -> "Self":
+        raise NotImplementedError
+
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         if api_version not in (None, *REVISIONS):
             raise ValueError(f"the array API's revision must be one of {REVISIONS}, and is {api_version!r}")
+        self._as_array()
         return tg.array_api
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **keywords: Any) -> Any:

@@ -174,8 +174,9 @@ class Operation:
         return call
 
 
-# tgjit._special has these, whose arguments Python spells in its own way.
-SPECIAL = {"arange", "constant", "einsum", "grad", "split", "variable", "vjp", "with"}
+# Python spells these in its own way, in tgjit._special, _gradients and _control.
+SPECIAL = {"arange", "constant", "einsum", "split", "variable", "with"} | {"grad", "vjp"}
+SPECIAL |= {"branch_on", "cond", "each_row", "loop_state", "scan", "vmap", "while_loop"}
 OPERATIONS = {
     entry[0]: Operation(*entry) for entry in sorted(_core.list_operations()) if entry[0] not in SPECIAL
 }

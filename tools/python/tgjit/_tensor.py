@@ -15,9 +15,10 @@ from tgjit._arrays import Array, as_array, lend
 from tgjit._caller import is_formatting, position
 from tgjit._context import current, using
 from tgjit._dtypes import dtype_name, is_complex_dtype, numpy_dtype
-from tgjit._errors import Error, NeedsReal
+from tgjit._errors import Error, NeedsReal, Status
 from tgjit._sizes import Size, size_text, wrap_size
 from tgjit._spellings import Device, Spellings, in_place
+from tgjit._tracing import open_trace, ticks
 
 if TYPE_CHECKING:
     from tgjit._complex import Complex
@@ -54,14 +55,15 @@ def _operators(
 class Tensor(Spellings, Methods):
     """A recipe for an array. Nothing is computed until its values are asked for, or it is compiled."""
 
-    __slots__ = ("__weakref__", "_constant", "_handle", "_is_copy", "_view", "_views")
+    __slots__ = ("__weakref__", "_constant", "_handle", "_is_array", "_is_copy", "_tick", "_view", "_views")
 
     def __init__(self, handle: _core.Handle) -> None:
         if not isinstance(handle, _core.Handle):
             raise TypeError("tgjit.tensor(values) makes a tensor")
-        self._handle = handle
+        self._handle, self._tick = handle, next(ticks)
         self._constant: Array | None = None
         self._is_copy = False
+        self._is_array = False  # of the array API, or made from one: `+=` reaches its views
         self._view: _views.View | None = None
         self._views: weakref.WeakValueDictionary[int, Tensor] | None = None
 
@@ -74,7 +76,7 @@ class Tensor(Spellings, Methods):
 
     @property
     def shape(self) -> tuple[int | Size, ...]:
-        return tuple(wrap_size(size, self._handle.context) for size in self._describe()[1])
+        return tuple(wrap_size(size, self._handle.context, (self._handle,)) for size in self._describe()[1])
 
     @property
     def ndim(self) -> int:
@@ -186,6 +188,9 @@ class Tensor(Spellings, Methods):
         return self._read() if self._constant is None else self._constant.view()
 
     def _read(self, assigns: bool = True) -> Array:
+        trace = open_trace.get()
+        if trace and assigns and self.op != "constant" and (guarded := trace.read(self)) is not None:
+            return guarded
         return _core.to_numpy(self._handle.context, self._handle, not assigns, True)
 
     def item(self) -> Any:
@@ -250,10 +255,17 @@ class Tensor(Spellings, Methods):
         return operator.index(self._read(not is_formatting()).item())
 
     def _text(self) -> str | None:
-        """The values, unless they wait for inputs or symbols."""
+        """The values, unless they wait for inputs, symbols or the iterations of a loop."""
         if inputs_of([self]) or any(isinstance(size, Size) for size in self.shape):
             return None
-        return str((self.astype(np.float32) if self._describe()[0] == "bf16" else self)._read(assigns=False))
+        try:
+            return str(
+                (self.astype(np.float32) if self._describe()[0] == "bf16" else self)._read(assigns=False)
+            )
+        except Error as error:
+            if error.code != Status.ARGUMENT:
+                raise
+            return None
 
     def __str__(self) -> str:
         return self._text() or repr(self)
@@ -278,7 +290,7 @@ class Tensor(Spellings, Methods):
 
     def __copy__(self) -> "Tensor":
         other = Tensor(self._handle)
-        other._is_copy = True
+        other._is_copy, other._is_array = True, self._is_array
         return other
 
     # ---- Operators ----
@@ -336,6 +348,10 @@ class Tensor(Spellings, Methods):
         # The second half of x[key] += y has nothing left to do.
         if not (Key(key, self).gave(self, value) and value._shares_memory()):
             self._assign(self.at[key].set(value))
+
+    def _as_array(self) -> "Tensor":
+        self._is_array = True
+        return self
 
     _assign = _views.assign
     _shares_memory = _views.shares_memory
@@ -398,6 +414,7 @@ def tensor(values: Any, dtype: DTypeLike | None = None) -> "Tensor | Complex":
 def _real_tensor(values: Operand, dtype: DTypeLike | None = None) -> Tensor:
     if isinstance(values, Tensor | Size):
         made = Tensor(_operand(values, current(), ()))
+        made._is_array = isinstance(values, Tensor) and values._is_array
     else:
         if is_plain(values) and dtype is not None and dtype_name(dtype) != "bf16":
             array = np.asarray(values, numpy_dtype(dtype_name(dtype)))
@@ -467,10 +484,23 @@ def apply_all(
     attributes: Mapping[str, int | float | str] | None = None,
     context: _core.Context | None = None,
 ) -> list[Tensor]:
+    trace = open_trace.get()
+    return (trace.apply if trace else apply_plainly)(op, operands, attributes, context)
+
+
+def apply_plainly(
+    op: str,
+    operands: Sequence[Any],
+    attributes: Mapping[str, int | float | str] | None = None,
+    context: _core.Context | None = None,
+) -> list[Tensor]:
     context = context or context_of(operands)
     given = [None if value is None else _operand(value, context, operands) for value in operands]
     pairs = tuple(attributes.items()) if attributes else ()
     results = [Tensor(result) for result in _core.apply(context, op, given, pairs, position())]
+    if any(type(operand) is Tensor and operand._is_array for operand in operands):
+        for result in results:
+            result._is_array = True
     if op in _views.VIEWS:
         _views.link(results, op, operands, attributes)
     return results
@@ -488,6 +518,9 @@ def apply(
 def realize(tensors: Iterable[Tensor], /, **symbols: int) -> list[Tensor]:
     """Constants with the tensors' present values, from one run. Keywords give values to symbols."""
     context, given = handles(tensors)
+    listed = [Tensor(handle) for handle in given]
+    if open_trace.get() and (inputs_of(listed) or variables_of(listed)):  # each call has other values
+        return [apply("stop_gradient", (each,)) for each in listed]
     results = _core.realize(context, given, list(symbols.items()), position()) if given else []
     return [Tensor(_apart(context, result) if len(results) > 1 else result) for result in results]
 

@@ -9,6 +9,7 @@ import numpy as np
 
 import tgjit as tg
 from tgjit._sizes import Size
+from tgjit._tracing import body_start
 
 if TYPE_CHECKING:
     from tgjit._tensor import Tensor
@@ -102,14 +103,14 @@ def _base_with(view: View, value: "Tensor") -> "Tensor":
 
 
 def shares_memory(x: "Tensor") -> bool:
-    """Whether it is a view or has one, and can be assigned to. The user's inputs and variables stay."""
+    """Whether it is a view or has one, and `+=` assigns to it. The user's inputs and variables stay."""
     root = x
     while view := _shared_view(root):
         if view.op in _REPEATS:
             return False
         root = view.base
     is_declared = (root.is_variable or root.op == "input") and not root._is_copy
-    return not is_declared and (root is not x or bool(x._views))
+    return (x._is_array or root._is_array) and not is_declared and (root is not x or bool(x._views))
 
 
 def assign(x: "Tensor", value: "Tensor") -> None:
@@ -120,6 +121,11 @@ def assign(x: "Tensor", value: "Tensor") -> None:
         given[id(x)] = value
     if x.is_variable and not x._is_copy:
         raise TypeError("a variable changes only as a whole: use w.write(w.at[key].set(value)), or assign")
+    if x._tick < body_start.get():
+        raise TypeError(
+            "a traced function runs once, so it cannot change its arguments or a tensor from outside: "
+            "copy() the tensor, or use x.at[key].set(value)"
+        )
     changes = [(x, value)]
     for base, new in changes:  # which grow meanwhile
         for each in list(base._views.values()) if base._views else ():

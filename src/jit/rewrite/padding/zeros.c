@@ -4,8 +4,6 @@
 #include "jit/rewrite/padding/survey.h"
 #include "jit/rewrite/rewrite.h"
 
-enum { DESCRIPTION_BYTES = 200 };
-
 static bool has_size(const Node *node, Expr size) {
   for (int axis = 0; axis < node->shape.rank; axis++)
     if (node_size(node, axis) == size) return true;

@@ -1,8 +1,10 @@
 """New arrays. A shape may hold symbolic sizes."""
 
+import functools
 import math
+from collections.abc import Callable
 from numbers import Integral
-from typing import Any
+from typing import Any, ParamSpec
 
 import numpy as np
 
@@ -14,6 +16,16 @@ from tgjit.array_api._dtypes import complex64, dtype_of, float32, float64, int64
 from tgjit.array_api._info import context_at, on
 from tgjit.array_api._manipulation import broadcast_arrays, stack
 
+_Arguments = ParamSpec("_Arguments")
+
+
+def _creates(function: Callable[_Arguments, Any]) -> Callable[_Arguments, Any]:
+    @functools.wraps(function)
+    def create(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> Any:
+        return function(*arguments, **keywords)._as_array()
+
+    return create
+
 
 def _holds_tensors(obj: Any) -> bool:
     if not isinstance(obj, list | tuple):
@@ -22,6 +34,7 @@ def _holds_tensors(obj: Any) -> bool:
     return not kinds <= {bool, int, float, complex} and any(map(_holds_tensors, obj))
 
 
+@_creates
 def asarray(obj: Any, /, *, dtype: Any = None, device: Any = None, copy: bool | None = None) -> Any:
     """A list that holds tensors is stacked, and so keeps their gradients."""
     context = context_at(device, obj)
@@ -45,6 +58,7 @@ def _leaves(obj: Any) -> list[Any]:
     return [int64 if isinstance(obj, Size) else obj]
 
 
+@_creates
 def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Any:
     """Copies unless told not to, since the source may change before the tensor is computed."""
     if isinstance(x, Tensor | Complex):
@@ -60,12 +74,14 @@ def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> A
     return shared
 
 
+@_creates
 def full(shape: Any, fill_value: Any, *, dtype: Any = None, device: Any = None) -> Any:
     with on(device, fill_value):
         value = asarray(fill_value, dtype=dtype)
         return by_parts(lambda part: part.broadcast_to(shape).copy(), value)
 
 
+@_creates
 def _filled(make: Any, shape: Any, dtype: Any, device: Any) -> Any:
     dtype = float32 if dtype is None else dtype_of(dtype)
     with on(device):
@@ -103,6 +119,7 @@ def empty_like(x: AnyTensor, /, *, dtype: Any = None, device: Any = None) -> Any
     return zeros_like(x, dtype=dtype, device=device)
 
 
+@_creates
 def arange(start: Any, /, stop: Any = None, step: Any = 1, *, dtype: Any = None, device: Any = None) -> Any:
     bounds = (0, start, step) if stop is None else (start, stop, step)
     start, stop, step = (x.item() if isinstance(x, Tensor) else x for x in bounds)
@@ -120,6 +137,7 @@ def arange(start: Any, /, stop: Any = None, step: Any = 1, *, dtype: Any = None,
         return (start + steps * step).astype(dtype or float32)
 
 
+@_creates
 def linspace(
     start: Any, stop: Any, /, num: Any, *, dtype: Any = None, device: Any = None, endpoint: bool = True
 ) -> Any:
@@ -137,6 +155,7 @@ def linspace(
         return spaced.astype(float32 if dtype is None else dtype)
 
 
+@_creates
 def eye(n_rows: Any, n_cols: Any = None, /, *, k: Any = 0, dtype: Any = None, device: Any = None) -> Any:
     with on(device):
         is_diagonal = tg.arange(n_rows)[:, None] + k == tg.arange(n_rows if n_cols is None else n_cols)
