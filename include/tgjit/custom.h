@@ -48,8 +48,8 @@ typedef struct tg_op_definition {
                    tg_tensor *const *result_gradients, tg_tensor **gradients);
 } tg_op_definition;
 
-/* Copies the definition. It replaces an earlier one of its name, for later uses; a name of the library's own
- * table is refused. */
+/* Copies the definition. It replaces an earlier one of its name, for later uses; a name that the library's
+ * own table has had from the start is refused. */
 TG_API tg_status tg_op_register(tg_context *context, const tg_op_definition *definition, tg_error *error);
 
 #ifdef __cplusplus

@@ -29,6 +29,7 @@
 #define tg_uniform_sized(...) TG_HERE(tg_uniform_sized(__VA_ARGS__))
 #define tg_named(...) TG_HERE(tg_named(__VA_ARGS__))
 #define tg_result(...) TG_HERE(tg_result(__VA_ARGS__))
+#define tg_op_apply(...) TG_HERE(tg_op_apply(__VA_ARGS__))
 #define tg_apply(...) TG_HERE(tg_apply(__VA_ARGS__))
 
 #endif

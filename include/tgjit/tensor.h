@@ -173,6 +173,9 @@ TG_API tg_attribute *tg_attribute_array(tg_context *context, const char *name, t
 /* Attributes come in any order; those left out take their defaults. */
 TG_API tg_tensor *tg_apply(tg_context *context, const char *op, tg_tensor *const *operands, int operand_count,
                            tg_attribute *const *attributes, int attribute_count);
+/* The same for an entry of the table, even where a registered operation has its name. */
+TG_API tg_tensor *tg_op_apply(tg_context *context, const tg_op *op, tg_tensor *const *operands,
+                              int operand_count, tg_attribute *const *attributes, int attribute_count);
 
 #ifdef __cplusplus
 }

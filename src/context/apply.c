@@ -221,6 +221,11 @@ tg_tensor *apply_named(tg_context *context, const char *name, tg_tensor *const *
                          attribute_count});
 }
 
+tg_tensor *tg_op_apply(tg_context *context, const tg_op *op, tg_tensor *const *operands, int operand_count,
+                       tg_attribute *const *attributes, int attribute_count) {
+  return apply((Request){context, op, NULL, operands, operand_count, NULL, 0, attributes, attribute_count});
+}
+
 tg_tensor *apply_with(tg_context *context, const tg_op *op, const void *data, tg_tensor *const *operands,
                       int operand_count, const Attribute *given, int given_count) {
   return apply((Request){context, op, NULL, operands, operand_count, given, given_count, .data = data});

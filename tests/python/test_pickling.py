@@ -211,6 +211,15 @@ def test_the_receiver_needs_a_custom_operation():
         again(function)
 
 
+def test_a_custom_operation_and_its_namesake_stay_apart():
+    with tgjit.using(tgjit.Context()):
+        x = tgjit.input("x", "n")
+        own = tgjit.custom_op("median", compose=lambda x: x.min())
+        function = tgjit.compile([x], [own(x), np.median(x), x.median()])
+        for each in function, copy.deepcopy(function):
+            assert each([1, 2, 9]) == [1, 2, 2]
+
+
 def test_only_a_like_source_takes_a_place_in_a_graph(tmp_path):
     weights = tgjit.variable([1.0, 2.0])
     tgjit.save_json(tmp_path / "graph.json", [weights, -weights])

@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "display/json.h"
 #include "display/text.h"
+#include "engine/custom/custom.h"
 #include "engine/json/json.h"
 
 #include "context/expr.h"
@@ -137,6 +138,15 @@ static void take_draw(const Loader *l, const json_t *object) {
       (uint64_t)json_integer_value(json_expect(json_array_get(draw, 1), JSON_INTEGER, "a draw"));
 }
 
+// Without the mark, a name that came after the first release is that of a user's operation.
+static const tg_op *library_op(const Loader *l, const char *name, const json_t *object) {
+  const tg_op *op = tg_op_find(name);
+  if (op && (!op->yields_name || json_is_true(json_object_get(object, "builtin")))) return op;
+  if (!custom_op_find(l->context, name))
+    raise_error(TG_ERROR_ARGUMENT, "%.100s: there is no such operation, unless one is registered", name);
+  return NULL;
+}
+
 static Layer *load_operation(const Loader *l, const char *op, const json_t *object) {
   LIST(tg_tensor *) operands = {0};
   LIST(tg_attribute *) attributes = {0};
@@ -149,8 +159,10 @@ static Layer *load_operation(const Loader *l, const char *op, const json_t *obje
   Options options = options_of(l, object);
   FOR_EACH (option, &options) PUSH(l->arena, &attributes, attribute_of(l, option));
   take_draw(l, object);
+  const tg_op *own = library_op(l, op, object);
   const tg_tensor *result =
-      tg_apply(l->context, op, operands.items, operands.count, attributes.items, attributes.count);
+      own ? tg_op_apply(l->context, own, operands.items, operands.count, attributes.items, attributes.count)
+          : tg_apply(l->context, op, operands.items, operands.count, attributes.items, attributes.count);
   if (result->error) raise_again(result->error);
   return result->layer;
 }

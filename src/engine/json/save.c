@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "context/operation.h"
 #include "display/json.h"
 #include "display/text.h"
 #include "engine/custom/custom.h"
@@ -197,6 +198,8 @@ static void put_operation(const Writer *w, json_t *object, const Layer *layer) {
   const LayerOrigin *origin = &layer->origin;
   check_operation(layer);
   if (origin->opset) check_onnx_node(w->arena, layer);
+  if (!origin->opset && !origin->custom_op && tg_op_find(layer->op)->yields_name)
+    json_put(object, "builtin", json_true());
   put_sources(w, object, "inputs", layer->inputs.items, operand_count_of(layer));
   put_captures(w, object, layer);
   put_options(w, object, layer->attributes.items, layer->attributes.count);

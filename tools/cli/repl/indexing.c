@@ -97,7 +97,7 @@ static void write_mask(Session *session, Subscripts *out, Value *mask) {
 static void write_indices(Session *session, Subscripts *out, Value *given) {
   Value *indices =
       is_sequence(given) && !given->count ? to_tensor_of(session, given, TG_I64) : to_tensor(session, given);
-  bool is_known_mask = tg_tensor_dtype(indices->tensor) == TG_BOOL && !indices->lineage.is_open;
+  bool is_known_mask = tg_tensor_dtype(indices->tensor) == TG_BOOL && can_compute(indices->lineage);
   if (is_known_mask && tg_tensor_rank(indices->tensor)) {
     write_mask(session, out, indices);
     return;
@@ -134,8 +134,8 @@ static Value *apply_subscripts(Session *session, Value *operands, Value *subscri
   lineage.is_open |= out.is_open;
   tg_attribute *attributes[] = {tg_attribute_text(session->context, "subscripts", writer_text(writer)),
                                 mode ? tg_attribute_text(session->context, "mode", mode) : NULL};
-  tg_tensor *result = tg_apply(session->context, mode ? "put_at" : "index", tensors_in(session, operands),
-                               operands->count, attributes, mode ? 2 : 1);
+  tg_tensor *result = tg_op_apply(session->context, tg_op_find(mode ? "put_at" : "index"),
+                                  tensors_in(session, operands), operands->count, attributes, mode ? 2 : 1);
   return tensor_value(session, result, lineage);
 }
 

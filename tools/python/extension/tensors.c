@@ -24,7 +24,9 @@ static PyObject *apply(Visit *visit) {
   Tensors operands;
   PyObject *pairs;
   Position position;
-  if (!ARGUMENTS(visit, "sTOp", &op, &operands, &pairs, &position) || PyTuple_Size(pairs) < 0) return NULL;
+  bool is_custom;
+  if (!ARGUMENTS(visit, "sbTOp", &op, &is_custom, &operands, &pairs, &position) || PyTuple_Size(pairs) < 0)
+    return NULL;
   int count = (int)PyTuple_Size(pairs);
   tg_attribute **attributes = (tg_attribute **)visit_allocate(visit, count, sizeof(tg_attribute *));
   for (int i = 0; attributes && i < count; i++) {
@@ -34,7 +36,9 @@ static PyObject *apply(Visit *visit) {
   if (!attributes) return NULL;
   // A variable computes its first values. The others are too quick to be worth a wait for the GIL.
   PyThreadState *thread = strcmp(op, "variable") == 0 ? PyEval_SaveThread() : NULL;
-  tg_tensor *first = tg_apply(visit->context, op, operands.items, operands.count, attributes, count);
+  const tg_op *own = is_custom ? NULL : tg_op_find(op);
+  tg_tensor *first = own ? tg_op_apply(visit->context, own, operands.items, operands.count, attributes, count)
+                         : tg_apply(visit->context, op, operands.items, operands.count, attributes, count);
   if (thread) PyEval_RestoreThread(thread);
   return from_results(visit, first, position);
 }

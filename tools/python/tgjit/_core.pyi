@@ -124,6 +124,7 @@ def numpy_from_capsule(capsule: object, /) -> NDArray[Any]: ...
 def apply(
     context: Context,
     op: str,
+    is_custom: bool,
     operands: Sequence[Handle | None],
     attributes: tuple[tuple[str, int | float | str], ...],
     at: _Position,

@@ -8,8 +8,9 @@ import numpy as np
 
 from tgjit import _core
 from tgjit._arrays import Array, as_array
+from tgjit._caller import position
 from tgjit._context import current, using
-from tgjit._tensor import Operand, Tensor, apply_all, handles
+from tgjit._tensor import Operand, Tensor, context_of, handles, operand_in
 
 Rule = Callable[..., Any]
 
@@ -89,7 +90,11 @@ def custom_op(
 
     def function(*given: Operand, **attributes: object) -> Any:
         texts = {key: _literal(key, value) for key, value in attributes.items()}
-        made = apply_all(name, given, texts)
+        own = context_of(given)
+        operands = [operand_in(own, value, given) for value in given]
+        made = [
+            Tensor(each) for each in _core.apply(own, name, True, operands, tuple(texts.items()), position())
+        ]
         return made if results > 1 else made[0]
 
     function.__name__ = function.__qualname__ = name

@@ -413,7 +413,7 @@ def tensor(values: Any, dtype: DTypeLike | None = None) -> "Tensor | Complex":
 
 def _real_tensor(values: Operand, dtype: DTypeLike | None = None) -> Tensor:
     if isinstance(values, Tensor | Size):
-        made = Tensor(_operand(values, current(), ()))
+        made = Tensor(operand_in(current(), values, ()))
         made._is_array = isinstance(values, Tensor) and values._is_array
     else:
         if is_plain(values) and dtype is not None and dtype_name(dtype) != "bf16":
@@ -441,7 +441,7 @@ def from_dlpack(source: Any) -> Tensor:
     return Tensor(_core.constant(current(), lend(as_array(source)), True, position())[0])
 
 
-def _operand(value: Any, context: _core.Context, partners: Sequence[Any]) -> _core.Handle:
+def operand_in(context: _core.Context, value: Any, partners: Sequence[Any]) -> _core.Handle:
     if isinstance(value, Tensor):
         return value._handle
     if isinstance(value, np.number):
@@ -475,7 +475,7 @@ def handles(values: Iterable[Operand]) -> tuple[_core.Context, list[_core.Handle
     """The context of the tensors among the values, and all of them as its tensors."""
     listed = [values] if isinstance(values, Tensor) else list(values)
     context = context_of(listed)
-    return context, [_operand(value, context, ()) for value in listed]
+    return context, [operand_in(context, value, ()) for value in listed]
 
 
 def apply_all(
@@ -495,9 +495,9 @@ def apply_plainly(
     context: _core.Context | None = None,
 ) -> list[Tensor]:
     context = context or context_of(operands)
-    given = [None if value is None else _operand(value, context, operands) for value in operands]
+    given = [None if value is None else operand_in(context, value, operands) for value in operands]
     pairs = tuple(attributes.items()) if attributes else ()
-    results = [Tensor(result) for result in _core.apply(context, op, given, pairs, position())]
+    results = [Tensor(result) for result in _core.apply(context, op, False, given, pairs, position())]
     if any(type(operand) is Tensor and operand._is_array for operand in operands):
         for result in results:
             result._is_array = True
