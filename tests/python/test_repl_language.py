@@ -390,3 +390,20 @@ def test_excess_is_an_error(command, tmp_path, name):
     report = command("big.tg", status=1)
     assert re.match(r"big.tg:\d+:\d+: error: ", report)
     assert len(report) < 1000
+
+
+def test_a_body_is_never_computed_apart(command):
+    script = """
+def long(s, row):
+    for i in range(600):
+        s = s + sum(row[row > 0])
+    return s, None
+
+v = variable(1.0)
+a = array([[1.0, -5.0], [2.0, 3.0]])
+print(scan(long, 0.0, a[:1])[0])
+total = scan(lambda s, row: (s + sum(row) * v, None), 0.0, a)[0]
+v += 1
+print(total, vmap(lambda p, q: (p * q, 1), (a[0], a[1])))
+"""
+    assert command("-e", script) == "600.0\n1.0 ([  2. -15.], [1 1])\n"

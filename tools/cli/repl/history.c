@@ -24,10 +24,12 @@ static void merge(Session *session, Lineage *lineage, const Value *value) {
   lineage->from_named |= other->from_named || value->is_named;
   lineage->is_stale |= other->is_stale;
   if (other->cut_at > lineage->cut_at) lineage->cut_at = other->cut_at;
+  if (other->in_body_since && (!lineage->in_body_since || other->in_body_since < lineage->in_body_since))
+    lineage->in_body_since = other->in_body_since;
   if (other->depth >= lineage->depth) lineage->depth = other->depth + 1;
 }
 
-static bool is_plain(Lineage lineage) { return !lineage.is_open && !lineage.reads_variables; }
+static bool is_plain(Lineage lineage) { return can_compute(lineage) && !lineage.reads_variables; }
 
 Lineage lineage_of(Session *session, Value *const *operands, int count) {
   Lineage lineage = {.depth = 1};
@@ -72,7 +74,7 @@ static bool shares_variable(Session *session, const Value *value, tg_tensor *con
 static void add_readers(Session *session, Value *list, tg_tensor *const *changing, int count) {
   for (Value *value = session->tensors->next; value; value = value->next) {
     bool is_listed = list->count && value == list->items[0];
-    if (!is_listed && !value->lineage.is_open && value->lineage.reads_variables && !is_variable(value) &&
+    if (!is_listed && can_compute(value->lineage) && value->lineage.reads_variables && !is_variable(value) &&
         shares_variable(session, value, changing, count))
       container_add(list, value);
   }
@@ -95,7 +97,7 @@ Value *compute(Session *session, Value *tensor) {
 
 // A long chain that reads variables may be an unrolled network, whose gradient is yet to be taken.
 static bool must_cut(const Session *session, Lineage lineage) {
-  return lineage.depth && (session->loop.has_replaced_parameter ? !lineage.is_open : is_plain(lineage));
+  return lineage.depth && (session->loop.has_replaced_parameter ? can_compute(lineage) : is_plain(lineage));
 }
 
 void end_pass(Session *session, int64_t start) {

@@ -102,7 +102,8 @@ Value *known_names(Session *session, bool only_builtins) {
   Value *names = keys_of(session, only_builtins ? NULL : session->now.locals);
   add_keys(session, names, only_builtins ? NULL : session->globals);
   for (int i = 0; tg_op_at(i); i++) add_name(session, names, tg_op_name(tg_op_at(i)));
-  add_keys(session, names, session->prelude);
+  for (int i = 0; session->prelude->keys && i < session->prelude->count; i++)
+    if (session->prelude->keys[i][0] != '_') add_name(session, names, session->prelude->keys[i]);
   for (int i = 0; builtin_at(i); i++) add_name(session, names, builtin_at(i)->name);
   for (const Alias *alias = function_aliases; alias->alias; alias++) add_name(session, names, alias->alias);
   for (int i = 0; constants[i].name; i++) add_name(session, names, constants[i].name);

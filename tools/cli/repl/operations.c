@@ -222,6 +222,18 @@ static Value *settle(Session *session, const Application *application, Value *re
   return is_number ? to_item(session, result) : result;
 }
 
+// The tensors of a loop's body have no values, and those that its end gives have them again.
+static void follow_bodies(Session *session, const tg_op *op, const Value *operands, Lineage *lineage) {
+  if (is_named(op, "loop_state") || is_named(op, "each_row") || is_named(op, "branch_on")) {
+    lineage->begun_at = ++session->clock;
+    if (!lineage->in_body_since) lineage->in_body_since = lineage->begun_at;
+  }
+  bool ends =
+      is_named(op, "scan") || is_named(op, "while_loop") || is_named(op, "cond") || is_named(op, "vmap");
+  if (ends && operands->count && operands->items[0]->lineage.begun_at <= lineage->in_body_since)
+    lineage->in_body_since = 0;
+}
+
 static bool has_known_shape(tg_tensor *tensor) {
   for (int axis = 0; axis < tg_tensor_rank(tensor); axis++)
     if (!tg_expr_is_constant(tg_tensor_size(tensor, axis), NULL)) return false;
@@ -233,7 +245,7 @@ static void find_sizes(Session *session, Value *results) {
   tg_tensor *computed = NULL;
   for (int i = 0; i < results->count; i++) {
     Value *result = results->items[i];
-    if (result->lineage.is_open || has_known_shape(result->tensor)) continue;
+    if (!can_compute(result->lineage) || has_known_shape(result->tensor)) continue;
     bool assigns = result->lineage.assigns;
     if (!computed && assigns) preserve_readers(session, &result->tensor, 1);
     if (!computed) computed = tg_realize_all(tensors_in(session, results), results->count, NULL);
@@ -268,8 +280,9 @@ static Value *apply(Session *session, const Application *application) {
     }
   }
   adjust_lineage(application->op, &lineage);
+  follow_bodies(session, application->op, operands, &lineage);
   tg_tensor *first =
-      tg_apply(session->context, tg_op_name(application->op), tensors, operands->count, attributes, count);
+      tg_op_apply(session->context, application->op, tensors, operands->count, attributes, count);
   Value *results = results_of(session, first, lineage);
   find_sizes(session, results);
   bool is_list = is_named(application->op, "nonzero") || is_named(application->op, "split") ||

@@ -36,7 +36,11 @@ typedef struct {
   bool is_stale;   // on something that was computed from variables, and has lost that history
   int64_t cut_at;  // when the last of its ancestors lost its history
   int depth;       // operations since values were last at hand
+  // When a state, a row or a branch was begun; and the earliest of those on which it depends, or 0.
+  int64_t begun_at, in_body_since;
 } Lineage;
+
+static inline bool can_compute(Lineage lineage) { return !lineage.is_open && !lineage.in_body_since; }
 
 typedef struct {
   tg_program *program;
