@@ -27,6 +27,7 @@ static tg_status carry(Call *call, const PlanWhile *loop, tg_error *error) {
   FOR_EACH (value, &loop->values) {
     CarriedStore *store = &call->carried[value->store];
     size_t bytes = (size_t)call->values[value->next_bytes];
+    if (!value->is_kept && value->next == value->address) continue;  // it has been updated in place
     tg_status status = admit_bytes(call, &store->admitted_bytes, store->used + bytes, error);
     if (!status) status = make_room(device, store, store->used + bytes, error);
     if (!status)

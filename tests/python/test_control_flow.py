@@ -328,3 +328,46 @@ def test_faults_are_named_and_leave_the_context_usable(build, message):
     with pytest.raises((tg.Error, TypeError, ValueError), match=message):
         build(x)
     assert_close(x + 1, floats(2, 3) + 1)
+
+
+def swap(table, i, other):
+    return table.at[i].set(table[i - 1]).at[i - 1].set(table[i] * 2), other
+
+
+def write_then_read(table, i, other):
+    before = table[i - 1]
+    table = table.at[i - 1].add(other)
+    return table, before + table.sum(axis=0)
+
+
+def read_old_afterwards(table, i, other):
+    return table.at[i].set(other), table.cumsum(axis=0)[-1]
+
+
+def view_from_before(table, i, other):
+    row = table[0]
+    table = table.at[i // 2].multiply(other)
+    return table.at[i].add(row), row - table[0]
+
+
+@pytest.mark.parametrize("update", [swap, write_then_read, read_old_afterwards, view_from_before])
+@pytest.mark.parametrize("tensor_bound", [False, True])
+def test_a_state_that_is_updated_in_place_keeps_its_old_values_for_their_readers(update, tensor_bound):
+    run = tg.jit(
+        lambda table, count: tg.fori_loop(0, count, lambda i, s: update(s[0], i, s[1]), (table, table[0]))
+    )
+    for rows, count in (5, 4), (3, 0), (300, 3):
+        table = floats(rows, 40)
+        state = tg.tensor(table), tg.tensor(table[0])
+        for i in range(count):
+            state = update(state[0], i, state[1])
+        assert_close(run(table, np.array(count) if tensor_bound else count), state)
+        assert_close(table, floats(rows, 40))
+
+
+def test_a_loop_neither_copies_its_table_nor_keeps_what_nobody_reads():
+    def fill(table):
+        return tg.scan(lambda t, i: (t.at[i].set(t[i - 1] + 1), t), table, xp.arange(table.shape[0]))[0]
+
+    table = np.zeros(1 << 18, np.float32)
+    assert tg.jit(fill, memory_limit=3 * table.nbytes // 2 + table.nbytes)(table)[-1] == len(table)

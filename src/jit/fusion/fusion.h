@@ -1,6 +1,7 @@
 // Fusion turns a graph into groups of loop nests, each of which becomes one kernel:
 //
 //   placement.c  which nodes are stored
+//   in_place.c   which scatters overwrite the state of a loop
 //   lower.c      a nest for each of them, with all else inlined as terms (inline.c)
 //   append.c     which outputs continue an input in its own buffer
 //   group.c      which nests share a kernel, and which kernels a level
@@ -31,8 +32,8 @@ typedef LIST(Group *) GroupList;
 // A stretch of the program without control flow.
 typedef struct {
   NestList nests;
-  GroupList groups;   // by level
-  const Node *fence;  // what comes after it: either end of a loop, a MEASURE or a CALLBACK; NULL at the end
+  GroupList groups;        // by level
+  const Node *fence;       // what comes after it: either end of a loop, a MEASURE or a CALLBACK; or NULL
   Buffer *const *buffers;  // the i64 that a MEASURE reads, or the arrays of a CALLBACK or a WHILE
   int buffer_count;
 } Section;

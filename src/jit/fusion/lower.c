@@ -149,7 +149,8 @@ static bool lower_map_in_two(Lowering *l, const Node *node, Nest *nest) {
 static void lower_map(Lowering *l, const Node *node) {
   Draft draft = draft_map(l, node, node->layer);
   Store *store = &draft.nest->stores.items[0];
-  if (!l->outputs[node->id] && is_row_major_already(store->value, &node->shape)) {
+  if (!l->outputs[node->id] && is_row_major_already(store->value, &node->shape) &&
+      !store->value->buffer->is_overwritten) {
     l->locations[node->id] = (Location){store->value->buffer, store->value->expr};
     return;
   }
@@ -234,6 +235,7 @@ static void lower_measure(Lowering *l, const Node *node) {
 static void locate_source(Lowering *l, const Node *node, BufferKind kind) {
   Buffer *buffer = new_buffer(l, kind, node->dtype, shape_count(&node->shape));
   buffer->source = node;
+  buffer->is_overwritten = l->placements[node->id].is_overwritten;
   l->locations[node->id] = dense_location(buffer, &node->shape, NULL);
 }
 

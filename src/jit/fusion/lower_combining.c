@@ -106,8 +106,23 @@ static Term scattered_position(Inliner *inliner, const Node *node, const Expr *t
   return term_formula(inliner->terms, TG_I64, offset);
 }
 
+// Groups are ordered only by what they write, so earlier readers get a section of their own.
+static void wait_for_readers(Lowering *l, const Buffer *buffer) {
+  FOR_EACH (nest, &l->sections.items[l->sections.count - 1].nests) {
+    FOR_EACH (part, &(*nest)->parts) {
+      if ((*part)->buffer != buffer) continue;
+      add_fence(l, NULL, NULL, 0);
+      return;
+    }
+  }
+}
+
 static void lower_scatter(Lowering *l, const Node *node, Location result) {
-  if (!is_appended(l, node)) store_node(l, node->operands[0], result);
+  if (l->placements[node->id].overwrites) {
+    wait_for_readers(l, result.buffer);
+  } else if (!is_appended(l, node)) {
+    store_node(l, node->operands[0], result);
+  }
   const Node *updates = node->operands[node->operand_count - 1];
   Draft draft = draft_nest(l, NEST_SCATTER, &updates->shape, node->layer);
   int rank = 0;
@@ -122,7 +137,8 @@ static void lower_scatter(Lowering *l, const Node *node, Location result) {
 }
 
 void lower_serial(Lowering *l, const Node *node) {
-  Location result = l->locations[node->id] = allocate_node(l, node, NULL);
+  Location result = l->locations[node->id] =
+      l->placements[node->id].overwrites ? l->locations[node->operands[0]->id] : allocate_node(l, node, NULL);
   if (node->op == OP_SCATTER) {
     lower_scatter(l, node, result);
   } else {

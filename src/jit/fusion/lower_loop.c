@@ -1,5 +1,6 @@
-// Lowers a loop. Each state has two slots, which iterations read and write in turn, and each kept value
-// has a slot per iteration.
+// Lowers a loop. Each state has two slots, which iterations read and write in turn, unless it is updated in
+// place. Each kept value has a slot per iteration.
+#include "control/loop.h"
 #include "jit/fusion/lowering.h"
 
 static Buffer *new_slots(Lowering *l, const Node *value, Expr slots) {
@@ -15,36 +16,35 @@ static Location slot_of(Buffer *buffer, const Node *value, Expr slot) {
 }
 
 static Location state_before(Buffer *buffer, const Node *state, Expr iteration) {
-  return slot_of(buffer, state, expr_mod(iteration, expr_constant(iteration->pool, 2)));
+  return slot_of(buffer, state,
+                 expr_mod(iteration, expr_constant(iteration->pool, buffer->is_overwritten ? 1 : 2)));
 }
 
-static const Node *state_of(const Node *end, int number) { return end->operands[1 + 2 * number]; }
-
-// A state's next value, or a kept one.
-static const Node *value_of(const Node *end, int number) {
-  int states = end->attributes.number;
-  return end->operands[number < states ? 2 + 2 * number : 1 + states + number];
+static Buffer *begin_state(Lowering *l, const Node *end, int number) {
+  const Node *state = end->operands[1 + 2 * number];
+  bool is_overwritten = l->placements[state->id].is_overwritten;
+  Buffer *buffer = new_slots(l, state, expr_constant(l->terms->pool, is_overwritten ? 1 : 2));
+  buffer->is_overwritten = is_overwritten;
+  store_node(l, state->operands[1], state_before(buffer, state, expr_constant(l->terms->pool, 0)));
+  l->locations[state->id] = state_before(buffer, state, end->operands[0]->attributes.symbol);
+  return buffer;
 }
 
 void lower_loop(Lowering *l, const Node *end) {
   const Node *loop = end->operands[0];
   const NodeList *body = map_get(&l->bodies, loop);
-  Expr counter = loop->attributes.symbol, zero = expr_constant(l->terms->pool, 0);
-  Expr count = expr_max(counter->symbol->extent, zero);
-  int states = end->attributes.number, results = end->operand_count - 1 - states;
+  Expr counter = loop->attributes.symbol,
+       count = expr_max(counter->symbol->extent, expr_constant(l->terms->pool, 0));
+  int states = loop_state_count(end), results = loop_value_count(end);
   Buffer **buffers = NEW_ARRAY(l->terms->arena, Buffer *, results);
-  for (int i = 0; i < results; i++) {
-    buffers[i] = new_slots(l, value_of(end, i), i < states ? expr_plus(zero, 2) : count);
-    if (i >= states) continue;
-    const Node *state = state_of(end, i);
-    store_node(l, state->operands[1], state_before(buffers[i], state, zero));
-    l->locations[state->id] = state_before(buffers[i], state, counter);
-  }
+  for (int i = 0; i < results; i++)
+    buffers[i] = i < states ? begin_state(l, end, i) : new_slots(l, loop_value(end, i), count);
 
   add_fence(l, loop, NULL, 0);
   lower_nodes(l, body);
   for (int i = 0; i < results; i++) {
-    const Node *value = value_of(end, i);
+    const Node *value = loop_value(end, i);
+    if (buffers[i]->is_overwritten) continue;
     store_node(l, value,
                i < states ? state_before(buffers[i], value, expr_plus(counter, 1))
                           : slot_of(buffers[i], value, counter));

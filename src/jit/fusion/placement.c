@@ -105,11 +105,6 @@ static const char *must_be_stored(const Placer *placer, const Node *node) {
              : NULL;
 }
 
-static void store_for(Placement *placement, const char *reason) {
-  if (!placement->reason) placement->reason = reason;
-  placement->is_stored = placement->reason;
-}
-
 static void measure(Placer *placer, const Node *node) {
   Facts *facts = &placer->facts[node->id];
   Placement *placement = &placer->placements[node->id];
@@ -213,5 +208,6 @@ Placement *place_nodes(Arena *arena, const NodeList *nodes, const NodeList *outp
   }
   FOR_EACH (node, nodes) measure(&placer, *node);
   for (int i = nodes->count - 1; i >= 0; i--) decide(&placer, nodes->items[i]);
+  place_scatters_in_loops(arena, nodes, placer.placements);
   return placer.placements;
 }

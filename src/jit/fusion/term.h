@@ -31,8 +31,9 @@ typedef struct {
   int port;            // of an input or output
   const Node *source;  // of a constant, a variable or what a WHILE carries
   NestList writers;
-  int loads;     // the terms that read it, in all nests, once grouping has begun
-  bool escapes;  // it is needed outside the one group that writes it, so thread scratch will not do
+  int loads;            // the terms that read it, in all nests, once grouping has begun
+  bool escapes;         // it is needed outside the one group that writes it, so thread scratch will not do
+  bool is_overwritten;  // by scatters, so that a view of it would not keep its values
   bool outlasts_iteration;  // what one iteration of a loop writes must survive the next
 } Buffer;
 

@@ -1,6 +1,7 @@
 // The first rewrite and the last: what a program is told of its sizes, and what it assumes of them.
 #include "base/integer.h"
 #include "composite/composite.h"
+#include "control/loop.h"
 #include "jit/rewrite/rewrite.h"
 #include "ops/halves.h"
 #include "ops/marker.h"
@@ -94,6 +95,42 @@ static Node *rewrite_sorting_gather(Copier *copier, const Node *gather, const in
   return op_rounded(op_sort_first(keys, axis, order->attributes.descending, count), x->dtype);
 }
 
+// ---- Loops ----
+
+typedef struct {
+  int *readers;
+  Map read_values;  // by the end of a loop: a bool for each of its values
+} Uses;
+
+static Uses uses_in(Arena *arena, const Computation *computation) {
+  Uses uses = {.readers = computation_readers(arena, computation)};
+  NodeList nodes = computation_live_nodes(arena, computation);
+  FOR_EACH (item, &nodes) {
+    const Node *node = *item;
+    if (node->op == OP_LOOP_END || node->op == OP_WHILE_END)
+      map_put(arena, &uses.read_values, node, NEW_ARRAY(arena, bool, loop_value_count(node)));
+    bool *is_read = node->op == OP_LOOP_RESULT || node->op == OP_CARRIED
+                        ? map_get(&uses.read_values, node->operands[0])
+                        : NULL;
+    if (is_read) is_read[node->attributes.number] = true;
+  }
+  return uses;
+}
+
+// A stack that nobody reads becomes one of empty rows, so that the other values keep their numbers.
+static Node *without_unread_stacks(Copier *copier, const Node *end, const bool *is_read) {
+  Node emptied = *end;
+  emptied.operands = COPY_ARRAY(copier->arena, Node *, end->operands, end->dependency_count);
+  for (int i = loop_state_count(end); i < loop_value_count(end); i++) {
+    if (is_read[i]) continue;
+    Node *stand_in = NEW(copier->arena, Node);
+    Shape nothing = {copier->to->pool, 1, {graph_integer(copier->to, 0)}};
+    copier_set(copier, stand_in, nd_full(copier->to, TG_F32, &nothing, 0));
+    emptied.operands[loop_value_place(end, i)] = stand_in;
+  }
+  return copier_copy(copier, &emptied);
+}
+
 // ---- The rule ----
 
 Node *sized_like(Copier *copier, const Node *original, Node *replacement) {
@@ -105,7 +142,11 @@ Node *sized_like(Copier *copier, const Node *original, Node *replacement) {
   return replacement;
 }
 
-static Node *simplified(Copier *copier, const Node *node, void *readers) {
+static Node *simplified(Copier *copier, const Node *node, void *data) {
+  const Uses *uses = data;
+  const int *readers = uses->readers;
+  const bool *is_read = map_get(&uses->read_values, node);
+  if (is_read) return without_unread_stacks(copier, node, is_read);
   if (node->op == OP_GATHER) return sized_like(copier, node, rewrite_sorting_gather(copier, node, readers));
   if (node->op != OP_MATMUL && node->op != OP_REDUCE) return NULL;
   Node *x = copier_get(copier, node->operands[0]);
@@ -152,7 +193,8 @@ Computation simplify(Arena *arena, const Computation *source, const ExprList *fa
       raise_error(TG_ERROR_ARGUMENT, "the fact %s cannot hold", expr_text(arena, *fact));
     PUSH(arena, &declared.checks, (Requirement){*fact, .text = "a fact that the program was compiled with"});
   }
-  return computation_copy(&declared, &copier, simplified, computation_readers(arena, &declared));
+  Uses uses = uses_in(arena, &declared);
+  return computation_copy(&declared, &copier, simplified, &uses);
 }
 
 Computation specialize(Arena *arena, const Computation *source, bool is_general) {
