@@ -11,7 +11,8 @@ Array = Any
 
 
 def nearest(point: Array, centres: Array) -> Array:
-    return xp.argmin(xp.sum((centres - point) ** 2, axis=-1))
+    """The point's own square is part of every distance, so it is left out."""
+    return xp.argmin(xp.sum(centres**2, axis=-1) - 2 * (centres @ point))
 
 
 @tgjit.jit
