@@ -28,6 +28,7 @@ typedef struct {
   Lease lease;
   Call *call;
   tg_error *failure;  // of a callback
+  Task own;           // has the loops' counters, and serves the steps that the caller runs alone
 } Execution;
 
 typedef struct {
@@ -88,21 +89,42 @@ static void run_seat(void *data, int seat) {
     round->fault = worker.task.fault;
 }
 
+// A loop may come here millions of times, for kernels that take nanoseconds.
+static void run_alone(Execution *execution, int first, int count) {
+  const Call *call = execution->call;
+  Task *task = &execution->own;
+  task->scratch = (char *)(claims_of(&execution->round, 0) + 1);
+  for (int i = first; i < first + count; i++) {
+    const Step *step = &call->plan->steps.items[i];
+    task->row_end = call->shares[i].grid.rows;
+    task->column_end = call->shares[i].grid.columns;
+    if (partition_count(call->shares[i].partition)) step->run(call->values, step->arguments, task);
+  }
+  if (task->fault.site) execution->round.fault = task->fault;
+}
+
 // Helpers hear nothing of a round in which they have no part.
-static void run_steps(Round *round, int first, int count) {
+static void run_steps(Execution *execution, int first, int count) {
+  Round *round = &execution->round;
+  const Share *shares = execution->call->shares;
+  int seats = 1;
+  for (int i = first; i < first + count; i++)
+    seats = max_int(seats, shares[i].first_thread + partition_count(shares[i].partition));
+  if (seats == 1) {
+    run_alone(execution, first, count);
+    return;
+  }
   round->number++;
   round->first_step = first;
   round->step_count = count;
-  int seats = 1;
-  for (int i = 0; i < count; i++)
-    seats = max_int(seats, share_at(round, i)->first_thread + partition_count(share_at(round, i)->partition));
+  memcpy(round->counters, execution->own.counters, sizeof round->counters);
   team_run((int)min_i64(seats, round->team_size), run_seat, round);
 }
 
-static void profile_step(Round *round, int index) {
-  const Call *call = round->call;
+static void profile_step(Execution *execution, int index) {
+  const Call *call = execution->call;
   double start = omp_get_wtime();
-  run_steps(round, index, 1);
+  run_steps(execution, index, 1);
   tg_step_profile *profile = &call->profile[index];
   profile->seconds += omp_get_wtime() - start;
   profile->flops += (double)call->values[profile->step->flops];
@@ -121,10 +143,10 @@ static void form_team(Execution *execution, int wanted) {
 static bool run_level(Execution *execution, const Level *level) {
   Round *round = &execution->round;
   if (execution->profiles) {
-    for (int i = 0; i < level->step_count; i++) profile_step(round, level->first_step + i);
+    for (int i = 0; i < level->step_count; i++) profile_step(execution, level->first_step + i);
   } else {
     if (lease_is_outdated(&execution->lease)) form_team(execution, execution->lease.wanted);
-    run_steps(round, level->first_step, level->step_count);
+    run_steps(execution, level->first_step, level->step_count);
   }
   if (round->fault.site) return false;
   if (level->callback && run_callback(execution->call, level->callback, execution->failure)) return false;
@@ -135,7 +157,7 @@ static bool run_level(Execution *execution, const Level *level) {
 static bool run_levels(Execution *execution) {
   const Call *call = execution->round.call;
   const Stage *stage = &call->plan->stages.items[execution->stage];
-  int64_t *counters = execution->round.counters;
+  int64_t *counters = execution->own.counters;
   for (int at = 0; (at = follow_counted_loop(call, stage, at, counters)) < stage->levels.count; at++)
     if (!run_level(execution, &stage->levels.items[at])) return false;
   return true;

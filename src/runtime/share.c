@@ -5,6 +5,8 @@
 
 // What waking a team costs. Sharing must save more.
 enum { TEAM_CYCLES = 8000 };
+// What handing a seat to a helper costs. A level that takes less stays with the caller.
+enum { SEAT_CYCLES = 300 };
 
 // Short batches are cut between them, so that one thread fetches each. Parts of several tiles are cut evenly,
 // since a kernel spreads their rows over its tiles.
@@ -45,6 +47,10 @@ static double share_level(const Call *call, const Level *level, int threads, int
     together += share->partition.cycles * partition_count(share->partition);
     if (share->partition.cycles > longest) longest = share->partition.cycles;
   }
+  if (alone < SEAT_CYCLES) {
+    for (int i = 0; i < level->step_count; i++) call->shares[level->first_step + i].first_thread = 0;
+    return 0;
+  }
   *busiest = max_int(*busiest, (int)min_i64(dealt, threads));
   return alone - (together / threads > longest ? together / threads : longest);
 }
@@ -61,7 +67,22 @@ static int share_levels(const Call *call, const Stage *stage, int threads) {
   return saved > TEAM_CYCLES ? busiest : 1;
 }
 
-void share_steps(Call *call, int stage) {
+// Whether a WHILE has come round to the same work, so that the last iteration's shares still hold.
+static bool repeats_work(const Call *call, int stage) {
+  const Stage *plan = &call->plan->stages.items[stage];
+  if (!plan->loop || plan->loop->first_stage != stage || !call->values[plan->loop->iteration]) return false;
+  for (int i = plan->first_step; i < plan->first_step + plan->step_count; i++) {
+    const Work *work = &call->plan->steps.items[i].work;
+    const Grid *grid = &call->shares[i].grid;
+    if (grid->rows != call->values[work->rows] || grid->columns != call->values[work->columns] ||
+        grid->batch_rows != call->values[work->batch_rows] ||
+        2 * grid->element_cost * call->plan->operations_per_cycle < (double)call->values[work->element_cost])
+      return false;
+  }
+  return true;
+}
+
+static void share_anew(const Call *call, int stage) {
   const Stage *plan = &call->plan->stages.items[stage];
   StageState *state = &call->stages[stage];
   int depth = float_mode_enter();
@@ -69,11 +90,16 @@ void share_steps(Call *call, int stage) {
   if (state->threads == 1) share_levels(call, plan, 1);
   float_mode_leave(depth);
   state->team_size = state->threads;
+}
+
+void share_steps(Call *call, int stage) {
+  const Stage *plan = &call->plan->stages.items[stage];
+  if (!repeats_work(call, stage)) share_anew(call, stage);
   int64_t scratch = 0;
   for (int i = plan->first_step; i < plan->first_step + plan->step_count; i++)
     if (partition_count(call->shares[i].partition))
       scratch = max_i64(scratch, call->values[call->plan->steps.items[i].scratch_bytes]);
-  state->scratch_bytes = sizeof(Claims) + (size_t)scratch;
+  call->stages[stage].scratch_bytes = sizeof(Claims) + (size_t)scratch;
 }
 
 void share_steps_among(const Call *call, int stage, int team_size) {
