@@ -5,6 +5,8 @@ import multiprocessing
 import os
 import pickle
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import onnx
@@ -282,3 +284,18 @@ def test_a_large_model_is_a_table():
         y = y + x
     bundle = tgjit.Model(inputs={"x": x}, outputs={"y": y}, variables={})._repr_mimebundle_()
     assert list(bundle) == ["text/plain"]
+
+
+def test_a_jitted_function_of_a_script_goes_by_value_where_the_pickler_can(tmp_path):
+    (tmp_path / "script.py").write_text("""
+import cloudpickle, pickle, sys, tgjit
+
+@tgjit.jit
+def double(x):
+    return 2 * x
+
+assert pickle.loads(pickle.dumps(double)) is double
+sys.stdout.buffer.write(cloudpickle.dumps(double))
+""")
+    double = pickle.loads(subprocess.check_output([sys.executable, tmp_path / "script.py"]))
+    assert double(np.arange(2)).tolist() == [0, 2]

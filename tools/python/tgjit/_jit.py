@@ -54,13 +54,12 @@ class Jitted:
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
 
-    def __reduce__(self) -> str | tuple[Any, ...]:
-        """A decorated function goes by its name, which no longer leads to the plain one."""
-        found: Any = inspect.getmodule(self._recipe[0])
-        name: str = getattr(self, "__qualname__", "")
-        for part in name.split("."):
-            found = getattr(found, part, None)
-        return name if found is self else (Jitted, self._recipe)
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As its function, which the pickler sends by name or by value as it sees fit."""
+        function, name = self._recipe[0], getattr(self, "__qualname__", "")
+        if _named(function, name) is self:
+            function.__qualname__ = f"{name}.__wrapped__"  # its own name leads here now
+        return _unpickled, (name, *self._recipe)
 
     def stats(self) -> dict[str, int]:
         """How many times machine code was made for it, and how many "variants" it holds."""
@@ -115,6 +114,24 @@ class Jitted:
         variants.add(variant)
         variants.note_success(call, variant)
         return results
+
+
+def _named(function: Callable[..., Any], name: str) -> Any:
+    """What has that name in the function's module, or None."""
+    found: Any = inspect.getmodule(function)
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    return found
+
+
+def _unpickled(name: str, function: Callable[..., Any], *settings: Any) -> Jitted:
+    """The receiver's own if it has one, which keeps its variants from one task to the next."""
+    own = _named(function, name)
+    return (
+        own
+        if isinstance(own, Jitted) and own._recipe == (function, *settings)
+        else Jitted(function, *settings)
+    )
 
 
 def _positional_names(function: Callable[..., Any]) -> list[str]:
