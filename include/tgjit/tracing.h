@@ -13,6 +13,9 @@ extern "C" {
  * and a call that broadcasts another way fails with TG_ERROR_SHAPE, and needs a trace of its own. */
 TG_API tg_status tg_context_set_examples(tg_context *context, const tg_binding *examples, int count,
                                          tg_error *error);
+/* Those requirements, as the texts of expressions, and NULL past the last. A program checks only those of its
+ * own tensors, so the binding must check them all if it has looked at the shape of any other. */
+TG_API const char *tg_context_example_guard(const tg_context *context, int index);
 
 /* A number of rank 0, such as an input, as a scalar like tg_scalar's and tg_integer's. */
 TG_API tg_tensor *tg_as_scalar(tg_tensor *x);

@@ -59,6 +59,18 @@ static tg_dtype partner_dtype(const tg_op *op, const Request *request) {
   return dtype;
 }
 
+// A size is held to what a number of its value would be.
+static void require_fit(const Node *scalar, tg_dtype dtype) {
+  Graph *graph = scalar->graph;
+  Expr size = node_formula(scalar);
+  if (!size || dtype == TG_I64) return;
+  Expr fits = expr_less_equal(graph_integer(graph, scalar_lowest(dtype).i), size);
+  if (dtype != TG_U64)
+    fits = expr_and(fits, expr_less_equal(size, graph_integer(graph, scalar_highest(dtype).i)));
+  require(graph_conditions(graph), fits, "the scalar %s must fit in %s", expr_brief(&graph->arena, size),
+          dtype_name(dtype));
+}
+
 static Node *take_dtype(Node *scalar, tg_dtype partner, bool as_float) {
   if (dtype_is_float(partner)) return op_cast(scalar, partner);
   if (as_float || dtype_is_float(scalar->dtype)) return op_cast(scalar, TG_F32);
@@ -67,6 +79,7 @@ static Node *take_dtype(Node *scalar, tg_dtype partner, bool as_float) {
   if (node_uniform_value(scalar, &value) &&
       (value.i < scalar_lowest(partner).i || (value.i > 0 && value.u > scalar_highest(partner).u)))
     raise_error(TG_ERROR_DTYPE, "the scalar %" PRId64 " does not fit in %s", value.i, dtype_name(partner));
+  require_fit(scalar, partner);
   return op_cast(scalar, partner);
 }
 

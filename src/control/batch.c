@@ -19,15 +19,9 @@ typedef struct {
   Map running;  // from a WHILE whose condition varies to bool[count]: the rows that are still in it
 } Batcher;
 
-static Shape with_batch(const Batcher *b, const Shape *shape) {
-  Shape batched = shape_of(shape->pool, &b->count, 1);
-  for (int axis = 0; axis < shape->rank; axis++) shape_append(&batched, shape->sizes[axis]);
-  return batched;
-}
-
 static Shape batched_shape(Batcher *b, const Node *node) {
   Shape shape = copier_shape(&b->copier, &node->shape);
-  return with_batch(b, &shape);
+  return stacked_rows(b->count, &shape);
 }
 
 static Node *copy_of(const Batcher *b, Node *node) { return copy_or_itself(&b->copier, node); }
@@ -36,7 +30,7 @@ static Node *copy_of(const Batcher *b, Node *node) { return copy_or_itself(&b->c
 static Node *batched(const Batcher *b, Node *node) {
   Node *copy = copy_of(b, node);
   if (varies(&b->variation, node)) return copy;
-  Shape shape = with_batch(b, &copy->shape);
+  Shape shape = stacked_rows(b->count, &copy->shape);
   return op_expand(nd_insert_axis(copy, 0), &shape);
 }
 
@@ -91,8 +85,7 @@ static Node *padded(Batcher *b, const Node *pad, Node *x, Node *fill) {
 static Node *batch_pad(Batcher *b, const Node *pad) {
   Node *x = batched(b, pad->operands[0]), *fill = copy_of(b, pad->operands[1]);
   if (!varies(&b->variation, pad->operands[1])) return padded(b, pad, x, fill);
-  Node *is_inside =
-      padded(b, pad, nd_full(b->graph, TG_BOOL, &x->shape, 1), nd_scalar(b->graph, TG_BOOL, 0));
+  Node *is_inside = padded(b, pad, nd_full(b->graph, TG_BOOL, &x->shape, 1), nd_scalar(b->graph, TG_BOOL, 0));
   return nd_where(is_inside, padded(b, pad, x, nd_scalar(b->graph, x->dtype, 0)),
                   nd_along_axis(fill, 0, x->shape.rank));
 }
@@ -119,6 +112,7 @@ static Node *batch_indexing(Batcher *b, const Node *node) {
   draft.operand_count = draft.dependency_count = (int)(next - draft.operands);
   draft.attributes.axes <<= has_rows;
   settle_indices(&draft);
+  require_something_to_index(&draft);
   return node_finish(&draft);
 }
 
@@ -282,8 +276,7 @@ static void batch_in_place(Batcher *b, const Node *node) {
 }
 
 static bool is_rebuilt(const Batcher *b, const Node *node) {
-  return varies(&b->variation, node) || node->op == OP_WHILE || node->op == OP_WHILE_END ||
-         node->op == OP_LOOP_END;
+  return varies(&b->variation, node) || node->op == OP_WHILE || is_loop_end(node);
 }
 
 NodeList nd_map(const Body *body) {

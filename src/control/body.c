@@ -62,7 +62,8 @@ static bool mark_inside(const Body *body, const NodeList *nodes, Map *inside) {
   FOR_EACH (node, nodes) {
     if (map_get(inside, *node) || !belongs_inside(body, inside, *node)) continue;
     map_add(body->arena, inside, *node);
-    for (Node *loop = (*node)->loop; loop && loop->has_ended; loop = loop->loop)
+    Node *innermost = is_loop_end(*node) ? (*node)->operands[0] : (*node)->loop;
+    for (Node *loop = innermost; loop && loop->has_ended; loop = loop->loop)
       if (map_add(body->arena, inside, loop)) is_settled = false;
   }
   return is_settled;

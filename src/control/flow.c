@@ -59,8 +59,20 @@ static NodeList next_states(const OpenLoop *open, const NodeList *results) {
   return nexts;
 }
 
+// A row of nothing would fold to a constant, and what depends on it would then run outside the loop.
+static NodeList without_iterations(const Body *body) {
+  NodeList results = initial_states(body);
+  for (int i = results.count; i < body->results.count; i++) {
+    const Node *row = body->results.items[i];
+    Shape shape = stacked_rows(graph_integer(row->graph, 0), &row->shape);
+    PUSH(body->arena, &results, nd_full(row->graph, row->dtype, &shape, 0));
+  }
+  return results;
+}
+
 NodeList nd_scan_body(const Body *body, bool reverse) {
   Expr count = common_row_count(body);
+  if (expr_is(count, 0)) return without_iterations(body);
   NodeList initials = initial_states(body), values = {0};
   Graph *graph = body->placeholders.items[0]->graph;
   OpenLoop open = open_counted(body->arena, graph, count, &initials, has_stages(&body->nodes), body->outer);
@@ -71,7 +83,8 @@ NodeList nd_scan_body(const Body *body, bool reverse) {
   NodeList made = body_copy(body, &values, open.loop, row), nexts = next_states(&open, &made);
   NodeList kept = {made.items + nexts.count, .count = made.count - nexts.count};
   NodeList results = close_loop(&open, &nexts, &kept);
-  for (int i = nexts.count; reverse && i < results.count; i++) results.items[i] = nd_flip(results.items[i], 1);
+  for (int i = nexts.count; reverse && i < results.count; i++)
+    results.items[i] = nd_flip(results.items[i], 1);
   return results;
 }
 

@@ -49,6 +49,12 @@ int loop_state_number(const Node *end, const Node *node) {
 
 // ---- Building ----
 
+Shape stacked_rows(Expr count, const Shape *row) {
+  Shape shape = shape_of(row->pool, &count, 1);
+  for (int axis = 0; axis < row->rank; axis++) shape_append(&shape, row->sizes[axis]);
+  return shape;
+}
+
 OpenLoop open_conditional(Arena *arena, Node *condition, const NodeList *initials) {
   NodeList values = {0};
   PUSH(arena, &values, condition);
@@ -79,8 +85,7 @@ static Node *piled(const OpenLoop *open, Node *end, int number, const Node *kept
   if (shape_changes_in(open->arena, open->loop, &kept->shape))
     raise_error(TG_ERROR_SHAPE, "rows cannot be stacked, since their shape, %s, depends on their values",
                 node_type_text(kept));
-  Shape shape = shape_of(kept->graph->pool, &open->count, 1);
-  for (int axis = 0; axis < kept->shape.rank; axis++) shape_append(&shape, node_size(kept, axis));
+  Shape shape = stacked_rows(open->count, &kept->shape);
   return op_carried(end, number, &shape);
 }
 

@@ -29,6 +29,8 @@ bool shape_changes_in_open_while(Arena *arena, const Node *x);
 bool size_changes_in(Arena *arena, const Node *loop, Expr size);
 bool shape_changes_in(Arena *arena, const Node *loop, const Shape *shape);
 
+// The shape of `count` rows.
+Shape stacked_rows(Expr count, const Shape *row);
 // Element `index` of the first axis, which goes away.
 static inline Node *row_at(Node *x, Expr index) {
   return nd_squeeze(nd_part(x, 0, index, graph_integer(x->graph, 1)), 1);
@@ -39,6 +41,9 @@ bool has_stages(const NodeList *nodes);
 
 // ---- Reading, from a LOOP_END or a WHILE_END ---- The first state of a WHILE is its condition.
 
+static inline bool is_loop_end(const Node *node) {
+  return node->op == OP_LOOP_END || node->op == OP_WHILE_END;
+}
 static inline bool ends_while(const Node *end) { return end->op == OP_WHILE_END; }
 static inline int loop_state_count(const Node *end) {
   return ends_while(end) ? end->operands[0]->operand_count : end->attributes.number;

@@ -6,11 +6,9 @@ static bool is_loop_value(const Node *node) {
   return node->op == OP_LOOP_STATE || node->op == OP_LOOP_RESULT || node->op == OP_CARRIED;
 }
 
-static bool is_end(const Node *node) { return node->op == OP_LOOP_END || node->op == OP_WHILE_END; }
-
 // Of the loop that a state or a result belongs to. NULL if only a guard needs the loop's beginning.
 static const Node *end_for(const Variation *v, const Node *value) {
-  return is_end(value->operands[0]) ? value->operands[0] : map_get(&v->ends, value->operands[0]);
+  return is_loop_end(value->operands[0]) ? value->operands[0] : map_get(&v->ends, value->operands[0]);
 }
 
 static int number_of(const Node *end, const Node *value) {
@@ -25,7 +23,7 @@ bool loop_value_varies(const Variation *v, const Node *end, int number) {
 
 static bool should_vary(const Variation *v, const Node *node) {
   if (node->op == OP_KEY) return true;
-  if (is_end(node)) return false;
+  if (is_loop_end(node)) return false;
   const Node *end = is_loop_value(node) ? end_for(v, node) : map_get(&v->ends, node);
   if (end && is_loop_value(node)) return loop_value_varies(v, end, number_of(end, node));
   if (end) return ends_while(end) && loop_value_varies(v, end, 0);
@@ -38,7 +36,7 @@ Variation variation_of(const Body *body) {
   Variation v = {.body = body};
   FOR_EACH (placeholder, &body->placeholders) map_add(body->arena, &v.varying, *placeholder);
   FOR_EACH (node, &body->nodes) {
-    if (is_end(*node)) map_put(body->arena, &v.ends, (*node)->operands[0], *node);
+    if (is_loop_end(*node)) map_put(body->arena, &v.ends, (*node)->operands[0], *node);
   }
   for (bool has_grown = true; has_grown;) {
     has_grown = false;

@@ -32,8 +32,7 @@ typedef struct {
 typedef struct {
   Backward *backward;
   Arena *arena;
-  const Node *end;
-  Node *loop;
+  Node *end, *loop;
   Node *const *result_gradients;
   bool is_branch;
   Expr counter, count;  // a branch has no count
@@ -79,11 +78,19 @@ static Node *copied_value(const Reversal *r, const Copier *copier, int number) {
   return copy_or_itself(copier, loop_value(r->end, number));
 }
 
+// Whether a WHILE runs at all. Only the original checks the guards of its body, so a copy has to wait for it:
+// this reads its last condition, which is false, in a way that no first one folds.
+static Node *first_condition(const Reversal *r) {
+  Node *first = r->states.items[0].initial, *end = r->end;
+  Node last = node_draft(end->graph, OP_CARRIED, TG_BOOL, &first->shape, &end, 1);
+  return op_binary(OP_XOR, first, node_intern(&last));
+}
+
 static OpenLoop open_again(const Reversal *r, NodeList *initials) {
   Graph *graph = r->loop->graph;
   if (r->count) return open_counted(r->arena, graph, r->count, initials, false, r->loop->loop);
   PUSH(r->arena, initials, nd_scalar(graph, TG_I64, 0));
-  return open_conditional(r->arena, r->states.items[0].initial, initials);
+  return open_conditional(r->arena, first_condition(r), initials);
 }
 
 static void stack_states(Reversal *r) {
@@ -142,7 +149,8 @@ static Collecting collecting_for(const Reversal *r, const Node *user) {
 }
 
 static void add_sum(Reversal *r, Map *summed, Node *node) {
-  if (flows_in(r, node) && map_add(r->arena, summed, node)) PUSH(r->arena, &r->inflows, (Inflow){BY_SUMMING, .outer = node});
+  if (flows_in(r, node) && map_add(r->arena, summed, node))
+    PUSH(r->arena, &r->inflows, (Inflow){BY_SUMMING, .outer = node});
 }
 
 static void list_inflows(Reversal *r) {
@@ -206,15 +214,19 @@ static OpenLoop open_reversed(const Reversal *r) {
     Node *g = r->result_gradients[state - r->states.items];
     if (!dtype_is_float(state->initial->dtype) || !(g || state->is_read)) continue;
     state->carrier = initials.count;
-    PUSH(r->arena, &initials, !g ? zeros_like(state->initial) : state->is_read ? op_reshape(g, &state->initial->shape) : g);
+    PUSH(r->arena, &initials,
+         !g               ? zeros_like(state->initial)
+         : state->is_read ? op_reshape(g, &state->initial->shape)
+                          : g);
   }
   FOR_EACH (inflow, &r->inflows) {
     if (inflow->user) continue;
     inflow->result = initials.count;
     PUSH(r->arena, &initials, zeros_like(inflow->outer));
   }
-  return r->is_branch ? open_conditional(r->arena, r->states.items[0].initial, &initials)
-                      : open_counted(r->arena, r->loop->graph, r->count, &initials, ends_while(r->end), outer);
+  return r->is_branch
+             ? open_conditional(r->arena, first_condition(r), &initials)
+             : open_counted(r->arena, r->loop->graph, r->count, &initials, ends_while(r->end), outer);
 }
 
 // The gradient of a value in one iteration, in the shape of `y`, which is its copy; or NULL.
@@ -224,14 +236,13 @@ static Node *seed_for(const Reversal *r, const OpenLoop *reversed, int number, c
   Node *g = carrier >= 0 ? reversed->states.items[carrier] : is_state ? NULL : r->result_gradients[number];
   if (g && !r->is_branch) require_steady(r, loop_value(r->end, number));
   if (!g || is_state || r->is_branch) return g ? op_reshape(g, &y->shape) : NULL;
-  Shape rows = shape_of(time->pool, &r->count, 1);
-  for (int axis = 0; axis < y->shape.rank; axis++) shape_append(&rows, node_size(y, axis));
+  Shape rows = stacked_rows(r->count, &y->shape);
   return row_at(op_reshape(g, &rows), time);
 }
 
 // Of the states that are read, in `values`, and then of the inflows.
-static Node **differentiate_body(const Reversal *r, const OpenLoop *reversed, Node *const *values, Copier *copier,
-                                 Expr time) {
+static Node **differentiate_body(const Reversal *r, const OpenLoop *reversed, Node *const *values,
+                                 Copier *copier, Expr time) {
   copy_with_markers(r, copier, time);
   NodeList xs = {0}, ys = {0}, seeds = {0};
   for (int i = 0; i < loop_value_count(r->end); i++) {
@@ -250,7 +261,8 @@ static Node **differentiate_body(const Reversal *r, const OpenLoop *reversed, No
 }
 
 static NodeList run_reversed(const Reversal *r, OpenLoop *reversed) {
-  Expr time = r->is_branch ? graph_integer(r->loop->graph, 0) : expr_sub(expr_plus(r->count, -1), reversed->counter);
+  Expr time =
+      r->is_branch ? graph_integer(r->loop->graph, 0) : expr_sub(expr_plus(r->count, -1), reversed->counter);
   Node **values = NEW_ARRAY(r->arena, Node *, r->states.count);
   FOR_EACH (state, &r->states) {
     if (state->is_read)
@@ -273,7 +285,8 @@ static NodeList run_reversed(const Reversal *r, OpenLoop *reversed) {
   return close_loop(reversed, &nexts, &kept);
 }
 
-// A state that is never read may end with another number of elements. It has then been replaced, and `g` is 0.
+// A state that is never read may end with another number of elements. It has then been replaced, and `g` is
+// 0.
 static Node *resized(Node *g, const Shape *shape) {
   if (shape_equal(&g->shape, shape)) return g;
   Expr count = shape_count(&g->shape), zero = graph_integer(g->graph, 0);

@@ -76,6 +76,7 @@ static void copy_indices(Copier *copier, const Node *node, Node *draft) {
     draft->operands[1 + axis] = known_index(copier->to, &shape, formula);
   }
   settle_indices(draft);
+  if (node->is_template) require_something_to_index(draft);
 }
 
 static Node *copy_from_draft(Copier *copier, const Node *node, const Shape *shape) {

@@ -270,6 +270,12 @@ static size_t bytes_in_blobs(const Node *node) {
   return node->op == OP_CONSTANT && constant_bytes(node) > ARENA_CONSTANT_BYTES ? constant_bytes(node) : 0;
 }
 
+bool draft_is_template(const Node *draft) {
+  for (int i = 0; i < draft->operand_count; i++)
+    if (draft->operands[i]->is_template) return true;
+  return draft->op == OP_PLACEHOLDER;
+}
+
 static Node *add_node(Node *draft) {
   Graph *graph = draft->graph;
   if (graph->node_count == MAX_NODES)
@@ -283,6 +289,7 @@ static Node *add_node(Node *draft) {
   if (node->op == OP_RULE && node->attributes.rule.owner)
     blob_share(&graph->arena, node->attributes.rule.owner);
   node->is_static = draft_is_static(draft);
+  node->is_template = draft_is_template(draft);
   node->layer = graph->layer;
   graph->blob_bytes += bytes_in_blobs(node);
   node->id = graph->node_count++;

@@ -13,6 +13,7 @@ Node node_draft(Graph *graph, Op op, tg_dtype dtype, const Shape *shape, Node *c
 Node *node_finish(Node *draft);
 // The graph's node that equals the draft, which is added if there is none.
 Node *node_intern(Node *draft);
+bool draft_is_template(const Node *draft);
 // Adds a node of another graph as it is, once its pointers lead into the new one.
 Node *node_adopt(Node *draft);
 bool draft_is_static(Node *draft);

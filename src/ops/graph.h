@@ -80,8 +80,9 @@ struct Node {
   Node **operands;
   Node *loop;      // the innermost LOOP that changes it or WHILE that holds it; a loop's is the one around it
   bool is_static;  // computed from constants alone, with no symbol anywhere
-  int state_count;  // of a LOOP
-  bool has_ended;   // of a LOOP: its LOOP_END exists, so nothing more may join its body
+  bool is_template;  // depends on a placeholder, so only copies of it ever run
+  int state_count;   // of a LOOP
+  bool has_ended;    // of a LOOP: its LOOP_END exists, so nothing more may join its body
 };
 
 struct Graph {

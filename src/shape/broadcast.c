@@ -78,7 +78,10 @@ static Expr broadcast_axis(Conditions *conditions, const Shape *a, const Shape *
           "cannot broadcast %s with %s: the sizes %s and %s must be equal, or one of them 1",
           shape_text(arena, a), shape_text(arena, b), expr_brief(arena, x), expr_brief(arena, y));
   assume(conditions, usual_broadcast(x, y));
-  if (as_examples) return size;
+  if (as_examples) {
+    expr_rely_on_examples(as_examples);
+    return size;
+  }
   // Where the assumption is that a size is 1, the result must ask that same question.
   return y->bounds.high <= 1 && !expr_is_constant(x) ? guarded_size(y, x) : guarded_size(x, y);
 }

@@ -112,9 +112,18 @@ int64_t expr_evaluate(Expr e, const Bindings *bindings) {
 
 bool expr_example(Expr e, int64_t *value) {
   if (!e->pool->examples || e->indices) return false;
-  Evaluator evaluator = {.value_of = walked_value, .examples = e->pool->examples};
+  Evaluator evaluator = {.value_of = walked_value, .examples = &e->pool->examples->values};
   *value = walk_from(e, visit_for_value, &evaluator).value;
   return !evaluator.overflowed;
+}
+
+void expr_rely_on_examples(Expr condition) {
+  Examples *examples = condition->pool->examples;
+  const char *text = expr_text(condition->pool->arena, condition);
+  if (expr_is_constant(condition) || name_map_get(&examples->is_guard, text)) return;
+  text = arena_format(examples->arena, "%s", text);
+  PUSH(examples->arena, &examples->guards, text);
+  name_map_put(examples->arena, &examples->is_guard, text, text);
 }
 
 int64_t expr_estimate(Expr e, int64_t symbol_value, const int64_t *indices) {

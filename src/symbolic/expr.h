@@ -180,6 +180,8 @@ int64_t expr_evaluate(Expr e, const Bindings *bindings);
 // The value at the pool's examples, which are the sizes of the one call that a graph is traced for. False if
 // there are none, or a symbol has none.
 bool expr_example(Expr e, int64_t *value);
+// Notes that what is being built is right only under a condition that the examples meet.
+void expr_rely_on_examples(Expr condition);
 // The value with every symbol at `symbol_value`, saturating, for cost models. `indices` may be NULL
 // for all 0.
 int64_t expr_estimate(Expr e, int64_t symbol_value, const int64_t *indices);

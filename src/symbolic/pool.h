@@ -3,6 +3,14 @@
 
 #include "symbolic/expr.h"
 
+// The sizes of the one call that a graph is traced for. They outlive a pool, so they hold no expression.
+typedef struct {
+  Arena *arena;
+  NameMap values;             // from a symbol's name to an int64_t
+  LIST(const char *) guards;  // the conditions that have been taken for granted, since the values meet them
+  NameMap is_guard;
+} Examples;
+
 struct ExprPool {
   Arena *arena;
   Table nodes, answers;
@@ -10,7 +18,7 @@ struct ExprPool {
   NameMap measured;  // symbols with a source, which text can name
   int node_count, unknown_count, measured_count;
   Expr zero, one;
-  const NameMap *examples;  // from a symbol's name to an int64_t; or NULL. See expr_example
+  Examples *examples;  // or NULL
 };
 
 // The node with this pool, kind, slot, value, flag, operands and coefficients. Nothing is simplified.

@@ -67,6 +67,8 @@ Test(control, examples_keep_shapes_plain) {
   cr_assert_eq(tg_context_set_examples(context, examples, COUNT_OF(examples), NULL), TG_OK);
   cr_assert(context_collect(context));
   cr_expect_str_eq(tg_tensor_shape_text(tg_add(a, b)), "[p, s]");
+  cr_expect_str_eq(tg_context_example_guard(context, 1), "q == 1");
+  cr_expect_null(tg_context_example_guard(context, 2));
   cr_assert_eq(tg_context_set_examples(context, NULL, 0, NULL), TG_OK);
   cr_expect(strstr(tg_tensor_shape_text(tg_add(a, b)), "select"));
   cr_expect_eq(tg_context_set_examples(context, &(tg_binding){"p", -1}, 1, NULL), TG_ERROR_ARGUMENT);

@@ -371,3 +371,90 @@ def test_a_loop_neither_copies_its_table_nor_keeps_what_nobody_reads():
 
     table = np.zeros(1 << 18, np.float32)
     assert tg.jit(fill, memory_limit=3 * table.nbytes // 2 + table.nbytes)(table)[-1] == len(table)
+
+
+# ---- Guards and dtypes ----
+
+
+@pytest.mark.parametrize(
+    "around",
+    [
+        lambda f, x: f(x),
+        lambda f, x: tg.scan(lambda v, _: (f(v), None), x, length=2)[0],
+        lambda f, x: tg.vmap(f)(x[None]),
+    ],
+)
+def test_a_gradient_alone_checks_the_sizes_in_a_branch(around):
+    def loss(x, k):
+        return around(lambda v: tg.cond(v[0] > 0, lambda: v[k] * v, lambda: v), x).sum()
+
+    slopes = tg.jit(tg.grad(loss))
+    slopes(np.ones(3), 1)
+    assert_close(slopes(-np.ones(3), 10**10), np.ones(3))
+    with pytest.raises(tg.Error, match="k_value = 10000000000"):
+        slopes(np.ones(3), 10**10)
+
+
+def test_an_inner_loop_may_only_pass_on_an_outer_row():
+    x, w = floats(3, 2), tg.tensor(floats(2))
+    assert_close(tg.vmap(lambda row: tg.cond(w[0] > 0, lambda: row, lambda: row.sort()))(x), x)
+    assert_close(tg.vmap(lambda row: tg.scan(lambda _, __: (None, row), None, w)[1])(x), np.stack([x, x], 1))
+
+
+def test_no_iterations_index_nothing():
+    def total(x, order, count):
+        return tg.fori_loop(0, count, lambda i, s: s + x[order[i]], 0.0)
+
+    jitted, nothing = tg.jit(tg.value_and_grad(total)), np.ones(0)
+    assert_close(jitted(nothing, np.arange(1), 0), (0.0, nothing))
+    assert_close(total(tg.tensor(nothing), tg.arange(0), 0), 0.0)
+    assert_close(tg.jit(tg.vmap(tg.take, (None, 0)))(nothing, np.arange(0)), nothing)
+    with pytest.raises(tg.Error, match="when it is empty"):
+        jitted(nothing, np.arange(1), 1)
+
+
+def test_states_widen_and_numbers_keep_their_bits():
+    x = floats(3)
+    assert_close(tg.scan(lambda s, row: (s + row, None), xp.zeros(()), x)[0], x.sum())
+    assert_close(tg.fori_loop(0, 2, lambda i, z: z * z + tg.tensor(x * 1j), xp.zeros(3)), x * 1j - x * x)
+    assert_close(tg.fori_loop(0, 3, lambda i, t: t + 0.1 * i, 0) * x, 0.3 * x, 1e-15)
+    assert_close(tg.cond(tg.tensor(True), lambda: 0.1, lambda: 3) * x, 0.1 * x, 1e-15)
+    assert tg.jit(tg.value_and_grad(lambda a: a * a))(0.1) == (0.1 * 0.1, 0.2)
+
+    def triangle(x):
+        return tg.fori_loop(0, 3, lambda i, s: tg.fori_loop(0, i, lambda j, t: t + x[i] * x[j], s), 0.0)
+
+    assert_close(tg.jit(triangle)(x), np.tril(np.outer(x, x), -1).sum())
+
+
+# ---- What is made of those four ----
+
+
+def test_switch():
+    choose = tg.jit(tg.vmap(lambda k, x: tg.switch(k, [tg.neg, lambda x: x.sort(), tg.square], x), (0, None)))
+    assert choose(np.arange(-1, 4), np.array([3, 2])).tolist() == [[-3, -2], [-3, -2], [2, 3], [9, 4], [9, 4]]
+
+
+def test_blocks_at_tensors():
+    @tg.jit
+    def negated(x, starts):
+        at = (0, starts[0], starts[1])
+        return tg.dynamic_update_slice(x, -tg.dynamic_slice(x, at, (x.shape[0], 2, 1)), at)
+
+    for starts, (i, j) in ([1, 2], (1, 2)), ([9, -3], (2, 0)), ([-9, -1], (0, 2)):
+        expected = floats(2, 4, 3)
+        expected[:, i : i + 2, j] *= -1
+        assert_close(negated(floats(2, 4, 3), np.array(starts)), expected)
+    with pytest.raises(TypeError, match="dynamic_slice"):
+        tg.jit(lambda x: tg.fori_loop(0, 2, lambda i, s: s + x[i : i + 2], x[:2]))(floats(3))
+
+
+def test_jacobians_and_hessians():
+    derivatives = tg.jit(
+        lambda a, x: (tg.jacobian(tg.matmul, (0, 1))(a, x), tg.hessian(lambda x: x @ a @ x)(x))
+    )
+    for n in 3, 1, 4:
+        a, x = floats(n, n), floats(n, seed=1)
+        assert_close(derivatives(a, x), (np.eye(n)[:, :, None] * x, a, a + a.T))
+    assert derivatives.stats()["compilations"] == 1
+    assert tg.jit(tg.hessian(lambda a: a**3))(0.1) == pytest.approx(0.6, rel=1e-14)

@@ -263,3 +263,54 @@ def test_threads_share_one_compilation_and_pickles_work():
     assert double.stats()["compilations"] == 1
     assert pickle.loads(pickle.dumps(affine)) is affine
     assert pickle.loads(pickle.dumps(double))(np.array(3)) == 9
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_broadcast_that_is_only_measured_is_a_guard(order):
+    calls = [(floats(3), floats(1)), (floats(1), floats(5)), (floats(4), floats(4)), (floats(2), floats(2))]
+    agrees(lambda x, y: x.sum() / (x * y).size, calls[::order], 3)
+    agrees(lambda x, y: np.zeros_like(x + y), calls[::order], 3)
+
+
+def test_int_arguments_mean_what_they_do_in_python():
+    def arithmetic(n):
+        return (
+            n**-1,
+            10**-n,
+            2**n,
+            n << 2,
+            n >> 1,
+            1 << n,
+            ~n,
+            n & 6,
+            round(n),
+            n.bit_length(),
+            *(0,) * (n % 2),
+        )
+
+    jitted = tg.jit(arithmetic)
+    for n in 2, 5, 70:
+        assert jitted(n) == pytest.approx(arithmetic(n), rel=1e-15, abs=0)
+    agrees(lambda x, n: x[: n**2], [(floats(20), n) for n in np.arange(4)], 1)
+    assert tg.jit(lambda n: n > 3)(2**61)
+
+    below = tg.jit(lambda x, n: x < n)
+    assert below(np.uint8([7]), 200)
+    with pytest.raises(tg.Error, match="must fit in u8"):
+        below(np.uint8([7]), 256)
+
+
+def test_float_arguments_mean_what_they_do_in_python():
+    def uses(a):
+        return math.copysign(1, a), {1.5: 1}.get(a, 0), f"{a:.1f}", round(a), divmod(a, 2)
+
+    jitted = tg.jit(uses)
+    for a in 0.0, -0.0, 1.5, 2.5:
+        assert jitted(a) == uses(a)
+
+
+def test_static_values_do_not_pile_up(monkeypatch):
+    monkeypatch.setattr("tgjit._jit._MOST_SIGNATURES", 3)
+    jitted = tg.jit(lambda function: function())
+    assert [jitted(lambda i=i: i) for i in range(5)] == list(range(5))
+    assert jitted.stats()["variants"] == 3

@@ -13,5 +13,8 @@ Node *fold_to_formula(Node *draft);
 int settle_indices(Node *draft);
 // Raises for such an axis, with the index.
 _Noreturn void refuse_indices(const Node *draft, int axis);
+// Kernels read element 0 in place of one that is out of range, so there must be one. A template leaves that
+// to its copies, which know whether they run.
+void require_something_to_index(const Node *draft);
 // The operand for an axis that is not in `axes`. It stays a formula, however small.
 Node *known_index(Graph *graph, const Shape *shape, Expr formula);

@@ -51,13 +51,24 @@ static Node *following_index(const Node *x, int axis, const Shape *shape, int fo
   return known_index(graph, shape, shape_index(shape, follows));
 }
 
-// Kernels read element 0 in place of one that is out of range, so there must be one.
-static void require_something_to_index(const Node *x, int axis, const Shape *shape) {
-  Graph *graph = x->graph;
-  Expr has_elements = expr_less(graph_integer(graph, 0), node_size(x, axis));
-  if (expr_is(has_elements, 1)) return;
-  require(graph_conditions(graph), expr_or(empty_condition(shape), has_elements),
-          "no index is in range for axis %d of %s when it is empty", axis, node_type_text(x));
+// That a gather or a scatter has no indices, or lies in a loop without iterations.
+static Expr never_indexes(const Node *draft) {
+  Expr never = empty_condition(&draft->operands[1]->shape);
+  for (int i = 0; i < draft->operand_count; i++)
+    for (const Node *loop = draft->operands[i]->loop; loop && loop->op == OP_LOOP; loop = loop->loop)
+      never =
+          expr_or(never, expr_equal(loop->attributes.symbol->symbol->extent, graph_integer(loop->graph, 0)));
+  return never;
+}
+
+void require_something_to_index(const Node *draft) {
+  const Node *x = draft->operands[0];
+  for (int axis = 0; axis < x->shape.rank && !draft_is_template(draft); axis++) {
+    Expr has_elements = expr_less(graph_integer(x->graph, 0), node_size(x, axis));
+    if (!has_axis(draft->attributes.axes, axis) || expr_is(has_elements, 1)) continue;
+    require(graph_conditions(x->graph), expr_or(never_indexes(draft), has_elements),
+            "no index is in range for axis %d of %s when it is empty", axis, node_type_text(x));
+  }
 }
 
 // Fills in the index operands and `axes` of a gather or a scatter.
@@ -73,8 +84,7 @@ static void add_indices(Node *draft, const Shape *shape, Node *const *indices, c
   }
   int bad_axis = settle_indices(draft);
   if (bad_axis >= 0) refuse_indices(draft, bad_axis);
-  for (int axis = 0; axis < x->shape.rank; axis++)
-    if (has_axis(draft->attributes.axes, axis)) require_something_to_index(x, axis, shape);
+  require_something_to_index(draft);
 }
 
 Node *op_gather(Node *x, Node *const *indices, const int *follows) {

@@ -9,12 +9,20 @@ static PyObject *set_examples(Visit *visit) {
              : Py_NewRef(Py_None);
 }
 
+static PyObject *example_guards(Visit *visit) {
+  PyObject *list = PyList_New(0);
+  for (int i = 0; list && tg_context_example_guard(visit->context, i); i++)
+    list = list_append(list, text_from_name(tg_context_example_guard(visit->context, i)));
+  return list;
+}
+
 static PyObject *evaluate(Visit *visit) {
   const char *text;
   Bindings symbols;
   int64_t value;
   if (!ARGUMENTS(visit, "sB", &text, &symbols) ||
-      tg_expr_evaluate(tg_expr_parse(visit->context, text), symbols.items, symbols.count, &value, &visit->error))
+      tg_expr_evaluate(tg_expr_parse(visit->context, text), symbols.items, symbols.count, &value,
+                       &visit->error))
     return NULL;
   return PyLong_FromLongLong(value);
 }
@@ -32,5 +40,5 @@ static PyObject *is_scalar(Visit *visit) {
   return ARGUMENTS(visit, "t", &tensor) ? PyBool_FromLong(tg_is_scalar(tensor)) : NULL;
 }
 
-Visitor tracing_visitors[] = {
-    VISITOR(set_examples), VISITOR(evaluate), VISITOR(as_expression), VISITOR(is_scalar), {.function = NULL}};
+Visitor tracing_visitors[] = {VISITOR(set_examples),  VISITOR(example_guards), VISITOR(evaluate),
+                              VISITOR(as_expression), VISITOR(is_scalar),      {.function = NULL}};

@@ -17,7 +17,7 @@ except ImportError as error:
 from tgjit import _ops
 from tgjit._complex import Complex
 from tgjit._context import Context, seed, stats, using
-from tgjit._control import cond, fori_loop, scan, vmap, while_loop
+from tgjit._control import cond, fori_loop, scan, switch, vmap, while_loop
 from tgjit._custom import custom_op
 from tgjit._device import DeviceArray, devices
 from tgjit._errors import Error, Status
@@ -39,7 +39,8 @@ from tgjit._files import (
     show,
 )
 from tgjit._function import Function, compile
-from tgjit._gradients import grad, value_and_grad, vjp
+from tgjit._gradients import grad, hessian, jacobian, value_and_grad, vjp
+from tgjit._indexing import dynamic_slice, dynamic_update_slice
 from tgjit._jit import Jitted, jit
 from tgjit._ops import *  # noqa: F403
 from tgjit._optimizers import SGD, Adam, AdamW, Optimizer
@@ -83,11 +84,15 @@ __all__ = [
     "constant",
     "custom_op",
     "devices",
+    "dynamic_slice",
+    "dynamic_update_slice",
     "einsum",
     "fori_loop",
     "from_dlpack",
     "grad",
+    "hessian",
     "inputs_of",
+    "jacobian",
     "jit",
     "load_checkpoint",
     "load_json",
@@ -107,6 +112,7 @@ __all__ = [
     "size",
     "split",
     "stats",
+    "switch",
     "tensor",
     "tree_leaves",
     "tree_map",

@@ -15,7 +15,7 @@ from tgjit._tensor import Tensor, as_tensor, inputs_of, variables_of
 from tgjit._trace import Trace
 from tgjit._trees import Structure, tree_leaves
 
-_LARGEST_SYMBOL = 2**62
+_LARGEST_SYMBOL = 2**60
 # Values that cannot change, so that the trace for one stays right.
 _CONSTANTS = (bool, int, complex, str, bytes, range, frozenset, enum.Enum, np.dtype, type, types.FunctionType,
               types.BuiltinFunctionType, types.ModuleType, np.ufunc, type(...))  # fmt: skip
@@ -46,6 +46,8 @@ class Static:
 
 def _regular(leaf: Any) -> Any:
     """An array, an int, a float, or a Static."""
+    if type(leaf) is np.int64:  # as from `for n in array`
+        leaf = int(leaf)
     if isinstance(leaf, Static) or type(leaf) is float or (type(leaf) is int and abs(leaf) < _LARGEST_SYMBOL):
         return leaf
     if isinstance(leaf, Tensor | Complex):

@@ -1,17 +1,17 @@
 """Loops, branches and maps over functions of trees, as JAX spells them. The library has their bodies."""
 
 import functools
+import operator
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import tgjit as tg
-from tgjit import _core
 from tgjit._complex import Complex
 from tgjit._context import using
 from tgjit._sizes import Size, SizeLike
-from tgjit._tensor import Tensor, apply, apply_all, as_tensor, context_of
+from tgjit._tensor import Tensor, apply, apply_all, as_tensor, context_of, is_scalar
 from tgjit._tracing import body
 from tgjit._trees import Structure, flatten, leaves_like, spread, tree_leaves, unflatten
 
@@ -48,6 +48,11 @@ def _operand(leaf: Any) -> Any:
     return as_tensor(leaf)
 
 
+def _shared(leaf: Any) -> Any:
+    """For a function that may index it with a tensor."""
+    return as_tensor(leaf) if isinstance(leaf, np.ndarray) else leaf
+
+
 def _split(leaves: Sequence[Any], is_complex: Sequence[bool]) -> list[Tensor]:
     pairs = zip(leaves, is_complex, strict=True)
     return [part for leaf, is_pair in pairs for part in ((leaf.real, leaf.imag) if is_pair else (leaf,))]
@@ -60,8 +65,14 @@ def parts_of(tree: Any) -> Parts:
     return Parts(structure, is_complex, _split(operands, is_complex))
 
 
-def is_scalar(x: Tensor) -> bool:
-    return _core.is_scalar(x._handle.context, x._handle)
+def without_scalar(x: Tensor) -> Tensor:
+    """A scalar with all its bits, which the library would settle as f32."""
+    return x.astype(x.dtype) if is_scalar(x) else x
+
+
+def scalars_like(models: Iterable[Tensor], tensors: Iterable[Tensor]) -> list[Tensor]:
+    """Scalars again where their models are. It takes one tensor for each model."""
+    return [tg.as_scalar(x) if is_scalar(model) else x for model, x in zip(models, tensors, strict=False)]
 
 
 def in_context_of(*trees: Any) -> Any:
@@ -73,32 +84,42 @@ def in_context_of(*trees: Any) -> Any:
 
 
 class _Iteration(NamedTuple):
+    initial: Parts
     states: list[Tensor]
     nexts: list[Tensor]
     extra: Any
 
+    def state(self, tensors: Iterable[Tensor]) -> Any:
+        return self.initial.holding(scalars_like(self.initial.tensors, tensors))
 
-def _iterate(initial: Parts, step: Callable[[list[Tensor]], tuple[Any, Any]]) -> _Iteration:
-    """A state that starts as a Python number takes the dtype that the body gives it, in a second trace."""
-    starts = initial.tensors
-    for _ in range(len(starts) + 1):
-        states = [apply("loop_state", (start,)) for start in starts]
+
+def _iterate(init: Any, step: Callable[[Callable[[], Any]], tuple[Any, Any]]) -> _Iteration:
+    """Traces `step`, which calls its argument for the state, until that has the dtypes that it gives."""
+    leaves, structure = flatten(init)
+    starts = given = [_operand(leaf) for leaf in leaves]
+    while True:
+        initial = parts_of(unflatten(structure, starts))
+        begun = _Iteration(
+            initial, [apply("loop_state", (without_scalar(x),)) for x in initial.tensors], [], None
+        )
         with body():
-            following, extra = step(states)
-        nexts = initial.matching(following, "the next state")
-        widened = list(map(_widened, initial.tensors, starts, states, nexts))
-        if all(new is old for new, old in zip(widened, starts, strict=True)):
-            break
+            following, extra = step(functools.partial(begun.state, begun.states))
+        nexts = map(_operand, leaves_like(structure, following, "the next state"))
+        widened = list(map(_widened, given, starts, nexts))
+        if all(map(operator.is_, widened, starts)):
+            return begun._replace(nexts=initial.matching(following, "the next state"), extra=extra)
         starts = widened
-    return _Iteration(states, nexts, extra)
 
 
-def _widened(given: Tensor, start: Tensor, state: Tensor, following: Tensor) -> Tensor:
-    dtype = np.dtype(np.float32) if is_scalar(following) and following.dtype.kind == "f" else following.dtype
-    is_kept = state.dtype == dtype or (is_scalar(following) and state.dtype.kind == "f")
-    if is_kept or not is_scalar(given) or (given.dtype.kind == "f" and dtype.kind in "biu"):
-        return start
-    return given.astype(dtype)
+def _widened(given: Tensor, start: Tensor, following: Tensor) -> Tensor:
+    """The given value in the dtype that a loop of Python's would come to, or `start` if that has it."""
+    old, new = start.dtype, following.dtype
+    if is_scalar(following):
+        becomes_float = is_scalar(start) and (old.kind, new.kind) == ("i", "f")
+        return tg.as_scalar(given.astype(new)) if becomes_float else start
+    if is_scalar(start):
+        return start if new.kind in ("biu" if old.kind == "f" else "b") else given.astype(new)
+    return given.astype(new) if old != new and np.can_cast(old, new) else start
 
 
 def scan(
@@ -110,10 +131,10 @@ def scan(
 ) -> tuple[Any, Any]:
     """Goes through the rows of `xs`, or `length` times, with `state, y = function(state, x)`.
 
-    Gives the last state and the ys, stacked. All are trees, and the state keeps its dtypes and shapes.
+    Gives the last state and the ys, stacked. All are trees, and the state keeps its shapes.
     """
     with in_context_of(init, xs):
-        initial, sequences = parts_of(init), parts_of(xs)
+        sequences = parts_of(xs)
         if length is None and not sequences.tensors:
             raise TypeError("scan() needs xs or a length")
         rows = [
@@ -121,41 +142,44 @@ def scan(
             for x in sequences.tensors + ([] if length is None else [tg.arange(length)])
         ]
 
-        def step(states: list[Tensor]) -> tuple[Any, Parts]:
-            answer = function(initial.holding(states), sequences.holding(rows))
+        def step(state: Callable[[], Any]) -> tuple[Any, Parts]:
+            answer = function(state(), sequences.holding(rows))
             if not isinstance(answer, tuple | list) or len(answer) != 2:
                 raise TypeError("the function of a scan must return a pair: the next state, and y or None")
             return answer[0], parts_of(answer[1])
 
-        states, nexts, ys = _iterate(initial, step)
+        _, states, nexts, ys = traced = _iterate(init, step)
         counts = {"states": len(states), "rows": len(rows), "reverse": int(reverse)}
         ends = nexts + ys.tensors
         results = iter(apply_all("scan", states + rows + ends, counts) if ends else ())
-        return initial.holding(results), ys.holding(results)
+        return traced.state(results), ys.holding(results)
 
 
 def while_loop(condition: Callable[[Any], Any], function: Callable[[Any], Any], init: Any) -> Any:
     """Replaces the state, a tree, by `function(state)` while `condition(state)` holds, and gives the last."""
+    if not tree_leaves(init):
+        raise TypeError("while_loop() needs a state")
+
+    def step(state: Callable[[], Any]) -> tuple[Any, Any]:
+        goes_on = as_tensor(condition(state()))
+        return function(state()), goes_on
+
     with in_context_of(init):
-        initial = parts_of(init)
-        if not initial.tensors:
-            raise TypeError("while_loop() needs a state")
-
-        def step(states: list[Tensor]) -> tuple[Any, Any]:
-            goes_on = as_tensor(condition(initial.holding(states)))
-            return function(initial.holding(states)), goes_on
-
-        states, nexts, goes_on = _iterate(initial, step)
-        return initial.holding(apply_all("while_loop", [*states, goes_on, *nexts]))
+        _, states, nexts, goes_on = traced = _iterate(init, step)
+        return traced.state(apply_all("while_loop", [*states, goes_on, *nexts]))
 
 
 def fori_loop(lower: Any, upper: Any, function: Callable[[Tensor, Any], Any], init: Any) -> Any:
     """`state = function(i, state)` for i in range(lower, upper). The bounds may be sizes or tensors."""
+
+    def step(i: Tensor, state: Any) -> Any:
+        return function(tg.as_scalar(i), state)
+
     with in_context_of(lower, upper, init):
         if all(isinstance(bound, int | np.integer | Size) for bound in (lower, upper)):
-            return scan(lambda state, i: (function(i, state), None), init, tg.arange(lower, upper))[0]
-        first = _operand(lower)
-        return while_loop(lambda s: s[0] < upper, lambda s: (s[0] + 1, function(*s)), (first, init))[1]
+            return scan(lambda state, i: (step(i, state), None), init, tg.arange(lower, upper))[0]
+        first = as_tensor(lower).astype(np.int64)
+        return while_loop(lambda s: s[0] < upper, lambda s: (s[0] + 1, step(*s)), (first, init))[1]
 
 
 # ---- Branches ----
@@ -166,13 +190,34 @@ def cond(condition: Any, if_true: Callable[..., Any], if_false: Callable[..., An
     if isinstance(condition, bool | np.bool_):
         return (if_true if condition else if_false)(*operands)
     with in_context_of(condition, operands):
-        given = tg.tree_map(lambda x: as_tensor(x) if isinstance(x, np.ndarray) else x, operands)
+        given = tg.tree_map(_shared, operands)
         branch = apply("branch_on", (condition,))
         with body():
             first = parts_of(if_true(*given))
         with body():
             second = first.matching(if_false(*given), "the second branch's result")
-        return first.holding(apply_all("cond", [branch, *first.tensors, *second]) if second else ())
+        numbers = [is_scalar(a) and is_scalar(b) for a, b in zip(first.tensors, second, strict=True)]
+        ends = [
+            without_scalar(x) if number else x
+            for x, number in zip(first.tensors + second, numbers * 2, strict=True)
+        ]
+        results = zip(apply_all("cond", [branch, *ends]) if ends else (), numbers, strict=True)
+        return first.holding(tg.as_scalar(x) if number else x for x, number in results)
+
+
+def switch(index: Any, branches: Sequence[Callable[..., Any]], *operands: Any) -> Any:
+    """The result of `branches[index]` on the operands. An index out of range takes the first or the last."""
+    if not branches:
+        raise ValueError("switch() needs a branch")
+
+    def choose(first: int, end: int, *given: Any) -> Any:
+        if end - first == 1:
+            return branches[first](*given)
+        middle = (first + end) // 2
+        halves = functools.partial(choose, first, middle), functools.partial(choose, middle, end)
+        return cond(index < middle, *halves, *given)
+
+    return choose(0, len(branches), *tg.tree_map(_shared, operands))
 
 
 # ---- Maps ----
@@ -210,10 +255,6 @@ def vmap(function: Callable[..., Any], in_axes: Any = 0, out_axes: Any = 0) -> C
                 return _stacked(rows, function(*given, **named), out_axes)
 
     return mapped
-
-
-def _shared(leaf: Any) -> Any:
-    return as_tensor(leaf) if isinstance(leaf, np.ndarray) else leaf
 
 
 def _stacked(rows: list[Tensor], returned: Any, out_axes: Any) -> Any:

@@ -6,9 +6,11 @@ from typing import Any, TypeVar, overload
 
 import numpy as np
 
-from tgjit._control import in_context_of, is_scalar, parts_of
+import tgjit as tg
+from tgjit._control import in_context_of, parts_of, scalars_like, vmap, without_scalar
 from tgjit._tensor import Operand, Tensor, apply, apply_all, as_tensor
 from tgjit._tracing import body
+from tgjit._trees import tree_map
 
 Key = TypeVar("Key")
 Function = Callable[..., Any]
@@ -64,11 +66,27 @@ def vjp(y: Tensor, weights: Operand, xs: Any) -> Any:
     return _differentiate("vjp", (y, weights), xs)
 
 
-def _own(x: Tensor) -> Tensor:
-    """The same values with a gradient of their own, apart from that of any other use of `x`."""
-    if x.dtype.kind in "biu":
-        raise TypeError(f"gradients are taken with respect to floats, and an argument holds {x.dtype}")
-    return x.astype(np.float32 if is_scalar(x) else x.dtype)
+class _Arguments:
+    """Those that are differentiated have gradients of their own, apart from that of any other use."""
+
+    def __init__(self, arguments: Sequence[Any], argnums: Argnums) -> None:
+        numbers = [argnums] if isinstance(argnums, int) else list(argnums)
+        if not all(-len(arguments) <= number < len(arguments) for number in numbers):
+            raise TypeError(f"argnums is {argnums}, and there are {len(arguments)} positional arguments")
+        self._numbers, self._is_single = [at % len(arguments) for at in numbers], isinstance(argnums, int)
+        self._wanted = parts_of({at: arguments[at] for at in self._numbers})
+        for dtype in (x.dtype for x in self._wanted.tensors if x.dtype.kind in "biu"):
+            raise TypeError(f"gradients are taken with respect to floats, and an argument holds {dtype}")
+        self.xs = [x.astype(x.dtype) for x in self._wanted.tensors]
+        self.all = list((dict(enumerate(arguments)) | self._holding(self.xs)).values())
+
+    def _holding(self, tensors: Sequence[Tensor]) -> Any:
+        return self._wanted.holding(scalars_like(self._wanted.tensors, tensors))
+
+    def gradients(self, op: str, *first: Tensor) -> Any:
+        """By grad or vjp: a tree like the argument, or a tuple of them."""
+        found = self._holding(_differentiate(op, first, self.xs))
+        return found[self._numbers[0]] if self._is_single else tuple(found[at] for at in self._numbers)
 
 
 def value_and_grad(function: Function, argnums: Argnums = 0, has_aux: bool = False) -> Function:
@@ -76,22 +94,41 @@ def value_and_grad(function: Function, argnums: Argnums = 0, has_aux: bool = Fal
 
     A gradient is a tree like its argument. With `has_aux`, the value is a pair whose first is differentiated.
     """
-    numbers = [argnums] if isinstance(argnums, int) else list(argnums)
 
     @functools.wraps(function, updated=())
     def both(*arguments: Any, **keywords: Any) -> Any:
-        if not all(-len(arguments) <= number < len(arguments) for number in numbers):
-            raise TypeError(f"argnums is {argnums}, and there are {len(arguments)} positional arguments")
         with in_context_of(arguments), body():
-            wanted = parts_of({at % len(arguments): arguments[at] for at in numbers})
-            xs = [_own(x) for x in wanted.tensors]
-            value = function(*(dict(enumerate(arguments)) | wanted.holding(xs)).values(), **keywords)
+            given = _Arguments(arguments, argnums)
+            value = function(*given.all, **keywords)
             if has_aux and not (isinstance(value, tuple | list) and len(value) == 2):
                 raise TypeError("with has_aux, the function must return a pair")
             if not has_aux and isinstance(value, tuple | list | dict):
                 raise TypeError("the function must return one number; for more, use has_aux=True")
-            found = wanted.holding(_differentiate("grad", (as_tensor(value[0] if has_aux else value),), xs))
-        gradients = tuple(found[at % len(arguments)] for at in numbers)
-        return value, gradients[0] if isinstance(argnums, int) else gradients
+            return value, given.gradients("grad", without_scalar(as_tensor(value[0] if has_aux else value)))
 
     return both
+
+
+def jacobian(function: Function, argnums: Argnums = 0) -> Function:
+    """Makes a function give, for each of its results, the gradients of all the elements, in its shape."""
+
+    @functools.wraps(function, updated=())
+    def derivatives(*arguments: Any, **keywords: Any) -> Any:
+        def of(result: Any) -> Any:
+            y = without_scalar(as_tensor(result))
+            units = tg.eye(y.size, dtype=y.dtype)
+            rows = vmap(
+                lambda unit: tree_map(without_scalar, given.gradients("vjp", y, unit.reshape(y.shape)))
+            )
+            return tree_map(lambda stack: stack.reshape((*y.shape, *stack.shape[1:])), rows(units))
+
+        with in_context_of(arguments), body():
+            given = _Arguments(arguments, argnums)
+            return tree_map(of, function(*given.all, **keywords))
+
+    return derivatives
+
+
+def hessian(function: Function, argnums: Argnums = 0) -> Function:
+    """Makes a function give its second derivatives: the jacobian of its jacobian."""
+    return jacobian(jacobian(function, argnums), argnums)

@@ -1,14 +1,16 @@
 """Spells a key as the subscripts of the library's `index` and `put_at`, which have NumPy's rules."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+import tgjit as tg
 from tgjit._arrays import as_array
 from tgjit._complex import Complex, as_complex, by_parts
 from tgjit._context import using
 from tgjit._measured import true_positions
-from tgjit._sizes import Size, size_text
+from tgjit._sizes import Size, SizeLike, size_text
 from tgjit._tensor import Tensor, apply, as_tensor, is_complex
 
 
@@ -99,6 +101,34 @@ class Key:
         is_choice = (isinstance(values, Size) or not np.ndim(values)) and len(self._entries) == 1
         subscripts, indices = self._spelling(measures=not is_choice)
         return apply("put_at", (x, values, *indices), {"subscripts": subscripts, "mode": mode})
+
+
+def _window(x: Any, starts: Sequence[Any], sizes: Sequence[Any]) -> tuple[Any, ...]:
+    """The key of a block. Only the axes up to the last that it can move along are gathered."""
+    if not len(starts) == len(sizes) == x.ndim:
+        raise ValueError(f"{len(starts)} starts and {len(sizes)} sizes do not fit the shape {x.shape}")
+    moving = [axis for axis, size in enumerate(sizes) if size_text(size) != size_text(x.shape[axis])]
+    if not moving:
+        return (...,)
+    key: list[Any] = [slice(None)] * moving[0]
+    for axis in range(moving[0], moving[-1] + 1):
+        start, length, size = as_tensor(starts[axis]), x.shape[axis], sizes[axis]
+        start = start.astype(np.int64) if start.dtype.kind in "iu" else start
+        first = tg.where(start < 0, start + length, start).minimum(length - size).maximum(0)
+        key.append((first + tg.arange(size))[(..., *[None] * (moving[-1] - axis))])
+    return tuple(key)
+
+
+def dynamic_slice(x: Any, starts: Sequence[Any], sizes: Sequence[SizeLike]) -> Any:
+    """The block of these sizes at `starts`, which may be tensors. One that sticks out is moved inside."""
+    x = as_tensor(x)
+    return x[_window(x, starts, sizes)]
+
+
+def dynamic_update_slice(x: Any, update: Any, starts: Sequence[Any]) -> Any:
+    """`x` with `update` in place of the block that dynamic_slice would take."""
+    x = as_tensor(x)
+    return x.at[_window(x, starts, np.shape(update))].set(update)
 
 
 class Indexer:

@@ -19,6 +19,7 @@ from tgjit._trees import Structure, flatten, paths, unflatten
 from tgjit._variants import Variant, Variants
 
 _OPTIONS = ("threads", "cpu", "device", "memory_limit", "quantize")
+_MOST_SIGNATURES = 256
 
 
 class _Tracing:
@@ -75,7 +76,7 @@ class Jitted:
         if body_start.get() or any(type(leaf) is not np.ndarray and is_unfinished(leaf) for leaf in leaves):
             return self._call_with(structure, [inlined(leaf) for leaf in leaves])
         call = Call(leaves, structure)
-        variants = self._variants.get(call.signature) or self._variants.setdefault(call.signature, Variants())
+        variants = self._variants.get(call.signature) or self._begin_signature(call.signature)
         tried = variants.all
         for variant in variants.candidates(call):
             try:
@@ -91,6 +92,13 @@ class Jitted:
                 return self._run_new_variant(call, variants)
         given, named = unflatten(structure, leaves)  # another thread has added one meanwhile
         return self(*map(unwrapped, given), **{name: unwrapped(x) for name, x in named.items()})
+
+    def _begin_signature(self, signature: Hashable) -> Variants:
+        """There may be no end to them, as when each call brings a new lambda."""
+        with _Tracing.lock:
+            if len(self._variants) >= _MOST_SIGNATURES:
+                del self._variants[next(iter(self._variants))]
+            return self._variants.setdefault(signature, Variants())
 
     def _call_with(self, structure: Structure, leaves: Iterable[Any]) -> Any:
         arguments, keywords = unflatten(structure, leaves)

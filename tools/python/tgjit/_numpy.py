@@ -80,7 +80,11 @@ def _on_values(name: str, function: Form, arguments: Sequence[Any], keywords: Ma
             )
 
     check(keywords.get("out"))
-    results = function(*_values(tuple(arguments)), **{key: _values(x) for key, x in keywords.items()})
+    try:
+        values, named = _values(tuple(arguments)), {key: _values(x) for key, x in keywords.items()}
+    except TypeError as error:  # in a traced function
+        raise TypeError(f"tgjit has no {name} with these arguments, and for NumPy's, {error}") from None
+    results = function(*values, **named)
     check(results)
     return results
 

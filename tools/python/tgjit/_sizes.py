@@ -1,5 +1,7 @@
 """Sizes that depend on symbols. One is the text of an expression, which the library simplifies."""
 
+import itertools
+import math
 import operator
 from collections.abc import Callable, Iterable
 from numbers import Integral, Real
@@ -40,7 +42,7 @@ class Size:
         return wrap_size(_core.simplify(self._context, text), self._context, owners)
 
     __add__ = __radd__ = _arithmetic("{a} + {b}", operator.add)
-    __mul__ = __rmul__ = _arithmetic("{a} * {b}", operator.mul)
+    _times = _arithmetic("{a} * {b}", operator.mul)
     __sub__ = _arithmetic("{a} - {b}", operator.sub)
     __rsub__ = _arithmetic("{b} - {a}", lambda a, b: b - a)
     __floordiv__ = _arithmetic("{a} / {b}", operator.floordiv)
@@ -49,18 +51,60 @@ class Size:
     __rmod__ = _arithmetic("{b} % {a}", lambda a, b: b % a)
     __truediv__ = _arithmetic("", operator.truediv)
     __rtruediv__ = _arithmetic("", lambda a, b: b / a)
-    __pow__ = _arithmetic("", operator.pow)
-    __rpow__ = _arithmetic("", lambda a, b: b**a)
+    __and__ = __rand__ = _arithmetic("", operator.and_)
+    __or__ = __ror__ = _arithmetic("", operator.or_)
+    __xor__ = __rxor__ = _arithmetic("", operator.xor)
     __lt__ = _arithmetic("", operator.lt)
     __le__ = _arithmetic("", operator.le)
     __gt__ = _arithmetic("", operator.gt)
     __ge__ = _arithmetic("", operator.ge)
+
+    def __mul__(self, other: Any) -> Any:
+        """A list or a tuple repeats, as it would for an int."""
+        return NotImplemented if isinstance(other, list | tuple | str) else self._times(other)
+
+    __rmul__ = __mul__
+
+    def __pow__(self, exponent: Any) -> Any:
+        if isinstance(exponent, Size) and open_trace.get():
+            exponent = int(exponent)
+        if not isinstance(exponent, Integral):
+            return self._tensor() ** exponent
+        count = int(exponent)
+        return self._tensor() ** float(count) if count < 0 else math.prod(itertools.repeat(self, count))
+
+    def __rpow__(self, base: Any) -> Any:
+        """A power of an int may be a float, or pass 64 bits."""
+        return base ** (int(self) if isinstance(base, int) and open_trace.get() else self._tensor())
+
+    def __lshift__(self, count: Any) -> Any:
+        return self * (1 << count)
+
+    def __rshift__(self, count: Any) -> Any:
+        return self // (1 << count)
+
+    def __rlshift__(self, other: Any) -> Any:
+        return other << int(self)
+
+    def __rrshift__(self, other: Any) -> Any:
+        return other >> int(self)
+
+    def __invert__(self) -> Any:
+        return -1 - self
+
+    def __round__(self, digits: int | None = None) -> "int | Size":
+        return round(int(self), digits) if digits and digits < 0 else self
+
+    def bit_length(self) -> int:
+        return int(self).bit_length()
 
     def __neg__(self) -> "int | Size":
         return self._derived(f"-({self})")
 
     def __pos__(self) -> "Size":
         return self
+
+    __floor__ = __ceil__ = __trunc__ = __pos__
 
     def __abs__(self) -> "int | Size":
         return self._derived(f"max({self}, -({self}))")

@@ -189,7 +189,7 @@ class Tensor(Spellings, Methods):
 
     def _read(self, assigns: bool = True) -> Array:
         trace = open_trace.get()
-        if trace and assigns and self.op != "constant" and (guarded := trace.read(self)) is not None:
+        if trace and self.op != "constant" and (guarded := trace.read(self)) is not None:
             return guarded
         return _core.to_numpy(self._handle.context, self._handle, not assigns, True)
 
@@ -259,9 +259,8 @@ class Tensor(Spellings, Methods):
         if inputs_of([self]) or any(isinstance(size, Size) for size in self.shape):
             return None
         try:
-            return str(
-                (self.astype(np.float32) if self._describe()[0] == "bf16" else self)._read(assigns=False)
-            )
+            shown = self.astype(np.float32) if self._describe()[0] == "bf16" else self
+            return str(_core.to_numpy(shown._handle.context, shown._handle, True, True))
         except Error as error:
             if error.code != Status.ARGUMENT:
                 raise
@@ -321,7 +320,17 @@ class Tensor(Spellings, Methods):
     __ge__ = _operator("greater_equal")
     __eq__ = _operator("equal")  # type: ignore[assignment]
     __ne__ = _operator("not_equal")  # type: ignore[assignment]
-    __hash__ = object.__hash__
+
+    def __hash__(self) -> int:
+        """In a jitted function, a float argument is a key like any float."""
+        return hash(self.item()) if open_trace.get() and is_scalar(self) else object.__hash__(self)
+
+    def __divmod__(self, other: Operand) -> tuple["Tensor", "Tensor"]:
+        return self // other, self % other
+
+    def __round__(self, digits: int | None = None) -> Any:
+        """As Python's, which needs the value."""
+        return round(self.item(), digits)
 
     def __neg__(self) -> "Tensor":
         return apply("neg", (self,))
@@ -375,6 +384,11 @@ def sizes_text(sizes: Any) -> str:
 def have_one_shape(a: Tensor, b: Tensor) -> bool:
     """By their very expressions, so that no symbol is asked for its value."""
     return a._describe()[1] == b._describe()[1]
+
+
+def is_scalar(x: object) -> bool:
+    """Whether it stands for a number of Python's, which takes the dtype that it meets."""
+    return isinstance(x, Tensor) and _core.is_scalar(x._handle.context, x._handle)
 
 
 def is_plain(value: object) -> bool:

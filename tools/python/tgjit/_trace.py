@@ -24,7 +24,8 @@ _ENDS = {"cond", "grad", "scan", "vjp", "vmap", "while_loop"}
 _MAY_WANT_NUMBERS = (Status.ARGUMENT, Status.SHAPE, Status.UNSUPPORTED)
 _HINT = (
     "A traced function cannot look at its arrays: use tgjit.cond, tgjit.where or tgjit.while_loop in place "
-    "of if and while, and tgjit.array_api where NumPy would make an array"
+    "of if and while, tgjit.dynamic_slice in place of x[i:i + 3], and tgjit.array_api where NumPy would "
+    "make an array"
 )
 
 
@@ -42,7 +43,9 @@ class NumberGuard(NamedTuple):
     asked_at: tuple[str, int]
 
     def holds(self, feeds: Mapping[str, Array], symbols: Mapping[str, int]) -> bool:
-        return np.array_equal(run_on_its_share(self.probe, feeds, symbols), self.value, equal_nan=True)
+        """By the bits, which tell -0.0 from 0.0."""
+        found = run_on_its_share(self.probe, feeds, symbols)
+        return found.shape == self.value.shape and found.tobytes() == self.value.tobytes()
 
 
 def run_on_its_share(probe: Function, feeds: Mapping[str, Array], symbols: Mapping[str, int]) -> Array:
@@ -59,6 +62,7 @@ class Trace:
         self.floats: dict[str, Array] = {}
         self.size_guards: dict[str, SizeGuard] = {}
         self.number_guards: list[NumberGuard] = []
+        self.broadcasts: list[str] = []  # how sizes have met, as conditions
         self._names: set[str] = set()
 
     # ---- Arguments ----
@@ -97,6 +101,7 @@ class Trace:
         try:
             with body():
                 yield
+            self.broadcasts = _core.example_guards(self.context)
         finally:
             open_trace.reset(token)
             _core.set_examples(self.context, [])
@@ -121,7 +126,12 @@ class Trace:
             raise TypeError(f"this needs the values of a tensor that depends on {arrays[0]!r}. {_HINT}")
         if variables_of([tensor]):
             raise TypeError(f"this needs values that depend on a variable or a random draw. {_HINT}")
-        probe = Function(needed, tensor, picklable=False)
+        try:
+            probe = Function(needed, tensor, picklable=False)
+        except Error as error:  # it waits for the iterations of a loop
+            if error.code != Status.ARGUMENT:
+                raise
+            raise TypeError(f"{error}. {_HINT}") from None
         value = run_on_its_share(probe, self.floats, self._examples)
         if needed or probe._symbols():
             self.number_guards.append(NumberGuard(probe, value.copy(), position()))

@@ -10,10 +10,9 @@ from tgjit import _core
 from tgjit._arrays import Array
 from tgjit._calls import Call
 from tgjit._complex import Complex, to_pairs
-from tgjit._control import is_scalar
 from tgjit._function import Function
 from tgjit._sizes import Size
-from tgjit._tensor import Tensor, as_tensor
+from tgjit._tensor import Tensor, as_tensor, is_scalar
 from tgjit._trace import NumberGuard, SizeGuard, Trace
 from tgjit._trees import flatten, unflatten
 
@@ -34,6 +33,12 @@ def _as_output(leaf: Any) -> tuple[Tensor, Callable[[Array], Any]] | None:
     tensor = as_tensor(leaf)
     is_number = is_scalar(tensor)
     return tensor, lambda array: array.item() if is_number else array
+
+
+def _joined(conditions: Sequence[str]) -> list[str]:
+    """Each evaluation binds all symbols, and a long text is slow to simplify."""
+    groups = (conditions[at : at + 16] for at in range(0, len(conditions), 16))
+    return [" && ".join(f"({condition})" for condition in group) for group in groups]
 
 
 class _Result(NamedTuple):
@@ -61,6 +66,9 @@ class Variant:
         self.sizes, self.integers = list(trace.sizes), list(trace.integers)
         self.used = set(self.function._symbols() if self.function else ())
         self.size_guards, self.number_guards = list(trace.size_guards.values()), trace.number_guards
+        self.conditions = _joined(
+            [f"({text}) == {value}" for text, value, _ in self.size_guards] + trace.broadcasts
+        )
         # Variables are told apart by their addresses.
         self.held = [
             leaf.value._handle for leaf in call.leaves if isinstance(getattr(leaf, "value", 0), Tensor)
@@ -71,10 +79,8 @@ class Variant:
         return dict(zip(self.sizes + self.integers, sizes + call.integers, strict=True))
 
     def meets_sizes(self, call: Call) -> bool:
-        symbols = list(self._symbols(call).items()) if self.size_guards else []
-        return all(
-            _core.evaluate(self.context, text, symbols) == value for text, value, _ in self.size_guards
-        )
+        symbols = list(self._symbols(call).items()) if self.conditions else []
+        return all(_core.evaluate(self.context, text, symbols) for text in self.conditions)
 
     def meets_numbers(self, call: Call) -> bool:
         if not self.number_guards:
