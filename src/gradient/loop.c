@@ -260,6 +260,25 @@ static Node **differentiate_body(const Reversal *r, const OpenLoop *reversed, No
   return gradients;
 }
 
+static bool scatters_into_zeros(const Node *g) {
+  Scalar value;
+  return g->op == OP_SCATTER && g->attributes.combine == OP_ADD &&
+         node_uniform_value(g->operands[0], &value) && value.u == 0;
+}
+
+// The gradient of a gather goes straight into the sum, so that an iteration touches only what it has read.
+static Node *added_to(Node *sum, Node *g) {
+  if (g->op == OP_ADD && scatters_into_zeros(g->operands[1]))
+    return added_to(added_to(sum, g->operands[0]), g->operands[1]);
+  if (!scatters_into_zeros(g) || g->dtype != sum->dtype || !shape_equal(&g->shape, &sum->shape))
+    return nd_add(sum, g);
+  Node **operands = COPY_ARRAY(&g->graph->arena, Node *, g->operands, g->operand_count);
+  operands[0] = sum;
+  Node draft = node_draft(g->graph, OP_SCATTER, g->dtype, &g->shape, operands, g->operand_count);
+  draft.attributes = g->attributes;
+  return node_finish(&draft);
+}
+
 static NodeList run_reversed(const Reversal *r, OpenLoop *reversed) {
   Expr time =
       r->is_branch ? graph_integer(r->loop->graph, 0) : expr_sub(expr_plus(r->count, -1), reversed->counter);
@@ -278,7 +297,7 @@ static NodeList run_reversed(const Reversal *r, OpenLoop *reversed) {
   FOR_EACH (inflow, &r->inflows) {
     if (inflow->user) inflow->result = kept.count;
     PUSH(r->arena, inflow->user ? &kept : &nexts,
-         inflow->user ? *g++ : nd_add(reversed->states.items[inflow->result], *g++));
+         inflow->user ? *g++ : added_to(reversed->states.items[inflow->result], *g++));
     if (inflow->collecting == BY_MULTIPLYING)
       PUSH(r->arena, &kept, copy_or_itself(&copier, inflow->user->operands[0]));
   }

@@ -458,3 +458,15 @@ def test_jacobians_and_hessians():
         assert_close(derivatives(a, x), (np.eye(n)[:, :, None] * x, a, a + a.T))
     assert derivatives.stats()["compilations"] == 1
     assert tg.jit(tg.hessian(lambda a: a**3))(0.1) == pytest.approx(0.6, rel=1e-14)
+
+
+def lookups(c, table, ids):
+    return c.scan(lambda h, i: (tg.tanh(h + table[i] * table[i // 2]), h), table[0], ids)[0].sum()
+
+
+def test_a_table_collects_the_gradients_of_its_rows():
+    def slopes(c, table, ids):
+        return tg.value_and_grad(lambda t: (tg.grad(lookups, 1)(c, t, ids) ** 2).sum())(table)
+
+    table, ids = floats(5, 2), np.array([4, 1, 4, 0])
+    assert_close(tg.jit(slopes, static_argnums=0)(tg, table, ids), slopes(Unrolled, table, tg.tensor(ids)))
