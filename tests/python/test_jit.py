@@ -314,3 +314,47 @@ def test_static_values_do_not_pile_up(monkeypatch):
     jitted = tg.jit(lambda function: function())
     assert [jitted(lambda i=i: i) for i in range(5)] == list(range(5))
     assert jitted.stats()["variants"] == 3
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, k: tg.split(x, k),
+        lambda x, k: (xp.flip(x, axis=k - 1), xp.expand_dims(x, axis=k), xp.tensordot(x, x, axes=k)),
+        lambda x, k: (x[[0, k - 1]], np.concatenate([x[0], [k]]), np.array(x.shape)),
+        lambda x, k: (xp.asarray([k * 0.5, 1]), xp.asarray([x[0, 0], k])),
+    ],
+)
+def test_operations_take_an_int_argument_as_an_int(function):
+    jitted, x = tg.jit(function), floats(2, 2)
+    for k in 2, 1:
+        for actual, expected in zip(jitted(x, k), function(tg.tensor(x), k), strict=True):
+            np.testing.assert_allclose(actual, np.array(expected), rtol=1e-6, strict=True)
+
+
+def test_an_argument_of_minus_one_fills_a_shape():
+    agrees(lambda x, k: x.reshape(k, 2), [(floats(6), 3), (floats(6), -1), (floats(8), -1)], 2)
+
+
+@pytest.mark.parametrize("lose", [math.sin, np.asarray, np.i0, lambda a: tg.leaky_relu(-1.0, a)])
+def test_a_gradient_is_never_lost_in_numpy(lose):
+    slope = tg.grad(lambda a: a * lose(a + 1))
+    for function in slope, tg.jit(slope):
+        with pytest.raises(TypeError, match="has no gradient"):
+            function(1.0)
+    assert tg.grad(lambda a: a * math.sqrt(tg.stop_gradient(a)) * a.item())(4.0).item() == 8
+
+
+def test_a_result_cannot_hide_tensors():
+    with pytest.raises(TypeError, match="cannot look into a defaultdict"):
+        tg.jit(lambda x: collections.defaultdict(int, a=x))(floats(2))
+
+
+def test_a_measured_size_can_be_a_condition():
+    @tg.jit
+    def first_positive(x):
+        found = x[x > 0]
+        return tg.cond(found.size == 0, lambda: -1, lambda: found[0]), found.size != 0
+
+    assert first_positive(np.array([0, 5, 6])) == (5, True)
+    assert first_positive(np.array([0])) == (-1, False)

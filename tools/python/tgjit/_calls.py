@@ -44,15 +44,21 @@ class Static:
         )
 
 
+def _is_constant(leaf: Any) -> bool:
+    return (isinstance(leaf, _CONSTANTS) and not isinstance(leaf, np.number)) or hasattr(leaf, "__wrapped__")
+
+
 def _regular(leaf: Any) -> Any:
     """An array, an int, a float, or a Static."""
     if type(leaf) is np.int64:  # as from `for n in array`
         leaf = int(leaf)
-    if isinstance(leaf, Static) or type(leaf) is float or (type(leaf) is int and abs(leaf) < _LARGEST_SYMBOL):
+    if type(leaf) is int:  # as a size, -1 means what is left over
+        return leaf if abs(leaf) < _LARGEST_SYMBOL and leaf != -1 else Static(leaf)
+    if isinstance(leaf, Static) or type(leaf) is float:
         return leaf
     if isinstance(leaf, Tensor | Complex):
         return Static(leaf) if getattr(leaf, "is_variable", False) else leaf.numpy()
-    if (isinstance(leaf, _CONSTANTS) and not isinstance(leaf, np.number)) or hasattr(leaf, "__wrapped__"):
+    if _is_constant(leaf):
         return Static(leaf)
     if hasattr(leaf, "__dlpack__") or hasattr(leaf, "__array__"):
         return as_array(leaf)
@@ -93,6 +99,19 @@ class Call:
                 kinds.append(leaf.key())
         self.signature = tuple(kinds)
         self.sizes = (*[array.shape for array in self.arrays], *self.integers)
+
+    def result(self, leaf: Any) -> Any:
+        """A leaf of what the function returns: a tensor, a size, or what every call can return as it is."""
+        if isinstance(leaf, Tensor | Complex | Size | float | np.generic) or _is_constant(leaf):
+            return leaf
+        if any(isinstance(given, Static) and given.value is leaf for given in self.leaves):
+            return leaf
+        if hasattr(leaf, "__dlpack__"):
+            return as_tensor(leaf)
+        raise TypeError(
+            f"jit cannot look into a {type(leaf).__name__}: return arrays and numbers in lists, dicts or "
+            "dataclasses"
+        )
 
 
 def stand_in(trace: Trace, path: Sequence[Any], leaf: Any) -> Any:

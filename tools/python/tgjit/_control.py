@@ -178,6 +178,8 @@ def fori_loop(lower: Any, upper: Any, function: Callable[[Tensor, Any], Any], in
     with in_context_of(lower, upper, init):
         if all(isinstance(bound, int | np.integer | Size) for bound in (lower, upper)):
             return scan(lambda state, i: (step(i, state), None), init, tg.arange(lower, upper))[0]
+        if any(as_tensor(bound).dtype.kind not in "iu" for bound in (lower, upper)):
+            raise TypeError("the bounds of a fori_loop must be integers")
         first = as_tensor(lower).astype(np.int64)
         return while_loop(lambda s: s[0] < upper, lambda s: (s[0] + 1, step(*s)), (first, init))[1]
 

@@ -9,7 +9,7 @@ import numpy as np
 import tgjit as tg
 from tgjit._control import in_context_of, parts_of, scalars_like, vmap, without_scalar
 from tgjit._tensor import Operand, Tensor, apply, apply_all, as_tensor
-from tgjit._tracing import body
+from tgjit._tracing import body, differentiated
 from tgjit._trees import tree_map
 
 Key = TypeVar("Key")
@@ -77,15 +77,24 @@ class _Arguments:
         self._wanted = parts_of({at: arguments[at] for at in self._numbers})
         for dtype in (x.dtype for x in self._wanted.tensors if x.dtype.kind in "biu"):
             raise TypeError(f"gradients are taken with respect to floats, and an argument holds {dtype}")
-        self.xs = [x.astype(x.dtype) for x in self._wanted.tensors]
-        self.all = list((dict(enumerate(arguments)) | self._holding(self.xs)).values())
+        self._xs = [x.astype(x.dtype) for x in self._wanted.tensors]
+        self._arguments = dict(enumerate(arguments))
+
+    def call(self, function: Function, keywords: Mapping[str, Any]) -> Any:
+        followed = differentiated.get() or set()
+        followed.update(x._handle for x in self._xs)
+        token = differentiated.set(followed)
+        try:
+            return function(*(self._arguments | self._holding(self._xs)).values(), **keywords)
+        finally:
+            differentiated.reset(token)
 
     def _holding(self, tensors: Sequence[Tensor]) -> Any:
         return self._wanted.holding(scalars_like(self._wanted.tensors, tensors))
 
     def gradients(self, op: str, *first: Tensor) -> Any:
         """By grad or vjp: a tree like the argument, or a tuple of them."""
-        found = self._holding(_differentiate(op, first, self.xs))
+        found = self._holding(_differentiate(op, first, self._xs))
         return found[self._numbers[0]] if self._is_single else tuple(found[at] for at in self._numbers)
 
 
@@ -99,7 +108,7 @@ def value_and_grad(function: Function, argnums: Argnums = 0, has_aux: bool = Fal
     def both(*arguments: Any, **keywords: Any) -> Any:
         with in_context_of(arguments), body():
             given = _Arguments(arguments, argnums)
-            value = function(*given.all, **keywords)
+            value = given.call(function, keywords)
             if has_aux and not (isinstance(value, tuple | list) and len(value) == 2):
                 raise TypeError("with has_aux, the function must return a pair")
             if not has_aux and isinstance(value, tuple | list | dict):
@@ -124,7 +133,7 @@ def jacobian(function: Function, argnums: Argnums = 0) -> Function:
 
         with in_context_of(arguments), body():
             given = _Arguments(arguments, argnums)
-            return tree_map(of, function(*given.all, **keywords))
+            return tree_map(of, given.call(function, keywords))
 
     return derivatives
 

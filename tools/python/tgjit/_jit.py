@@ -15,7 +15,7 @@ from tgjit._context import current
 from tgjit._errors import Error, Status
 from tgjit._trace import Trace
 from tgjit._tracing import body_start
-from tgjit._trees import Structure, flatten, paths, unflatten
+from tgjit._trees import Structure, flatten, paths, tree_map, unflatten
 from tgjit._variants import Variant, Variants
 
 _OPTIONS = ("threads", "cpu", "device", "memory_limit", "quantize")
@@ -115,7 +115,7 @@ class Jitted:
         places = zip(paths(call.structure), call.leaves, strict=True)
         stand_ins = [stand_in(trace, self._named_path(path), leaf) for path, leaf in places]
         with trace.opened():
-            returned = self._call_with(call.structure, stand_ins)
+            returned = tree_map(call.result, self._call_with(call.structure, stand_ins))
         variant = Variant(trace, call, returned, self._recipe[3])
         self._compilations += 1
         results = variant.run(call)

@@ -21,7 +21,7 @@ from tgjit._numpy_forms import (
     reduction,
     scan,
 )
-from tgjit._tensor import Tensor, as_tensor, variables_of
+from tgjit._tensor import Tensor, as_tensor, refuse_to_lose_gradient, variables_of
 
 _signature = functools.cache(inspect.signature)
 
@@ -73,6 +73,8 @@ def _on_values(name: str, function: Form, arguments: Sequence[Any], keywords: Ma
         has_floats = any(
             isinstance(x, np.ndarray | np.generic) and x.dtype.kind in "fc" for x in _leaves(results)
         )
+        for x in tensors if has_floats else ():
+            refuse_to_lose_gradient(x, f"the result of NumPy's {name}")
         if has_floats and any(variables_of([x]) for x in tensors):
             raise TypeError(
                 f"tgjit has no {name} with these arguments, and NumPy's result would have no gradient: "

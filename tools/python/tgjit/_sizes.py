@@ -126,15 +126,23 @@ class Size:
             raise TypeError(f"the size {self} has no value until a call gives it one")
         return trace.value_of(expression)
 
-    def __eq__(self, other: object) -> bool:
-        """Whether both are the same expression; or in a jitted function, the same number."""
+    def __eq__(self, other: object) -> Any:
+        """Whether both are the same expression; or in a jitted function, the same number, which is a tensor
+        if data decides it."""
         if isinstance(other, Size) and self._text == other._text:
             return True
+        is_measured = any(isinstance(size, Size) and size._owners for size in (self, other))
+        if open_trace.get() and is_measured and isinstance(other, Size | Real):
+            return self._tensor() == other
         if open_trace.get() and isinstance(other, Size | Integral):
             return bool(self._value_of(f"({self}) == ({size_text(other)})"))
         if open_trace.get() and isinstance(other, Real):
             return bool(self._tensor() == other)
         return False if isinstance(other, Size) else NotImplemented
+
+    def __ne__(self, other: object) -> Any:
+        equal = self.__eq__(other)
+        return not equal if isinstance(equal, bool) else equal if equal is NotImplemented else ~equal
 
     def __hash__(self) -> int:
         """In a jitted function it is a key like any int."""

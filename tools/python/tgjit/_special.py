@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from tgjit._dtypes import dtype_name
-from tgjit._sizes import SizeLike, size_text
+from tgjit._sizes import Size, SizeLike, size_text
 from tgjit._tensor import Operand, Tensor, apply, apply_all, sizes_text, tensor
 
 constant = tensor
@@ -45,7 +45,7 @@ def split(
         cuts = ["0", *map(size_text, indices)]
         bounds = [{"start": start, "stop": stop} for start, stop in pairwise(cuts)] + [{"start": cuts[-1]}]
         return [apply("slice", (x,), {"axis": axis, **each}) for each in bounds]
-    if isinstance(sections, Integral):
+    if isinstance(sections, Integral | Size):
         return apply_all("split_evenly", (x,), {"count": int(sections), "axis": axis})
     if sections is not None and _rises(sections):
         raise TypeError(

@@ -18,7 +18,7 @@ from tgjit._dtypes import dtype_name, is_complex_dtype, numpy_dtype
 from tgjit._errors import Error, NeedsReal, Status
 from tgjit._sizes import Size, size_text, wrap_size
 from tgjit._spellings import Device, Spellings, in_place
-from tgjit._tracing import open_trace, ticks
+from tgjit._tracing import differentiated, open_trace, ticks
 
 if TYPE_CHECKING:
     from tgjit._complex import Complex
@@ -169,7 +169,7 @@ class Tensor(Spellings, Methods):
 
     def split(self, sizes: Any, axis: int = 0) -> list["Tensor"]:
         """Cuts an axis into parts of these sizes."""
-        if isinstance(sizes, int):
+        if isinstance(sizes, int | Size):
             raise TypeError(
                 f"write x.split_evenly({sizes}) for that many parts, or x.split([...]) with their sizes"
             )
@@ -209,6 +209,7 @@ class Tensor(Spellings, Methods):
             raise ValueError("only a constant has values to share: realize() the tensor, or allow a copy")
         if copy is False and dtype is not None and np.dtype(dtype) != self.dtype:
             raise ValueError(f"{self.dtype} cannot become {np.dtype(dtype)} without a copy")
+        refuse_to_lose_gradient(self, "an array of NumPy's")
         values = self.numpy()
         return values.astype(values.dtype if dtype is None else dtype, copy=bool(copy))
 
@@ -240,6 +241,8 @@ class Tensor(Spellings, Methods):
         return int(self._read(not is_formatting()).item())
 
     def __float__(self) -> float:
+        if not is_formatting():
+            refuse_to_lose_gradient(self, "a float of Python's")
         return float(self._read(not is_formatting()).item())
 
     def __complex__(self) -> complex:
@@ -391,6 +394,14 @@ def is_scalar(x: object) -> bool:
     return isinstance(x, Tensor) and _core.is_scalar(x._handle.context, x._handle)
 
 
+def refuse_to_lose_gradient(x: Tensor, becoming: str) -> None:
+    if x._handle in (differentiated.get() or ()):
+        raise TypeError(
+            f"a tensor that is being differentiated would become {becoming}, which has no gradient: use "
+            "tgjit's operations, or stop_gradient(), numpy() or item() if that is meant"
+        )
+
+
 def is_plain(value: object) -> bool:
     return type(value) in (list, tuple, range, bool, int, float, complex)
 
@@ -515,6 +526,8 @@ def apply_plainly(
     if any(type(operand) is Tensor and operand._is_array for operand in operands):
         for result in results:
             result._is_array = True
+    if (followed := differentiated.get()) and op != "stop_gradient" and not followed.isdisjoint(given):
+        followed.update(result._handle for result in results if result.dtype.kind not in "biu")
     if op in _views.VIEWS:
         _views.link(results, op, operands, attributes)
     return results

@@ -23,8 +23,6 @@ MOST_REMEMBERED_SIZES = 4096
 
 def _as_output(leaf: Any) -> tuple[Tensor, Callable[[Array], Any]] | None:
     """The tensor to compute, and what turns its array into the result. None for a constant of Python's."""
-    if isinstance(leaf, np.ndarray):
-        leaf = as_tensor(leaf)
     if isinstance(leaf, Complex):
         dtype = leaf.dtype
         return to_pairs(leaf), lambda pairs: pairs.view(dtype)[..., 0]

@@ -11,7 +11,7 @@ import numpy as np
 import tgjit as tg
 from tgjit._complex import AnyTensor, Complex, by_parts, promoted
 from tgjit._sizes import Size
-from tgjit._tensor import Tensor, is_complex
+from tgjit._tensor import Tensor, is_complex, is_plain, is_scalar
 from tgjit.array_api._dtypes import complex64, dtype_of, float32, float64, int64
 from tgjit.array_api._info import context_at, on
 from tgjit.array_api._manipulation import broadcast_arrays, stack
@@ -47,15 +47,20 @@ def asarray(obj: Any, /, *, dtype: Any = None, device: Any = None, copy: bool | 
         raise ValueError("only a tensor of this dtype and device needs no copy; from_dlpack shares an array")
     with tg.using(context):
         if isinstance(obj, list | tuple) and _holds_tensors(obj):
-            numbers = dtype or tg.array_api.result_type(*_leaves(obj))
+            numbers = dtype or _dtype_of_all(_leaves(obj))
             return stack([asarray(item, dtype=numbers) for item in obj])
         return tg.tensor(obj, dtype)
 
 
 def _leaves(obj: Any) -> list[Any]:
+    """With a zero of Python's for each size and scalar."""
     if isinstance(obj, list | tuple):
         return [leaf for item in obj for leaf in _leaves(item)]
-    return [int64 if isinstance(obj, Size) else obj]
+    return [0 if isinstance(obj, Size) else obj.dtype.type(0).item() if is_scalar(obj) else obj]
+
+
+def _dtype_of_all(leaves: list[Any]) -> Any:
+    return tg.tensor(leaves).dtype if all(map(is_plain, leaves)) else tg.array_api.result_type(*leaves)
 
 
 @_creates

@@ -19,7 +19,7 @@ def axis_number(axis: int, rank: int) -> int:
 
 def axis_numbers(axes: Any, rank: int) -> list[int]:
     """All of them for None."""
-    listed: Any = range(rank) if axes is None else [axes] if isinstance(axes, Integral) else axes
+    listed: Any = range(rank) if axes is None else [axes] if isinstance(axes, Integral | Size) else axes
     numbers = [axis_number(axis, rank) for axis in listed]
     if len(set(numbers)) < len(numbers):
         raise ValueError(f"an axis is repeated in {axes}")
@@ -70,7 +70,7 @@ def broadcast_arrays(*arrays: AnyTensor) -> tuple[Any, ...]:
 
 
 def expand_dims(x: AnyTensor, /, axis: Any) -> Any:
-    axes = [axis] if isinstance(axis, Integral) else list(axis)
+    axes = [axis] if isinstance(axis, Integral | Size) else list(axis)
     numbers = axis_numbers(axes, x.ndim + len(axes))
     return x[tuple(None if each in numbers else slice(None) for each in range(x.ndim + len(axes)))]
 

@@ -5,6 +5,7 @@ from numbers import Integral
 from typing import Any
 
 from tgjit._complex import AnyTensor
+from tgjit._sizes import Size
 from tgjit.array_api._elementwise import conj, matmul
 from tgjit.array_api._manipulation import axis_numbers, moveaxis
 
@@ -20,7 +21,7 @@ def _check_sizes(first: list[Any], second: list[Any]) -> None:
 
 
 def tensordot(x1: AnyTensor, x2: AnyTensor, /, *, axes: Any = 2) -> Any:
-    if isinstance(axes, Integral):
+    if isinstance(axes, Integral | Size):
         axes = range(-int(axes), 0), range(int(axes))
     inner1, inner2 = axis_numbers(axes[0], x1.ndim), axis_numbers(axes[1], x2.ndim)
     _check_sizes([x1.shape[axis] for axis in inner1], [x2.shape[axis] for axis in inner2])
