@@ -64,6 +64,11 @@ CASES = {
     ),
     "sort": (["n, m"], tg.argsort, [*SMALL, "n=1 m=1801"]),
     "mask": (["n, m"], lambda x: tg.index(x, "@", [x > 0]), SMALL),
+    "in_place": (
+        ["n + 1, m"],
+        lambda x: tg.fori_loop(0, tg.tensor(3), lambda i, t: t.at[i % x.shape[0]].add(t[0] * 2), x),
+        SMALL,
+    ),
     "real_fourier": (["n, m + 1"], lambda x: tg.irfft(tg.rfft(x), x.shape[1]), SMALL),
     "loop": (["m, n, 3"], lambda x: tg.lstm(x, weights(16, 3), weights(16, 4))[0], SMALL[:4]),
 }
