@@ -169,7 +169,7 @@ static void note_running(const Batcher *b, NodeList *values, Node *running) {
 }
 
 static Node *begin_while(Batcher *b, const Node *loop) {
-  const Node *end = map_get(&b->variation.ends, loop);
+  const Node *end = loop->end;
   NodeList initials = {0};
   for (int i = 0; i < loop->operand_count; i++)
     PUSH(b->arena, &initials, value_for(b, end, i, loop->operands[i]));
@@ -199,9 +199,7 @@ static Node *end_loop(Batcher *b, const Node *end) {
   for (int i = 0; i < end->operand_count; i++) draft.operands[i] = copy_of(b, end->operands[i]);
   for (int i = 0; i < loop_value_count(end); i++)
     draft.operands[loop_value_place(end, i)] = value_for(b, end, i, loop_value(end, i));
-  Node *copy = node_finish(&draft);
-  copy->operands[0]->has_ended = true;
-  return copy;
+  return node_finish(&draft);
 }
 
 // Of a state or a result. What a loop keeps has the iterations first.

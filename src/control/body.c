@@ -6,22 +6,13 @@
 #include "composite/creation.h"
 #include "composite/random.h"
 #include "control/loop.h"
+#include "ops/computation.h"
 
 static bool is_branch(const Body *body) {
   return body->placeholders.items[0]->attributes.number == PLACEHOLDER_BRANCH;
 }
 
 // ---- Finding the nodes ----
-
-static void add_measures(const Body *body, const GuardList *guards, NodeList *roots) {
-  ExprList symbols = {0};
-  FOR_EACH (guard, guards) {
-    if (guard->condition->has_sources) expr_collect_symbols(body->arena, guard->condition, &symbols);
-  }
-  FOR_EACH (symbol, &symbols) {
-    if ((*symbol)->symbol->source) PUSH(body->arena, roots, (Node *)(*symbol)->symbol->source);
-  }
-}
 
 // A branch may share a node with an older layer that nothing needs, so its age says nothing.
 static NodeList less_what_is_given(const Body *body, const NodeList *nodes) {
@@ -38,8 +29,9 @@ static NodeList candidates(const Body *body) {
   NodeList roots = {0};
   FOR_EACH (result, &body->results) PUSH(body->arena, &roots, *result);
   FOR_EACH (layer, &body->layers) {
-    add_measures(body, &(*layer)->conditions.guards, &roots);
-    add_measures(body, &(*layer)->conditions.ceilings, &roots);
+    FOR_EACH (guard, &(*layer)->conditions.guards) add_nodes_for_size(body->arena, guard->condition, &roots);
+    FOR_EACH (ceiling, &(*layer)->conditions.ceilings)
+      add_nodes_for_size(body->arena, ceiling->condition, &roots);
   }
   int first_id = is_branch(body) ? 0 : INT_MAX;
   FOR_EACH (placeholder, &body->placeholders) first_id = min_int(first_id, (*placeholder)->id);
@@ -63,14 +55,14 @@ static bool mark_inside(const Body *body, const NodeList *nodes, Map *inside) {
     if (map_get(inside, *node) || !belongs_inside(body, inside, *node)) continue;
     map_add(body->arena, inside, *node);
     Node *innermost = is_loop_end(*node) ? (*node)->operands[0] : (*node)->loop;
-    for (Node *loop = innermost; loop && loop->has_ended; loop = loop->loop)
+    for (Node *loop = innermost; loop && loop->end; loop = loop->loop)
       if (map_add(body->arena, inside, loop)) is_settled = false;
   }
   return is_settled;
 }
 
 static void note_open_loop(Body *body, const Node *node) {
-  if (node->loop && !node->loop->has_ended) body->outer = inner_loop(body->outer, node->loop);
+  if (node->loop && !node->loop->end) body->outer = inner_loop(body->outer, node->loop);
 }
 
 void body_find(Body *body) {

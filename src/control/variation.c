@@ -6,9 +6,9 @@ static bool is_loop_value(const Node *node) {
   return node->op == OP_LOOP_STATE || node->op == OP_LOOP_RESULT || node->op == OP_CARRIED;
 }
 
-// Of the loop that a state or a result belongs to. NULL if only a guard needs the loop's beginning.
-static const Node *end_for(const Variation *v, const Node *value) {
-  return is_loop_end(value->operands[0]) ? value->operands[0] : map_get(&v->ends, value->operands[0]);
+// Of the loop that a state or a result belongs to.
+static const Node *end_for(const Node *value) {
+  return is_loop_end(value->operands[0]) ? value->operands[0] : value->operands[0]->end;
 }
 
 static int number_of(const Node *end, const Node *value) {
@@ -24,9 +24,8 @@ bool loop_value_varies(const Variation *v, const Node *end, int number) {
 static bool should_vary(const Variation *v, const Node *node) {
   if (node->op == OP_KEY) return true;
   if (is_loop_end(node)) return false;
-  const Node *end = is_loop_value(node) ? end_for(v, node) : map_get(&v->ends, node);
-  if (end && is_loop_value(node)) return loop_value_varies(v, end, number_of(end, node));
-  if (end) return ends_while(end) && loop_value_varies(v, end, 0);
+  if (is_loop_value(node)) return loop_value_varies(v, end_for(node), number_of(end_for(node), node));
+  if (node->end) return ends_while(node->end) && loop_value_varies(v, node->end, 0);
   for (int i = 0; i < node->operand_count; i++)
     if (varies(v, node->operands[i])) return true;
   return false;
@@ -35,9 +34,6 @@ static bool should_vary(const Variation *v, const Node *node) {
 Variation variation_of(const Body *body) {
   Variation v = {.body = body};
   FOR_EACH (placeholder, &body->placeholders) map_add(body->arena, &v.varying, *placeholder);
-  FOR_EACH (node, &body->nodes) {
-    if (is_loop_end(*node)) map_put(body->arena, &v.ends, (*node)->operands[0], *node);
-  }
   for (bool has_grown = true; has_grown;) {
     has_grown = false;
     FOR_EACH (node, &body->nodes) {
@@ -49,8 +45,7 @@ Variation variation_of(const Body *body) {
 
 // A WHILE carries bare elements, so rows can be told apart only in a value that keeps one shape.
 static bool keeps_shape(const Variation *v, const Node *carried) {
-  const Node *end = end_for(v, carried);
-  if (!end) return false;
+  const Node *end = end_for(carried);
   int number = carried->attributes.number, rank = carried->shape.rank;
   const Shape *next = &loop_value(end, number)->shape;
   if (number < loop_state_count(end))
@@ -60,9 +55,8 @@ static bool keeps_shape(const Variation *v, const Node *carried) {
   return shape_equal(&row, next);
 }
 
-static bool has_uniform_states(const Variation *v, const Node *loop) {
-  const Node *end = map_get(&v->ends, loop);
-  if (!end || loop_value_count(end) > loop_state_count(end)) return false;
+static bool has_uniform_states(const Node *end) {
+  if (loop_value_count(end) > loop_state_count(end)) return false;
   for (int i = 0; i < loop_state_count(end); i++)
     if (!shape_equal(&loop_initial(end, i)->shape, &loop_value(end, i)->shape)) return false;
   return true;
@@ -73,7 +67,7 @@ static bool has_batched_form(const Variation *v, const Node *node) {
     case OP_MEASURE:
     case OP_CALLBACK: return false;
     case OP_CONV: return !varies(v, node->operands[1]);
-    case OP_WHILE: return has_uniform_states(v, node);
+    case OP_WHILE: return has_uniform_states(node->end);
     case OP_CARRIED: return keeps_shape(v, node);
     default: return true;
   }
@@ -81,8 +75,6 @@ static bool has_batched_form(const Variation *v, const Node *node) {
 
 bool can_batch(const Variation *v) {
   FOR_EACH (node, &v->body->nodes) {
-    bool is_loop = (*node)->op == OP_LOOP || (*node)->op == OP_WHILE;
-    if (is_loop && !map_get(&v->ends, *node)) return false;
     if (varies(v, *node) && !has_batched_form(v, *node)) return false;
   }
   return true;

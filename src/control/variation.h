@@ -6,7 +6,6 @@
 typedef struct {
   const Body *body;
   Map varying;  // nodes. A WHILE is among them if its condition is
-  Map ends;     // from each loop to its end
 } Variation;
 
 Variation variation_of(const Body *body);

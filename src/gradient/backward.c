@@ -38,8 +38,7 @@ static bool holds_other_values(const Node *node) {
 // Integers and bools change in steps, so their gradients are truly zero.
 static bool follows_an_active_node(const Backward *backward, const Node *node) {
   bool is_held_fixed = node->op == OP_STOP_GRADIENT || node->op == OP_PLACEHOLDER;
-  if (is_held_fixed || !(dtype_is_float(node->dtype) || holds_other_values(node)))
-    return false;
+  if (is_held_fixed || !(dtype_is_float(node->dtype) || holds_other_values(node))) return false;
   for (int i = 0; i < node->operand_count; i++)
     if (is_active(backward, node->operands[i])) return true;
   return false;
@@ -100,9 +99,10 @@ static void pass_rule(Backward *backward, Node *node, Node **result_gradients) {
     gradients[0] =
         rule->at_point((Point){node->operands[0], NULL, results[0], result_gradients[0], rule->parameter});
   } else {
-    (rule->batch_rank ? apply_batched_rule : rule->apply)(&(RuleUse){rule, node->layer, node->operands, results, result_gradients, is_wanted, count,
-                           result_count, differentiate},
-                gradients);
+    (rule->batch_rank ? apply_batched_rule : rule->apply)(
+        &(RuleUse){rule, node->layer, node->operands, results, result_gradients, is_wanted, count,
+                   result_count, differentiate},
+        gradients);
   }
   node->graph->layer = layer;
   for (int i = 0; i < count; i++) accumulate(backward, node->operands[i], gradients[i]);
@@ -162,7 +162,7 @@ void differentiate(Node *const *ys, Node *const *seeds, int y_count, Node *const
   int first_id = INT_MAX;
   for (int i = 0; i < x_count; i++) {
     Node *x = node_unrounded(xs[i]);
-    if (x->loop && x->loop->has_ended) refuse_gradient(x, "has another value in each iteration of a loop");
+    if (x->loop && x->loop->end) refuse_gradient(x, "has another value in each iteration of a loop");
     map_add(backward.arena, &backward.active, x);
     if (x->id < first_id) first_id = x->id;
   }

@@ -74,7 +74,7 @@ static bool track(Tracker *tracker, Node *node) {
   if (node->op == OP_RULE || !depends_on_gradient(tracker, node)) return true;
   bool is_control = node_class(node) == CLASS_CONTROL && !node_is_marker(node);
   if (is_control || node->op == OP_MATMUL || node->op == OP_CONV || node->op == OP_FOURIER ||
-      (node->loop && node->loop->has_ended))
+      (node->loop && node->loop->end))
     return false;
   if (!dtype_is_float(node->dtype)) return true;
   Node *chosen = node_is_marker(node)                    ? chosen_or_none(tracker, node->operands[0])

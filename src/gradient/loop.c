@@ -32,7 +32,8 @@ typedef struct {
 typedef struct {
   Backward *backward;
   Arena *arena;
-  Node *end, *loop;
+  const Node *end;
+  Node *loop;
   Node *const *result_gradients;
   bool is_branch;
   Expr counter, count;  // a branch has no count
@@ -78,19 +79,11 @@ static Node *copied_value(const Reversal *r, const Copier *copier, int number) {
   return copy_or_itself(copier, loop_value(r->end, number));
 }
 
-// Whether a WHILE runs at all. Only the original checks the guards of its body, so a copy has to wait for it:
-// this reads its last condition, which is false, in a way that no first one folds.
-static Node *first_condition(const Reversal *r) {
-  Node *first = r->states.items[0].initial, *end = r->end;
-  Node last = node_draft(end->graph, OP_CARRIED, TG_BOOL, &first->shape, &end, 1);
-  return op_binary(OP_XOR, first, node_intern(&last));
-}
-
 static OpenLoop open_again(const Reversal *r, NodeList *initials) {
   Graph *graph = r->loop->graph;
   if (r->count) return open_counted(r->arena, graph, r->count, initials, false, r->loop->loop);
   PUSH(r->arena, initials, nd_scalar(graph, TG_I64, 0));
-  return open_conditional(r->arena, first_condition(r), initials);
+  return open_conditional(r->arena, r->states.items[0].initial, initials);
 }
 
 static void stack_states(Reversal *r) {
@@ -225,7 +218,7 @@ static OpenLoop open_reversed(const Reversal *r) {
     PUSH(r->arena, &initials, zeros_like(inflow->outer));
   }
   return r->is_branch
-             ? open_conditional(r->arena, first_condition(r), &initials)
+             ? open_conditional(r->arena, r->states.items[0].initial, &initials)
              : open_counted(r->arena, r->loop->graph, r->count, &initials, ends_while(r->end), outer);
 }
 

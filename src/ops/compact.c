@@ -82,6 +82,7 @@ static void explore_layer(Compactor *c, const Layer *layer) {
 static void explore_node(Compactor *c, Node *node) {
   for (int i = 0; i < node->dependency_count; i++) reach_node(c, node->operands[i]);
   reach_node(c, node->loop);
+  reach_node(c, node->end);
   if (node->op == OP_MEASURE) reach_layer(c, node->layer);  // for those that borrow its size
   Expr *fields[MOST_NODE_EXPRESSIONS];
   for (int i = node_expressions(node, fields); i--;) reach_expr(c, *fields[i]);
@@ -126,7 +127,8 @@ static Expr copy_symbol(const Compactor *c, Expr e) {
   const Symbol *symbol = e->symbol;
   if (name_map_get(&e->pool->symbols, symbol->name) == e) return expr_symbol(c->to->pool, symbol->name);
   ExprPool *pool = c->to->pool;
-  Expr copy = expr_fresh_symbol(pool, (Symbol){symbol->name, copy_of(c, symbol->extent), symbol->source}, e->bounds);
+  Expr copy =
+      expr_fresh_symbol(pool, (Symbol){symbol->name, copy_of(c, symbol->extent), symbol->source}, e->bounds);
   if (name_map_get(&e->pool->measured, symbol->name) == e)
     name_map_put(pool->arena, &pool->measured, copy->symbol->name, copy);
   return copy;

@@ -45,25 +45,27 @@ void computation_add_assignments(Arena *arena, Computation *computation, const L
   }
 }
 
-// The MEASURE nodes whose symbols the checks and the states use.
-static NodeList needed_measures(Arena *arena, const Computation *computation) {
+void add_nodes_for_size(Arena *arena, Expr size, NodeList *nodes) {
   ExprList symbols = {0};
-  NodeList measures = {0};
-  FOR_EACH (check, &computation->checks) {
-    if (check->condition->has_sources) expr_collect_symbols(arena, check->condition, &symbols);
-  }
-  FOR_EACH (state, &computation->states) {
-    if (state->first) expr_collect_symbols(arena, state->first, &symbols);
-    if (state->first) expr_collect_symbols(arena, state->end, &symbols);
-  }
+  if (size->has_sources) expr_collect_symbols(arena, size, &symbols);
   FOR_EACH (symbol, &symbols) {
-    if ((*symbol)->symbol->source) PUSH(arena, &measures, (Node *)(*symbol)->symbol->source);
+    for (Node *node = (*symbol)->symbol->source; node; node = node->loop)
+      PUSH(arena, nodes, node->end ? node->end : node);
   }
-  return measures;
+}
+
+static NodeList needed_for_sizes(Arena *arena, const Computation *computation) {
+  NodeList nodes = {0};
+  FOR_EACH (check, &computation->checks) add_nodes_for_size(arena, check->condition, &nodes);
+  FOR_EACH (state, &computation->states) {
+    if (state->first) add_nodes_for_size(arena, state->first, &nodes);
+    if (state->first) add_nodes_for_size(arena, state->end, &nodes);
+  }
+  return nodes;
 }
 
 NodeList computation_live_nodes(Arena *arena, const Computation *computation) {
-  NodeList roots = needed_measures(arena, computation);
+  NodeList roots = needed_for_sizes(arena, computation);
   FOR_EACH (port, &computation->inputs) PUSH(arena, &roots, port->node);
   FOR_EACH (port, &computation->outputs) PUSH(arena, &roots, port->node);
   FOR_EACH (assignment, &computation->assignments) {
@@ -134,7 +136,8 @@ Computation computation_copy(const Computation *computation, Copier *copier, Rew
   FOR_EACH (port, &computation->outputs) PUSH(arena, &copy.outputs, copy_port(copier, &plain, port));
   FOR_EACH (assignment, &computation->assignments)
     PUSH(arena, &copy.assignments,
-         (Assignment){copier_get(copier, assignment->variable), .value = copier_get(copier, assignment->value)});
+         (Assignment){copier_get(copier, assignment->variable),
+                      .value = copier_get(copier, assignment->value)});
   FOR_EACH (state, &computation->states) PUSH(arena, &copy.states, copy_state(copier, *state));
   FOR_EACH (part, &computation->parts) PUSH(arena, &copy.parts, *part);
   Map checked = {0}, assumed = {0};

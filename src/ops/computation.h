@@ -48,6 +48,9 @@ void computation_add_conditions(Arena *arena, Computation *computation, const La
 void computation_add_conditions_behind(Arena *arena, Computation *computation, const LayerList *roots);
 // Adds those of layers, and raises if two give one variable different values.
 void computation_add_assignments(Arena *arena, Computation *computation, const LayerList *layers);
+// What must run for a size or a guard to be known: its MEASUREs, and its loops to their ends. So a guard is
+// checked even if nothing needs its loop, on which the copies that a gradient makes of that loop rely.
+void add_nodes_for_size(Arena *arena, Expr size, NodeList *nodes);
 NodeList computation_live_nodes(Arena *arena, const Computation *computation);
 // How many nodes and results read each node, by id.
 int *computation_readers(Arena *arena, const Computation *computation);

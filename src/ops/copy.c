@@ -90,9 +90,7 @@ static Node *copy_from_draft(Copier *copier, const Node *node, const Shape *shap
   if (node->op == OP_FORMULA)
     return node_from_formula(copier->to, node->dtype, shape, draft.attributes.formula);
   if (node->op == OP_GATHER || node->op == OP_SCATTER) copy_indices(copier, node, &draft);
-  Node *copy = node_finish(&draft);
-  if (node->op == OP_LOOP_END || node->op == OP_WHILE_END) copy->operands[0]->has_ended = true;
-  return copy;
+  return node_finish(&draft);
 }
 
 static Node *copy_node(Copier *copier, const Node *node) {

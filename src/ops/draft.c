@@ -154,7 +154,7 @@ static Node *innermost_loop(const Node *draft) {
   for (int i = 0; i < draft->dependency_count; i++) {
     Node *dependency = draft->operands[i];
     Node *loop = dependency->op == OP_LOOP || dependency->op == OP_WHILE ? dependency : dependency->loop;
-    if (loop && loop->has_ended)
+    if (loop && loop->end)
       raise_error(TG_ERROR_ARGUMENT, "a value from the body of a loop is used after the loop has ended");
     if (loop_encloses(innermost, loop)) {
       innermost = loop;
@@ -290,6 +290,8 @@ static Node *add_node(Node *draft) {
     blob_share(&graph->arena, node->attributes.rule.owner);
   node->is_static = draft_is_static(draft);
   node->is_template = draft_is_template(draft);
+  node->end = NULL;
+  if (node->op == OP_LOOP_END || node->op == OP_WHILE_END) node->operands[0]->end = node;
   node->layer = graph->layer;
   graph->blob_bytes += bytes_in_blobs(node);
   node->id = graph->node_count++;

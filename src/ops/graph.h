@@ -82,7 +82,7 @@ struct Node {
   bool is_static;  // computed from constants alone, with no symbol anywhere
   bool is_template;  // depends on a placeholder, so only copies of it ever run
   int state_count;   // of a LOOP
-  bool has_ended;    // of a LOOP: its LOOP_END exists, so nothing more may join its body
+  Node *end;         // of a LOOP or a WHILE, once that exists; nothing more may then join its body
 };
 
 struct Graph {

@@ -381,6 +381,7 @@ def test_a_loop_neither_copies_its_table_nor_keeps_what_nobody_reads():
     [
         lambda f, x: f(x),
         lambda f, x: tg.scan(lambda v, _: (f(v), None), x, length=2)[0],
+        lambda f, x: tg.scan(lambda _, v: (None, f(v)), None, x[None])[1],
         lambda f, x: tg.vmap(f)(x[None]),
     ],
 )

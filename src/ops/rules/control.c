@@ -62,7 +62,8 @@ void op_borrow_sizes(Graph *graph, Expr e) {
     if (!source) continue;
     graph->layer->borrows_sizes = true;
     for (int i = 0; i < source->layer->results.count && !has_input_from(graph->layer, source->layer); i++)
-      if (source->layer->results.items[i].node) layer_add_input(graph, graph->layer, (LayerInput){source->layer, i});
+      if (source->layer->results.items[i].node)
+        layer_add_input(graph, graph->layer, (LayerInput){source->layer, i});
   }
 }
 
@@ -87,7 +88,7 @@ void op_callback(Graph *graph, const Callback *callback, Node *const *operands, 
 
 static void check_open_loop(const Node *loop) {
   if (loop->op != OP_LOOP) raise_error(TG_ERROR_ARGUMENT, "%s is not a loop", op_traits[loop->op].name);
-  if (loop->has_ended) raise_error(TG_ERROR_ARGUMENT, "the loop has already ended");
+  if (loop->end) raise_error(TG_ERROR_ARGUMENT, "the loop has already ended");
 }
 
 Node *op_loop(Graph *graph, Expr count, Node *outer) {
@@ -160,7 +161,6 @@ void op_loop_end(Node *loop, Node *const *states, Node *const *nexts, int state_
   Node draft = control_draft(loop->graph, OP_LOOP_END, operands.items, operands.count);
   draft.attributes.number = state_count;
   Node *end = node_intern(&draft);
-  loop->has_ended = true;
   for (int i = 0; i < state_count; i++) results[i] = loop_result(end, i, states[i], &states[i]->shape);
   for (int i = 0; i < kept_count; i++) {
     Shape shape = stacked_shape(loop, kept[i]);

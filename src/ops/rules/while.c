@@ -53,7 +53,6 @@ Node *op_while_end(Node *loop, Node *const *values, int count) {
   Node draft = node_draft(graph, OP_WHILE_END, TG_I64, &loop->shape, operands.items, operands.count);
   Node *end = node_intern(&draft);
   remember_values(end, values, count);
-  loop->has_ended = true;
   graph->open_while = loop->loop;
   return end;
 }
