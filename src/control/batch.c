@@ -169,15 +169,16 @@ static void note_running(const Batcher *b, NodeList *values, Node *running) {
 }
 
 static Node *begin_while(Batcher *b, const Node *loop) {
-  const Node *end = loop->end;
   NodeList initials = {0};
-  for (int i = 0; i < loop->operand_count; i++)
-    PUSH(b->arena, &initials, value_for(b, end, i, loop->operands[i]));
+  Node *runs = value_for(b, loop->end, 0, loop->operands[0]);
+  PUSH(b->arena, &initials, runs);
+  for (int i = 1; i < loop->operand_count; i++)
+    PUSH(b->arena, &initials, value_for(b, loop->end, i, loop->operands[i]));
   if (varies(&b->variation, loop)) note_running(b, &initials, running_rows(b, loop));
-  Node *copy = op_while(initials.items, initials.count), *last = initials.items[initials.count - 1];
+  Node *copy = op_while(initials.items, initials.count);
   rewriter_replace(&b->copier.sizes, loop->attributes.symbol, copy->attributes.symbol);
   if (varies(&b->variation, loop))
-    map_put(b->arena, &b->running, loop, op_carried(copy, initials.count - 1, &last->shape));
+    map_put(b->arena, &b->running, loop, op_carried(copy, initials.count - 1, &runs->shape));
   return copy;
 }
 
@@ -185,9 +186,10 @@ static Node *end_while(Batcher *b, const Node *end) {
   Node *loop = b->graph->open_while = copy_of(b, end->operands[0]);
   Node *running = map_get(&b->running, end->operands[0]);
   NodeList values = {0};
-  for (int i = 0; i < loop_value_count(end); i++) {
+  PUSH(b->arena, &values, value_for(b, end, 0, loop_value(end, 0)));
+  for (int i = 1; i < loop_value_count(end); i++) {
     Node *next = value_for(b, end, i, loop_value(end, i));
-    PUSH(b->arena, &values, running && i ? by_row(running, next, op_carried(loop, i, &next->shape)) : next);
+    PUSH(b->arena, &values, running ? by_row(running, next, op_carried(loop, i, &next->shape)) : next);
   }
   if (running) note_running(b, &values, running);
   return op_while_end(loop, values.items, values.count);

@@ -94,7 +94,7 @@ static Node *test(const Body *condition, const NodeList *states, Node *host, Exp
 
 NodeList nd_while(const Body *condition, const Body *body) {
   NodeList initials = initial_states(body);
-  Node *runs = test(condition, &initials, NULL, graph_integer(initials.items[0]->graph, 0));
+  Node *runs = test(condition, &initials, NULL, graph_integer(body->placeholders.items[0]->graph, 0));
   OpenLoop open = open_conditional(body->arena, runs, &initials);
   NodeList made = body_copy(body, &open.states, open.loop, open.counter), nexts = next_states(&open, &made);
   open.goes_on = test(condition, &nexts, open.loop, expr_plus(open.counter, 1));
@@ -136,7 +136,7 @@ static NodeList choose_elements(const Body *then, const Body *otherwise) {
 static NodeList replace_if(Node *condition, const Body *branch, const NodeList *earlier) {
   OpenLoop open = open_conditional(branch->arena, condition, earlier);
   NodeList results = take_branch(branch, open.loop);
-  for (int i = 0; i < results.count; i++)
+  for (int i = 0; i < earlier->count; i++)
     results.items[i] = like_first_branch(results.items[i], earlier->items[i]);
   return close_loop(&open, &results, NULL);
 }

@@ -95,9 +95,10 @@ static NodeList close_while(OpenLoop *open, const NodeList *nexts, const NodeLis
   FOR_EACH (next, nexts) PUSH(open->arena, &values, *next);
   FOR_EACH (row, kept) PUSH(open->arena, &values, *row);
   Node *end = op_while_end(open->loop, values.items, values.count);
-  FOR_EACH (state, &open->states)
-    PUSH(open->arena, &results, op_carried(end, 1 + (int)(state - open->states.items), &(*state)->shape));
-  if (kept->count && !open->count) open->count = op_measure_size(results.items[results.count - 1]);
+  Node *last = NULL;
+  for (int i = 0; i < open->states.count; i++)
+    PUSH(open->arena, &results, last = op_carried(end, 1 + i, &open->states.items[i]->shape));
+  if (kept->count && !open->count) open->count = op_measure_size(last);
   for (int i = 0; i < kept->count; i++)
     PUSH(open->arena, &results, piled(open, end, 1 + nexts->count + i, kept->items[i]));
   return results;

@@ -52,8 +52,10 @@ static void require_steady(const Reversal *r, const Node *value) {
 // ---- Copies of the body ----
 
 static void list_body(Reversal *r) {
-  for (int i = 0; i < loop_state_count(r->end); i++)
-    PUSH(r->arena, &r->states, (State){loop_initial(r->end, i), .carrier = -1});
+  r->states.count = r->states.capacity = loop_state_count(r->end);
+  r->states.items = NEW_ARRAY(r->arena, State, r->states.count);
+  for (int i = 0; i < r->states.count; i++)
+    r->states.items[i] = (State){loop_initial(r->end, i), .carrier = -1};
   NodeList nodes = graph_nodes_since(r->arena, r->end->operands, r->end->operand_count, r->loop->id);
   FOR_EACH (node, &nodes) {
     int state = loop_state_number(r->end, *node);
@@ -83,7 +85,7 @@ static OpenLoop open_again(const Reversal *r, NodeList *initials) {
   Graph *graph = r->loop->graph;
   if (r->count) return open_counted(r->arena, graph, r->count, initials, false, r->loop->loop);
   PUSH(r->arena, initials, nd_scalar(graph, TG_I64, 0));
-  return open_conditional(r->arena, r->states.items[0].initial, initials);
+  return open_conditional(r->arena, loop_initial(r->end, 0), initials);
 }
 
 static void stack_states(Reversal *r) {
@@ -218,7 +220,7 @@ static OpenLoop open_reversed(const Reversal *r) {
     PUSH(r->arena, &initials, zeros_like(inflow->outer));
   }
   return r->is_branch
-             ? open_conditional(r->arena, r->states.items[0].initial, &initials)
+             ? open_conditional(r->arena, loop_initial(r->end, 0), &initials)
              : open_counted(r->arena, r->loop->graph, r->count, &initials, ends_while(r->end), outer);
 }
 

@@ -420,6 +420,7 @@ def test_states_widen_and_numbers_keep_their_bits():
     assert_close(tg.fori_loop(0, 2, lambda i, z: z * z + tg.tensor(x * 1j), xp.zeros(3)), x * 1j - x * x)
     assert_close(tg.fori_loop(0, 3, lambda i, t: t + 0.1 * i, 0) * x, 0.3 * x, 1e-15)
     assert_close(tg.cond(tg.tensor(True), lambda: 0.1, lambda: 3) * x, 0.1 * x, 1e-15)
+    assert_close(tg.cond(tg.tensor(False), lambda: x, lambda: x * 1j), x * 1j)
     assert tg.jit(tg.value_and_grad(lambda a: a * a))(0.1) == (0.1 * 0.1, 0.2)
 
     def triangle(x):

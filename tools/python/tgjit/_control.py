@@ -11,7 +11,7 @@ import tgjit as tg
 from tgjit._complex import Complex
 from tgjit._context import using
 from tgjit._sizes import Size, SizeLike
-from tgjit._tensor import Tensor, apply, apply_all, as_tensor, context_of, is_scalar
+from tgjit._tensor import Tensor, apply, apply_all, as_tensor, context_of, is_complex, is_scalar
 from tgjit._tracing import body
 from tgjit._trees import Structure, flatten, leaves_like, spread, tree_leaves, unflatten
 
@@ -20,25 +20,20 @@ class Parts(NamedTuple):
     """A tree as real tensors, of which a complex leaf has two."""
 
     structure: Structure
-    is_complex: list[bool]
+    are_complex: list[bool]
     tensors: list[Tensor]
 
     def holding(self, tensors: Iterable[Tensor]) -> Any:
         """The same tree of other tensors. It takes as many as it needs."""
         each = iter(tensors)
         leaves = [
-            Complex(next(each), next(each)) if is_pair else next(each).copy() for is_pair in self.is_complex
+            Complex(next(each), next(each)) if is_pair else next(each).copy() for is_pair in self.are_complex
         ]
         return unflatten(self.structure, leaves)
 
-    def matching(self, tree: Any, role: str) -> list[Tensor]:
-        """The tensors of another tree, which must be like this one."""
-        leaves = [_operand(leaf) for leaf in leaves_like(self.structure, tree, role)]
-        if any(
-            isinstance(leaf, Complex) > is_pair for leaf, is_pair in zip(leaves, self.is_complex, strict=True)
-        ):
-            raise TypeError(f"{role} has complex numbers in place of real ones")
-        return _split(leaves, self.is_complex)
+    def split(self, leaves: Iterable[Any]) -> list[Tensor]:
+        """The tensors of a like tree's leaves, of which a real one may stand for a complex one."""
+        return _split([_operand(leaf) for leaf in leaves], self.are_complex)
 
 
 def _operand(leaf: Any) -> Any:
@@ -53,16 +48,23 @@ def _shared(leaf: Any) -> Any:
     return as_tensor(leaf) if isinstance(leaf, np.ndarray) else leaf
 
 
-def _split(leaves: Sequence[Any], is_complex: Sequence[bool]) -> list[Tensor]:
-    pairs = zip(leaves, is_complex, strict=True)
+def _split(leaves: Sequence[Any], are_complex: Sequence[bool]) -> list[Tensor]:
+    pairs = zip(leaves, are_complex, strict=True)
     return [part for leaf, is_pair in pairs for part in ((leaf.real, leaf.imag) if is_pair else (leaf,))]
+
+
+def _complex_if(leaf: Any, other: Any) -> Any:
+    """The leaf, as a complex one if the other is."""
+    if not is_complex(other) or is_complex(leaf):
+        return leaf
+    return _operand(leaf) + tg.tensor(0j, as_tensor(other).dtype)
 
 
 def parts_of(tree: Any) -> Parts:
     leaves, structure = flatten(tree)
     operands = [_operand(leaf) for leaf in leaves]
-    is_complex = [isinstance(leaf, Complex) for leaf in operands]
-    return Parts(structure, is_complex, _split(operands, is_complex))
+    are_complex = [isinstance(leaf, Complex) for leaf in operands]
+    return Parts(structure, are_complex, _split(operands, are_complex))
 
 
 def without_scalar(x: Tensor) -> Tensor:
@@ -104,10 +106,10 @@ def _iterate(init: Any, step: Callable[[Callable[[], Any]], tuple[Any, Any]]) ->
         )
         with body():
             following, extra = step(functools.partial(begun.state, begun.states))
-        nexts = map(_operand, leaves_like(structure, following, "the next state"))
+        nexts = [_operand(leaf) for leaf in leaves_like(structure, following, "the next state")]
         widened = list(map(_widened, given, starts, nexts))
         if all(map(operator.is_, widened, starts)):
-            return begun._replace(nexts=initial.matching(following, "the next state"), extra=extra)
+            return begun._replace(nexts=initial.split(nexts), extra=extra)
         starts = widened
 
 
@@ -119,7 +121,9 @@ def _widened(given: Tensor, start: Tensor, following: Tensor) -> Tensor:
         return tg.as_scalar(given.astype(new)) if becomes_float else start
     if is_scalar(start):
         return start if new.kind in ("biu" if old.kind == "f" else "b") else given.astype(new)
-    return given.astype(new) if old != new and np.can_cast(old, new) else start
+    if old != new and np.can_cast(old, new):
+        return given.astype(new)
+    return _complex_if(start, following)  # type: ignore[no-any-return]
 
 
 def scan(
@@ -195,9 +199,11 @@ def cond(condition: Any, if_true: Callable[..., Any], if_false: Callable[..., An
         given = tg.tree_map(_shared, operands)
         branch = apply("branch_on", (condition,))
         with body():
-            first = parts_of(if_true(*given))
+            leaves, structure = flatten(if_true(*given))
         with body():
-            second = first.matching(if_false(*given), "the second branch's result")
+            others = leaves_like(structure, if_false(*given), "the second branch's result")
+        first = parts_of(unflatten(structure, map(_complex_if, leaves, others)))
+        second = first.split(others)
         numbers = [is_scalar(a) and is_scalar(b) for a, b in zip(first.tensors, second, strict=True)]
         ends = [
             without_scalar(x) if number else x

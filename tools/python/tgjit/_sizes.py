@@ -26,8 +26,9 @@ def _of_tensor(name: str) -> Callable[["Size"], Any]:
 
 
 class Size:
-    """A size such as `n + 1`. With integers and other sizes, +, -, *, // and % give a size, or an int where
-    no symbol is left. All other arithmetic gives a scalar tensor. Only `jit` can say what number it is."""
+    """A size such as `n + 1`. With integers and other sizes, +, -, *, //, %, shifts and whole powers give a
+    size, or an int where no symbol is left. All other arithmetic gives a scalar tensor. Only `jit` can say
+    what number it is."""
 
     __slots__ = ("_context", "_owners", "_text")
     __array_priority__ = 100
