@@ -262,7 +262,8 @@ tg_tensor *tg_dropout(tg_tensor *x, double rate, bool training) {
 OPERATION(anew, "A random draw that each call makes anew, from a generator, as dropout does.",
           {"draw", "generator"}, .optional_operands = 1, .apart = 1 << 1, .yields_name = true) {
   if (!use->tensors[0]->layer->origin.is_random && use->operands[0]->op != OP_INPUT)
-    raise_error(TG_ERROR_ARGUMENT, "expected a random draw, got the result of %s", use->tensors[0]->layer->op);
+    raise_error(TG_ERROR_ARGUMENT, "expected a random draw, got the result of %s",
+                use->tensors[0]->layer->op);
   Node *draw = use->operands[0], *seed = advance(generator_operand(use));
   NodeList nodes = graph_live_nodes(&use->context->arena, &draw, 1);
   Copier copier = copier_new(&use->context->arena, use->graph);

@@ -109,8 +109,7 @@ static Subscript read_slice(const Key *key, const Pieces *parts) {
 
 static Subscript read_number(const Key *key, const char *text) {
   Graph *graph = key->x->graph;
-  Expr position = resolve_index(key->x, key->count, parse_size(graph, text)),
-       one = graph_integer(graph, 1);
+  Expr position = resolve_index(key->x, key->count, parse_size(graph, text)), one = graph_integer(graph, 1);
   return (Subscript){BY_NUMBER, {position, one, one}};
 }
 

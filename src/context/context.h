@@ -31,7 +31,7 @@ struct tg_context {
   bool wanted_number;                   // someone has asked for the value of an expression with symbols
   Arena examples;                       // holds those of the graph's pool
   size_t memory_limit;                  // SIZE_MAX for none
-  bool remembers;  // see engine/lazy/remember.h
+  bool remembers;                       // see engine/lazy/remember.h
   int threads;
   const char *device;                 // NULL for the default
   struct KeptProgram *programs;       // of realizations
@@ -45,16 +45,16 @@ struct tg_context {
 
 struct tg_tensor {
   Handle handle;
-  tg_context *context;    // NULL only in the shared tensors that report a null argument or no memory
-  Node *node;             // NULL when poisoned
-  Layer *layer;           // the one that made this tensor, which a shared node's need not be
-  int result;             // which of the layer's results it is
-  const char *name;       // as an input or output of a program, or NULL
-  const tg_error *error;  // the first error on the way to a poisoned tensor, else NULL
-  bool is_weak;           // a scalar, f64 or i64, that will take its partner's dtype
-  bool awaits_position;   // fresh from the builder that made or poisoned it; see tg_locate
+  tg_context *context;       // NULL only in the shared tensors that report a null argument or no memory
+  Node *node;                // NULL when poisoned
+  Layer *layer;              // the one that made this tensor, which a shared node's need not be
+  int result;                // which of the layer's results it is
+  const char *name;          // as an input or output of a program, or NULL
+  const tg_error *error;     // the first error on the way to a poisoned tensor, else NULL
+  bool is_weak;              // a scalar, f64 or i64, that will take its partner's dtype
+  bool awaits_position;      // fresh from the builder that made or poisoned it; see tg_locate
   bool has_met_realization;  // it is older than the last one, in a context that remembers
-  int result_count;       // of the layer, where tg_result leads to its other results; else 0
+  int result_count;          // of the layer, where tg_result leads to its other results; else 0
 };
 
 // Frees what no handle reaches. False, with nothing changed, during a builder or when memory runs out.

@@ -68,7 +68,8 @@ static void refuse_assignments(const Layer *layer) {
     if (assignment->advances_generator) continue;
     layer_describe(layer, description, sizeof description);
     raise_error(TG_ERROR_UNSUPPORTED,
-                "%s assigns a variable inside a loop, a branch or a map: assign the result instead", description);
+                "%s assigns a variable inside a loop, a branch or a map: assign the result instead",
+                description);
   }
 }
 
@@ -94,7 +95,8 @@ static void find_body(const Application *use, Body *body, int first, int count) 
 
 static bool is_scalar_for(const Application *use, int operand, tg_dtype dtype) {
   tg_dtype own = use->operands[operand]->dtype;
-  return use->tensors[operand]->is_weak && dtype != TG_BOOL && (dtype_is_float(dtype) || !dtype_is_float(own));
+  return use->tensors[operand]->is_weak && dtype != TG_BOOL &&
+         (dtype_is_float(dtype) || !dtype_is_float(own));
 }
 
 // As it would be on its own.
@@ -133,18 +135,20 @@ static int count_at(const Application *use, int attribute, int least, int most) 
 }
 
 OPERATION(scan, "Ends a loop over rows: each state's last value, and then the other results, stacked.",
-          {"tensors"}, {INTEGER("states", 1), INTEGER("rows", 1), FLAG("reverse", false)}, .is_variadic = true,
-          .scalars = SCALARS_APART, .yields_name = true) {
+          {"tensors"}, {INTEGER("states", 1), INTEGER("rows", 1), FLAG("reverse", false)},
+          .is_variadic = true, .scalars = SCALARS_APART, .yields_name = true) {
   int states = count_at(use, 0, 0, use->operand_count / 2);
   int first = states + count_at(use, 1, 1, use->operand_count - states - max_int(states, 1));
   Body body = begin_body(use, states, first, PLACEHOLDER_ROW);
   for (int i = first; i < use->operand_count; i++)
-    PUSH(body.arena, &body.results, i - first < states ? next_state_at(use, i, i - first) : settled_at(use, i));
+    PUSH(body.arena, &body.results,
+         i - first < states ? next_state_at(use, i, i - first) : settled_at(use, i));
   find_body(use, &body, first, body.results.count);
   return give_results(use, nd_scan_body(&body, integer_at(use, 2)), &body.results);
 }
 
-OPERATION(while_loop, "Ends a loop, given its states, its condition and their next values: their last values.",
+OPERATION(while_loop,
+          "Ends a loop, given its states, its condition and their next values: their last values.",
           {"tensors"}, .is_variadic = true, .scalars = SCALARS_APART, .yields_name = true) {
   int states = use->operand_count / 2;
   if (!states || use->operand_count % 2 == 0)
@@ -163,7 +167,8 @@ static tg_dtype dtype_of_both(const Application *use, int a, int b) {
   return promote_dtypes(settled_at(use, a)->dtype, settled_at(use, b)->dtype);
 }
 
-OPERATION(cond, "Ends two branches, given their branch_on and the results of each: those of the one that runs.",
+OPERATION(cond,
+          "Ends two branches, given their branch_on and the results of each: those of the one that runs.",
           {"tensors"}, .is_variadic = true, .scalars = SCALARS_APART, .yields_name = true) {
   int count = use->operand_count / 2;
   if (!count || use->operand_count % 2 == 0)
@@ -179,8 +184,9 @@ OPERATION(cond, "Ends two branches, given their branch_on and the results of eac
   return give_results(use, nd_branch(&then, &otherwise), &then.results);
 }
 
-OPERATION(vmap, "Ends a map, given its rows and their results: those of all rows, computed at once.", {"tensors"},
-          {INTEGER("rows", 1)}, .is_variadic = true, .scalars = SCALARS_APART, .yields_name = true) {
+OPERATION(vmap, "Ends a map, given its rows and their results: those of all rows, computed at once.",
+          {"tensors"}, {INTEGER("rows", 1)}, .is_variadic = true, .scalars = SCALARS_APART,
+          .yields_name = true) {
   int rows = count_at(use, 0, 1, use->operand_count - 1);
   Body body = begin_body(use, 0, rows, PLACEHOLDER_ROW);
   for (int i = rows; i < use->operand_count; i++) PUSH(body.arena, &body.results, settled_at(use, i));
@@ -241,4 +247,3 @@ tg_tensor *tg_vmap(tg_tensor *const *rows, int row_count, tg_tensor *const *outp
   Tensors lists[] = {{rows, row_count}, {outputs, output_count}};
   return apply_to_lists(&vmap_row, lists[0], lists, COUNT_OF(lists), GIVEN(given_integer(row_count)));
 }
-

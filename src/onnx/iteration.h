@@ -25,8 +25,6 @@ typedef struct {
 // The last states, and then each kept value stacked along a new first axis.
 NodeList iterate(const Iteration *iteration);
 
-
-
 // `x` as a bool scalar, and the tensor that a value is. Both raise for anything else.
 Node *as_condition(Node *x);
 Node *tensor_of(Content content, const char *role);

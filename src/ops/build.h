@@ -122,7 +122,8 @@ Node *op_conv(Node *image, Node *filters, const ConvOptions *options);
 Expr op_measure(Node *x);
 // The same for a value that is known not to be negative. As a node: its `number` is 1.
 Expr op_measure_size(Node *x);
-// For an expression that the user gives the current layer: those that measure its sizes become further inputs.
+// For an expression that the user gives the current layer: those that measure its sizes become further
+// inputs.
 void op_borrow_sizes(Graph *graph, Expr e);
 
 // `results` comes with nodes of the wanted dtypes and shapes, and leaves with what the callback computes.

@@ -11,8 +11,7 @@ Node *op_marker(Node *x);
 Node *op_stop_gradient(Node *x);
 
 static inline bool node_is_marker(const Node *node) {
-  return node->op == OP_MARKER || node->op == OP_STOP_GRADIENT || node->op == OP_RULED ||
-         node->op == OP_KEY;
+  return node->op == OP_MARKER || node->op == OP_STOP_GRADIENT || node->op == OP_RULED || node->op == OP_KEY;
 }
 // Whether the node stands for a result of this layer, and for nothing else.
 static inline bool node_is_own(Node *node, const Layer *layer) {

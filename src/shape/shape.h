@@ -59,8 +59,8 @@ void require_ceiling(Conditions *conditions, Expr size, int64_t most);
 // A ceiling of other conditions.
 void pass_ceiling(Conditions *conditions, Expr condition);
 
-// What to assume of two sizes that meet: what holds for the pool's examples, if it has any. Else that they are
-// equal, or that one which cannot pass 1, such as that of x[-1:], is 1.
+// What to assume of two sizes that meet: what holds for the pool's examples, if it has any. Else that they
+// are equal, or that one which cannot pass 1, such as that of x[-1:], is 1.
 Expr usual_broadcast(Expr a, Expr b);
 // NumPy's rule, in its general form: sizes that are not provably equal give select(a == 1, b, a),
 // the guard that they are equal or one is 1, and the assumption that they are equal. With examples, what

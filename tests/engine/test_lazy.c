@@ -396,6 +396,7 @@ Test(lazy, a_context_that_remembers_repeats_no_round) {
   cr_expect_leq(statistic(TG_CONTEXT_COMPILATIONS), 4);
   cr_expect_lt(statistic(TG_CONTEXT_BYTES), 2 << 20);
   double slope;
-  cr_assert_eq(tg_tensor_item(tg_max(tg_vjp(x, x, TG_LIST(start)), TG_AXES(0), false), &slope, &error), TG_OK);
+  cr_assert_eq(tg_tensor_item(tg_max(tg_vjp(x, x, TG_LIST(start)), TG_AXES(0), false), &slope, &error),
+               TG_OK);
   cr_expect_eq(slope, 40);
 }

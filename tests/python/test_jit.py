@@ -126,6 +126,8 @@ def test_static_arguments():
         kind([1])
     with pytest.raises(TypeError, match="static_argnums"):
         affine(collections.deque(), floats(2))
+    with pytest.raises(TypeError, match="mask"):
+        kind(0, np.ma.masked_less([1, 2], 2))
     with pytest.raises(TypeError, match="nothing"):
         tg.jit(chunks, static_argnames="nothing")
 

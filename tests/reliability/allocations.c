@@ -72,8 +72,10 @@ static bool differentiate_control_flow(Bench *b) {
   tg_tensor *x = matrix(b), *row = tg_each_row(x), *state = tg_loop_state(tg_abs(row));
   tg_tensor *total = tg_sum(state, TG_ALL_AXES, false), *limit = tg_scalar(b->context, 20);
   tg_tensor *branch = tg_branch_on(total), *then = tg_add(state, tg_flip(state, TG_ALL_AXES));
-  tg_tensor *next = tg_cond(branch, &then, &state, 1), *last = tg_while_loop(tg_less(total, limit), &state, &next, 1);
-  return sums_to(b, tg_abs(tg_grad(tg_sum(tg_vmap(&row, 1, &last, 1), TG_ALL_AXES, false), &x, 1)), 3 * 4 + 3 * 2);
+  tg_tensor *next = tg_cond(branch, &then, &state, 1),
+            *last = tg_while_loop(tg_less(total, limit), &state, &next, 1);
+  return sums_to(b, tg_abs(tg_grad(tg_sum(tg_vmap(&row, 1, &last, 1), TG_ALL_AXES, false), &x, 1)),
+                 3 * 4 + 3 * 2);
 }
 
 static bool import_specialized(Bench *b) {
@@ -381,8 +383,9 @@ void try_allocations(int rounds) {
   int places = SWEEP(save_and_load_arrays) + SWEEP(check_onnx) + SWEEP(save_and_load_onnx) +
                SWEEP(save_and_load_json) + SWEEP(compute_lazily) + SWEEP(differentiate) +
                SWEEP(apply_custom_ops) + SWEEP(train_and_checkpoint) + SWEEP(import_specialized) +
-               SWEEP(loop_and_branch) + SWEEP(differentiate_control_flow) + SWEEP(build_compile_and_run) + SWEEP(display) + SWEEP(export_object) +
-               SWEEP(train_with_options) + SWEEP(quantize_tied_table) + SWEEP(fill_the_cache) + SWEEP(decode);
+               SWEEP(loop_and_branch) + SWEEP(differentiate_control_flow) + SWEEP(build_compile_and_run) +
+               SWEEP(display) + SWEEP(export_object) + SWEEP(train_with_options) +
+               SWEEP(quantize_tied_table) + SWEEP(fill_the_cache) + SWEEP(decode);
   printf("%d allocations failed, each alone and with all after it\n", places);
 }
 

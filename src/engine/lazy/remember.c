@@ -200,8 +200,8 @@ static Realization extended_by(const Realization *r, TensorList kept, double mos
   for (int i = 0; i < r->count; i++) PUSH(r->scratch, &all, r->tensors[i]);
   FOR_EACH (tensor, &kept) {
     const Layer *layer = (*tensor)->layer;
-    if (map_get(&fixed, layer) && !map_get(&unfinished, layer) && can_be_stored(layer) && bytes_of(layer) <= most_bytes &&
-        map_add(r->scratch, &added, layer))
+    if (map_get(&fixed, layer) && !map_get(&unfinished, layer) && can_be_stored(layer) &&
+        bytes_of(layer) <= most_bytes && map_add(r->scratch, &added, layer))
       add_results(r->scratch, &all, *tensor);
   }
   Realization extended = *r;

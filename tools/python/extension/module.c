@@ -91,9 +91,9 @@ PyMODINIT_FUNC PyInit__core(void) {
   if (!module) return NULL;
   if (!add_visitors(module, tensor_visitors) || !add_visitors(module, training_visitors) ||
       !add_visitors(module, file_visitors) || !add_visitors(module, custom_visitors) ||
-      !add_visitors(module, tracing_visitors) || !add_visitors(module, ranks_visitors) || !add_type(module, &context_spec, &context_type) ||
-      !add_type(module, &handle_spec, &handle_type) || !add_type(module, &program_spec, &program_type) ||
-      !add_type(module, &stream_spec, &stream_type) ||
+      !add_visitors(module, tracing_visitors) || !add_visitors(module, ranks_visitors) ||
+      !add_type(module, &context_spec, &context_type) || !add_type(module, &handle_spec, &handle_type) ||
+      !add_type(module, &program_spec, &program_type) || !add_type(module, &stream_spec, &stream_type) ||
       !add_type(module, &device_array_spec, &device_array_type) ||
       PyModule_AddStringConstant(module, "__version__", tg_version()) < 0 ||
       PyModule_AddIntConstant(module, "MAX_RANK", TG_MAX_RANK) < 0)

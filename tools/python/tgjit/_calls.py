@@ -60,6 +60,8 @@ def _regular(leaf: Any) -> Any:
         return Static(leaf) if getattr(leaf, "is_variable", False) else leaf.numpy()
     if _is_constant(leaf):
         return Static(leaf)
+    if isinstance(leaf, np.ndarray) and hasattr(leaf, "mask"):
+        raise TypeError("jit would lose the mask of a masked array: pass its filled() values, and its mask")
     if hasattr(leaf, "__dlpack__") or hasattr(leaf, "__array__"):
         return as_array(leaf)
     raise TypeError(

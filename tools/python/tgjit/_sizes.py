@@ -61,8 +61,9 @@ class Size:
     __ge__ = _arithmetic("", operator.ge)
 
     def __mul__(self, other: Any) -> Any:
-        """A list or a tuple repeats, as it would for an int."""
-        return NotImplemented if isinstance(other, list | tuple | str) else self._times(other)
+        """In a jitted function, a list or a tuple repeats, as it would for an int."""
+        repeats = open_trace.get() and isinstance(other, list | tuple | str)
+        return NotImplemented if repeats else self._times(other)
 
     __rmul__ = __mul__
 
