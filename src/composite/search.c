@@ -82,6 +82,15 @@ static Node *nd_is_in(Node *x, Node *values) {
 
 // ---- The public operations ----
 
+static Node *as_unsigned(Node *scalar) {
+  Graph *graph = scalar->graph;
+  Expr value = node_formula(scalar);
+  if (value)
+    require(graph_conditions(graph), expr_less_equal(graph_integer(graph, 0), value),
+            "the scalar %s must fit in u64", expr_brief(&graph->arena, value));
+  return op_cast(scalar, TG_U64);
+}
+
 // Promotion would compare large integers with floats in f32, in which neighbours are equal.
 static void make_comparable(Application *use) {
   Node **pair = use->operands;
@@ -91,6 +100,8 @@ static void make_comparable(Application *use) {
       pair[i] = op_cast(pair[i], pair[1 - i]->dtype);
     } else if (meets_float && dtype_is_integer(pair[i]->dtype) && dtype_bytes(pair[i]->dtype) > 2) {
       pair[i] = op_cast(pair[i], TG_F64);
+    } else if (is_scalar && pair[i]->dtype == TG_I64 && pair[1 - i]->dtype == TG_U64) {
+      pair[i] = as_unsigned(pair[i]);
     }
   }
   nd_promote(pair, 2);

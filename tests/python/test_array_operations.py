@@ -404,3 +404,10 @@ def test_errors_name_their_cause(use, message):
     x = tg.input("x", "n", "i64")
     with pytest.raises(tg.Error, match=message):
         tg.compile([x], use(x))(np.int64([1, 2, 3]))
+
+
+def test_a_number_is_looked_for_among_unsigned_integers():
+    x = tg.tensor(np.array([1, 3, 2**63 + 1], np.uint64))
+    assert (x.searchsorted(2).item(), x.is_in(3).tolist()) == (1, [False, True, False])
+    with pytest.raises(tg.Error, match="fit in u64"):
+        x.searchsorted(-1)

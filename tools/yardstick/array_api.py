@@ -87,7 +87,7 @@ def compiled_results(case: Case) -> list[Any]:
     def function(*operands: Any) -> list[Any]:
         return leaves(evaluate(case.text, tgjit.array_api, [x.copy() for x in operands]))
 
-    return tgjit.jit(function)(*case.arrays)
+    return tgjit.jit(function)(*map(np.asarray, case.arrays))
 
 
 def has_open_signs(expected: np.ndarray, case: Case) -> Any:
