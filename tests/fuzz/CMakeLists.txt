@@ -17,7 +17,7 @@ function(add_fuzz_target reader)
   add_dependencies(fuzz_targets fuzz_${reader})
 endfunction()
 
-add_fuzz_target(onnx base symbolic shape runtime ops context composite io onnx)
+add_fuzz_target(onnx base symbolic shape runtime ops context composite control io onnx)
 add_fuzz_target(npy base io)
 add_fuzz_target(safetensors base io)
 add_fuzz_target(expression base symbolic)
