@@ -78,6 +78,7 @@ static void do_job(Helper *helper) {
 static void *serve(void *data) {
   Helper *helper = data;
   float_mode_enter();
+  sem_post(&helper->finished);
   for (; !is_in(helper, HELPER_STOPPED); wait_for_news(helper)) {
     if (!is_in(helper, HELPER_OFFERED)) continue;
     __builtin_prefetch(atomic_load_explicit(&helper->likely_data, memory_order_relaxed));
@@ -97,6 +98,8 @@ bool helper_start(Helper *helper) {
   if (pthread_create(&helper->thread, NULL, serve, helper)) return false;
   pthread_setname_np(helper->thread, "tgjit");
   cores_unbind(helper->thread);
+  // A starting thread may hold a lock of the allocator, which would stay held if the caller forked.
+  sleep_on(&helper->finished);
   return true;
 }
 

@@ -40,7 +40,7 @@ typedef struct {
   cpu_set_t usual_cores;  // while it is moved
 } Helper;
 
-// False if the system refuses.
+// Returns once its thread runs. False if the system refuses.
 bool helper_start(Helper *helper);
 void helper_stop(Helper *helper);
 
